@@ -1,0 +1,279 @@
+//! Removing the transfer and content encodings from an HTTP payload.
+//!
+//! Many crawlers decoded the payload but kept the header that declares its encoding. So each declared
+//! encoding is tried on the first bytes, and removed only if it is really there.
+
+mod chunked;
+mod inflate;
+
+use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::ops::{Deref, Range};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use chunked::Dechunk;
+pub(crate) use inflate::Inflate;
+
+use crate::framing::{Framing, GZIP_MAGIC};
+use crate::headers::Headers;
+use crate::limits::{ALWAYS_DECODED_BYTES, MAX_ENCODINGS, MAX_EXPANSION};
+
+/// How much of a payload is examined to see whether an encoding is really there.
+const SAMPLE_BYTES: usize = 64 << 10;
+
+/// A stream of bytes that can move between threads.
+pub type Stream = Box<dyn Read + Send>;
+
+/// Part of a buffer that is cheap to clone.
+#[derive(Clone, Debug, Default)]
+pub struct Bytes {
+    buffer: Arc<Vec<u8>>,
+    range: Range<usize>,
+}
+
+impl Bytes {
+    /// A part of these bytes. What lies past their end is left out.
+    pub fn slice(&self, range: Range<usize>) -> Bytes {
+        let within = |offset: usize| self.range.start + offset.min(self.len());
+        Bytes {
+            buffer: Arc::clone(&self.buffer),
+            range: within(range.start)..within(range.end.max(range.start)),
+        }
+    }
+}
+
+impl From<Vec<u8>> for Bytes {
+    fn from(buffer: Vec<u8>) -> Bytes {
+        Bytes { range: 0..buffer.len(), buffer: Arc::new(buffer) }
+    }
+}
+
+impl Deref for Bytes {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.buffer[self.range.clone()]
+    }
+}
+
+impl AsRef<[u8]> for Bytes {
+    fn as_ref(&self) -> &[u8] {
+        self
+    }
+}
+
+/// Bytes that are either all in memory or too many for that.
+pub enum Data {
+    /// All of them.
+    Whole(Bytes),
+    /// A stream of them.
+    Streamed(Stream),
+}
+
+impl Data {
+    /// Reads a stream into memory if it ends within `limit` bytes.
+    pub fn load(self, limit: usize) -> io::Result<Data> {
+        let Data::Streamed(mut stream) = self else { return Ok(self) };
+        let mut start = Vec::new();
+        (&mut stream).take(limit as u64 + 1).read_to_end(&mut start)?;
+        Ok(if start.len() <= limit {
+            Data::Whole(start.into())
+        } else {
+            Data::Streamed(Box::new(Cursor::new(start).chain(stream)))
+        })
+    }
+
+    /// The bytes as a stream.
+    pub fn into_stream(self) -> Stream {
+        match self {
+            Data::Whole(bytes) => Box::new(Cursor::new(bytes)),
+            Data::Streamed(stream) => stream,
+        }
+    }
+
+    /// The first `count` bytes or more, unless there are fewer; and the data, still complete.
+    pub(crate) fn sample(self, count: usize) -> io::Result<(Bytes, Data)> {
+        match self {
+            Data::Whole(bytes) => Ok((bytes.clone(), Data::Whole(bytes))),
+            Data::Streamed(mut stream) => {
+                let mut start = Vec::new();
+                (&mut stream).take(count as u64).read_to_end(&mut start)?;
+                let start = Bytes::from(start);
+                let whole = Data::Whole(start.clone());
+                let rest = Data::Streamed(Box::new(Cursor::new(start.clone()).chain(stream)));
+                Ok((start.clone(), if start.len() < count { whole } else { rest }))
+            }
+        }
+    }
+}
+
+/// Called when a payload ends in the middle of its encoding. What was captured is still given.
+pub type OnCutShort = Arc<dyn Fn() + Send + Sync>;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Encoding {
+    Chunked,
+    Gzip,
+    Deflate,
+    Brotli,
+    Zstd,
+}
+
+/// The encodings that the headers declare, outermost first.
+fn declared_encodings(headers: &Headers) -> Vec<Encoding> {
+    let values = headers.get_all("content-encoding").chain(headers.get_all("transfer-encoding"));
+    let mut encodings: Vec<Encoding> = values
+        .flat_map(|value| value.split(|&byte| byte == b','))
+        .filter_map(|name| match &name.trim_ascii().to_ascii_lowercase()[..] {
+            b"chunked" => Some(Encoding::Chunked),
+            b"gzip" | b"x-gzip" => Some(Encoding::Gzip),
+            b"deflate" | b"x-deflate" => Some(Encoding::Deflate),
+            b"br" => Some(Encoding::Brotli),
+            b"zstd" => Some(Encoding::Zstd),
+            _ => None,
+        })
+        .collect();
+    encodings.reverse();
+    encodings.dedup_by(|one, other| *one == Encoding::Chunked && *other == Encoding::Chunked);
+    encodings
+}
+
+/// Whether the headers declare an encoding that [`decode`] knows.
+pub fn is_encoded(headers: &Headers) -> bool {
+    !declared_encodings(headers).is_empty()
+}
+
+/// The body that a payload of `length` bytes encodes. A payload with no encoding is not copied.
+pub fn decode(
+    mut payload: Data,
+    length: u64,
+    headers: &Headers,
+    on_cut_short: &OnCutShort,
+) -> io::Result<Data> {
+    let encodings = declared_encodings(headers);
+    if encodings.len() > MAX_ENCODINGS {
+        return Err(invalid(format!("the body has more than {MAX_ENCODINGS} encodings")));
+    }
+    let limit = ALWAYS_DECODED_BYTES.max(length.saturating_mul(MAX_EXPANSION));
+    for encoding in encodings {
+        let (sample, data) = payload.sample(SAMPLE_BYTES)?;
+        let is_whole = matches!(data, Data::Whole(_));
+        payload = match decoder_for(encoding, &sample, is_whole) {
+            None => data,
+            Some(make_decoder) => {
+                let input_ended = Arc::new(AtomicBool::new(false));
+                let input = NotesEnd { inner: data.into_stream(), ended: Arc::clone(&input_ended) };
+                let decoder = make_decoder(Box::new(BufReader::with_capacity(32 << 10, input)))?;
+                let on_cut_short = Some(Arc::clone(on_cut_short));
+                Data::Streamed(Box::new(Layer { decoder, input_ended, on_cut_short, room: limit, limit }))
+            }
+        };
+    }
+    Ok(payload)
+}
+
+/// Removes the chunking alone, which gives what WARC's payload digest is meant to cover.
+pub fn dechunk(payload: Data) -> Stream {
+    Box::new(Dechunk::new(BufReader::new(payload.into_stream())))
+}
+
+type Input = Box<dyn BufRead + Send>;
+type MakeDecoder = fn(Input) -> io::Result<Stream>;
+
+/// The decoder for a declared encoding, if the payload that starts with `sample` really has it.
+fn decoder_for(encoding: Encoding, sample: &Bytes, is_whole: bool) -> Option<MakeDecoder> {
+    let gzip: MakeDecoder = |input| Ok(Box::new(Inflate::gzip(input)));
+    let zlib: MakeDecoder = |input| Ok(Box::new(Inflate::zlib(input)));
+    let raw: MakeDecoder = |input| Ok(Box::new(Inflate::raw(input)));
+    let brotli: MakeDecoder = |input| Ok(Box::new(brotli_decompressor::Decompressor::new(input, 1 << 12)));
+    let has_zlib_header = sample.first_chunk().is_some_and(|&[method, flags]| {
+        method & 0x8f == 8 && flags & 0x20 == 0 && u16::from_be_bytes([method, flags]).is_multiple_of(31)
+    });
+    match encoding {
+        Encoding::Chunked => {
+            chunked::is_chunked(sample, is_whole).then_some(|input| Ok(Box::new(Dechunk::new(input))))
+        }
+        Encoding::Gzip | Encoding::Deflate if sample.starts_with(GZIP_MAGIC) => Some(gzip),
+        Encoding::Gzip => None,
+        Encoding::Deflate if has_zlib_header && decodes(zlib, sample, is_whole) => Some(zlib),
+        Encoding::Deflate => decodes(raw, sample, is_whole).then_some(raw),
+        Encoding::Brotli => decodes(brotli, sample, is_whole).then_some(brotli),
+        Encoding::Zstd => (Framing::of(sample) == Framing::Zstd)
+            .then_some(|input| Ok(Box::new(zstd::Decoder::with_buffer(input)?))),
+    }
+}
+
+/// Tries an encoding that has no magic number. Plain text can be a valid stream by chance, but such a
+/// stream is empty, or ends long before the text does, or never ends.
+fn decodes(make_decoder: MakeDecoder, sample: &Bytes, is_whole: bool) -> bool {
+    const ENOUGH_OUTPUT: u64 = 1 << 20;
+    // Gives the outcome on the first `length` bytes, and whether the decoder wanted more of them.
+    let attempt = |length: usize| {
+        let ended = Arc::new(AtomicBool::new(false));
+        let input =
+            NotesEnd { inner: Box::new(Cursor::new(sample.slice(0..length))), ended: Arc::clone(&ended) };
+        let decoder = make_decoder(Box::new(BufReader::new(input)));
+        let written = decoder.and_then(|decoder| io::copy(&mut decoder.take(ENOUGH_OUTPUT), &mut io::sink()));
+        (written.ok(), ended.load(Ordering::Relaxed))
+    };
+    let length = sample.len().min(SAMPLE_BYTES);
+    let is_text =
+        || str::from_utf8(&sample[..length]).map_or_else(|error| error.error_len().is_none(), |_| true);
+    match attempt(length) {
+        (Some(ENOUGH_OUTPUT), _) => true,
+        (Some(_), _) if is_text() => is_whole && length > 0 && attempt(length - 1).0.is_none(),
+        (Some(written), _) => written > 0 && (length <= 16 || attempt(length - 16).0.is_none()),
+        (None, wanted_more) => wanted_more && !is_text(),
+    }
+}
+
+fn invalid(reason: String) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, reason)
+}
+
+/// Records that its input has ended, which tells a payload that is cut short from a corrupt one.
+struct NotesEnd {
+    inner: Stream,
+    ended: Arc<AtomicBool>,
+}
+
+impl Read for NotesEnd {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.inner.read(buffer)?;
+        self.ended.fetch_or(count == 0 && !buffer.is_empty(), Ordering::Relaxed);
+        Ok(count)
+    }
+}
+
+/// One decoder, with the limit on its output.
+struct Layer {
+    decoder: Stream,
+    input_ended: Arc<AtomicBool>,
+    /// Taken when it is called, and then the body has ended.
+    on_cut_short: Option<OnCutShort>,
+    room: u64,
+    limit: u64,
+}
+
+impl Read for Layer {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.on_cut_short.is_none() {
+            return Ok(0);
+        }
+        let count = match self.decoder.read(buffer) {
+            Err(_) if self.input_ended.load(Ordering::Relaxed) => {
+                self.on_cut_short.take().inspect(|report| report());
+                0
+            }
+            // An error with a payload comes from the storage underneath, or is already a sentence.
+            Err(error) if error.get_ref().is_some_and(|inner| inner.is::<crate::Error>()) => {
+                return Err(error);
+            }
+            Err(error) if error.raw_os_error().is_some() => return Err(error),
+            result => result.map_err(|error| invalid(error.to_string()))?,
+        };
+        let too_large = || invalid(format!("the body expands past the limit of {} bytes", self.limit));
+        self.room = self.room.checked_sub(count as u64).ok_or_else(too_large)?;
+        Ok(count)
+    }
+}

@@ -1,0 +1,153 @@
+//! The failures of every layer, in one type so that they reach the user unchanged.
+
+use std::fmt;
+use std::io;
+use std::path::PathBuf;
+
+use crate::scan::Place;
+use crate::text::printable;
+use crate::time::InvalidTime;
+
+/// The result of an operation that can fail with an [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why an operation failed. Each displays as one sentence for the user.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A time, field, filter or other argument is not valid.
+    #[error("{0}")]
+    InvalidArgument(String),
+
+    /// A path or pattern names nothing.
+    #[error("{} does not exist", .0.display())]
+    NotFound(PathBuf),
+
+    /// A path exists, but is not what the operation needs.
+    #[error("{} is not {expected}", .path.display())]
+    #[non_exhaustive]
+    WrongKind {
+        /// The path.
+        path: PathBuf,
+        /// What it should be.
+        expected: &'static str,
+    },
+
+    /// Another process is writing to the store.
+    #[error("the store {} is being written by another process; try again when that has finished", .0.display())]
+    Locked(PathBuf),
+
+    /// The store was written by a later version.
+    #[error("the store {} has format {found}, which needs a newer warcstore", .path.display())]
+    #[non_exhaustive]
+    NewerFormat {
+        /// The store.
+        path: PathBuf,
+        /// Its format version.
+        found: u32,
+    },
+
+    /// An output exists already.
+    #[error("{} exists already; choose another name, or overwrite it with --force", .0.display())]
+    AlreadyExists(PathBuf),
+
+    /// A record or an index line cannot be read.
+    #[error("{0}")]
+    Damaged(Problem),
+
+    /// The store's files cannot be read or written, or contradict each other.
+    #[error("the store {} failed: {message}", .path.display())]
+    #[non_exhaustive]
+    Storage {
+        /// The store.
+        path: PathBuf,
+        /// What went wrong.
+        message: String,
+    },
+
+    /// Reading or writing a file failed.
+    #[error("{subject}: {source}")]
+    #[non_exhaustive]
+    Io {
+        /// The file or stream.
+        subject: String,
+        /// The system's error.
+        source: io::Error,
+    },
+
+    /// The caller asked for the work to stop.
+    #[error("interrupted")]
+    Interrupted,
+}
+
+#[doc(hidden)]
+impl Error {
+    /// Names the subject of an I/O error, unless the error carries one of ours through a stream.
+    pub fn io(subject: impl fmt::Display, source: io::Error) -> Error {
+        source.downcast().unwrap_or_else(|source| Error::Io { subject: subject.to_string(), source })
+    }
+
+    pub fn wrong_kind(path: impl Into<PathBuf>, expected: &'static str) -> Error {
+        Error::WrongKind { path: path.into(), expected }
+    }
+
+    pub fn newer_format(path: impl Into<PathBuf>, found: u32) -> Error {
+        Error::NewerFormat { path: path.into(), found }
+    }
+
+    pub fn storage(path: impl Into<PathBuf>, message: impl fmt::Display) -> Error {
+        Error::Storage { path: path.into(), message: message.to_string() }
+    }
+}
+
+impl From<InvalidTime> for Error {
+    fn from(error: InvalidTime) -> Error {
+        Error::InvalidArgument(error.to_string())
+    }
+}
+
+impl From<Error> for io::Error {
+    fn from(error: Error) -> io::Error {
+        io::Error::other(error)
+    }
+}
+
+/// Something wrong with an input, and where.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Problem {
+    file: String,
+    place: Option<Place>,
+    reason: String,
+}
+
+impl Problem {
+    #[doc(hidden)]
+    pub fn new(file: impl Into<String>, place: Option<Place>, reason: impl fmt::Display) -> Problem {
+        Problem { file: file.into(), place, reason: reason.to_string() }
+    }
+
+    /// The file's path or name.
+    pub fn file(&self) -> &str {
+        &self.file
+    }
+
+    /// Where in the file the problem starts, unless it concerns the whole file.
+    pub fn offset(&self) -> Option<u64> {
+        self.place.map(Place::shown)
+    }
+
+    /// What is wrong.
+    pub fn reason(&self) -> &str {
+        &self.reason
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (file, reason) = (printable(&self.file), printable(&self.reason));
+        match self.place {
+            Some(place) => write!(f, "{file}, {place}: {reason}"),
+            None => write!(f, "{file}: {reason}"),
+        }
+    }
+}

@@ -1,0 +1,151 @@
+//! Reading one record back from its bytes.
+
+use std::io::{self, Cursor, Read};
+
+use crate::body::{self, Bytes, Data, OnCutShort, Stream};
+use crate::framing::Codec;
+use crate::head::RecordHead;
+use crate::headers::HeadError;
+use crate::http::HttpHead;
+use crate::limits::{IN_MEMORY_BYTES, MAX_HEAD_BYTES};
+
+/// A record whose heads are parsed and whose block is ready to be read.
+pub struct Record {
+    /// The WARC or ARC head.
+    pub head: RecordHead,
+    /// The HTTP head at the start of the block.
+    pub http: Option<HttpHead>,
+    /// The first bytes of the record: at least both heads.
+    start: Bytes,
+    /// All of its bytes, from the first.
+    data: Data,
+}
+
+fn invalid(error: HeadError) -> io::Error {
+    let reason = match error {
+        HeadError::Incomplete => "the record is cut off".to_owned(),
+        HeadError::Invalid(reason) => reason,
+    };
+    io::Error::new(io::ErrorKind::InvalidData, reason)
+}
+
+impl Codec {
+    /// Undoes the framing of a piece.
+    pub fn decode(&self, raw: Data) -> io::Result<Data> {
+        match &raw {
+            _ if self.framing == crate::Framing::Plain => Ok(raw),
+            Data::Whole(bytes) if let Some(content) = self.decode_small(bytes) => {
+                Ok(Data::Whole(content.into()))
+            }
+            _ => Ok(Data::Streamed(self.decode_stream(raw.into_stream())?)),
+        }
+    }
+}
+
+impl Record {
+    /// Parses the uncompressed bytes of a record.
+    pub fn read(data: Data) -> io::Result<Record> {
+        let (start, data) = data.sample(2 * MAX_HEAD_BYTES)?;
+        let head = RecordHead::parse(&start).map_err(invalid)?;
+        let block = &start[head.length..];
+        let is_whole = block.len() as u64 >= head.block_length;
+        if !is_whole && matches!(data, Data::Whole(_)) {
+            return Err(invalid(HeadError::Incomplete));
+        }
+        let block = &block[..head.block_length.min(block.len() as u64) as usize];
+        // Only captures were held to the limits on HTTP heads when they were indexed.
+        let http = head
+            .parse_http(block, is_whole)
+            .or_else(|error| if head.is("request") { Ok(None) } else { Err(error) });
+        Ok(Record { http: http.map_err(invalid)?, head, start, data })
+    }
+
+    /// A second reader of the record, if it is all in memory.
+    pub fn try_clone(&self) -> Option<Record> {
+        let Data::Whole(bytes) = &self.data else { return None };
+        let data = Data::Whole(bytes.clone());
+        Some(Record { head: self.head.clone(), http: self.http.clone(), start: self.start.clone(), data })
+    }
+
+    /// The record's head and its HTTP head, as they were written.
+    pub fn head_bytes(&self) -> &[u8] {
+        &self.start[..self.head.length + self.http_length()]
+    }
+
+    fn http_length(&self) -> usize {
+        self.http.as_ref().map_or(0, |http| http.length)
+    }
+
+    /// The record's head and block, without the line ends after them.
+    pub fn into_bytes(self) -> Data {
+        self.data_from(0)
+    }
+
+    /// The block.
+    pub fn into_block(self) -> Data {
+        let start = self.head.length;
+        self.data_from(start)
+    }
+
+    /// The block after any HTTP head, with its encodings.
+    pub fn into_payload(self) -> Data {
+        let start = self.head_bytes().len();
+        self.data_from(start)
+    }
+
+    /// The payload without its encodings.
+    pub fn into_body(mut self, on_cut_short: &OnCutShort) -> io::Result<Data> {
+        let (start, length) = (self.head_bytes().len(), self.head.block_length);
+        match self.http.take() {
+            Some(http) => body::decode(self.data_from(start), length, &http.headers, on_cut_short),
+            None => Ok(self.data_from(start)),
+        }
+    }
+
+    /// The record with `more` added to its block, which must make the block `total_length` long.
+    pub fn joined(self, more: Stream, total_length: u64) -> io::Result<Record> {
+        let head = RecordHead { block_length: total_length, ..self.head.clone() };
+        let whole = Data::Streamed(Box::new(self.into_bytes().into_stream().chain(more)));
+        let (start, data) = whole.load(IN_MEMORY_BYTES)?.sample(2 * MAX_HEAD_BYTES)?;
+        let is_whole = matches!(data, Data::Whole(_));
+        let http = head.parse_http(&start[head.length..], is_whole).map_err(invalid)?;
+        Ok(Record { head, http, start, data })
+    }
+
+    fn data_from(self, start: usize) -> Data {
+        let end = self.head.length as u64 + self.head.block_length;
+        match self.data {
+            Data::Whole(bytes) => Data::Whole(bytes.slice(start..end as usize)),
+            Data::Streamed(inner) => {
+                Data::Streamed(Box::new(Exact { inner, skip: start as u64, left: end - start as u64 }))
+            }
+        }
+    }
+}
+
+/// Part of a stream, which must be all there.
+struct Exact {
+    inner: Stream,
+    skip: u64,
+    left: u64,
+}
+
+impl Read for Exact {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        io::copy(&mut (&mut self.inner).take(std::mem::take(&mut self.skip)), &mut io::sink())?;
+        if self.left == 0 || buffer.is_empty() {
+            return Ok(0);
+        }
+        let count = (&mut self.inner).take(self.left).read(buffer)?;
+        if count == 0 {
+            return Err(invalid(HeadError::Incomplete));
+        }
+        self.left -= count as u64;
+        if self.left == 0 {
+            // The member's checksum comes after the trailer, and is checked only when it is reached.
+            io::copy(&mut (&mut self.inner).take(64), &mut io::sink())?;
+            self.inner = Box::new(Cursor::new([]));
+        }
+        Ok(count)
+    }
+}

@@ -1,0 +1,236 @@
+//! Recognising an archive by its content, and reading the piece at any offset of it.
+
+use std::io;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::decoded::Decoded;
+use super::plain::{self, Rules};
+use super::{Content, Piece, Place, members, plain_resync, wacz};
+use crate::framing::{Codec, Dictionary, Framing};
+use crate::head::{Dialect, starts_warc_record};
+use crate::limits::IN_MEMORY_BYTES;
+use crate::window::{FileWindow, RangeReader, ReadAt, Window};
+
+/// A WARC, ARC or WACZ file that is ready to be read.
+pub struct Archive {
+    source: Arc<dyn ReadAt>,
+    /// These cover the file without gaps. Only a WACZ has more than one.
+    regions: Vec<Region>,
+}
+
+/// A stretch of a file that is read in one way.
+pub(super) struct Region {
+    pub range: Range<u64>,
+    pub codec: Codec,
+    pub dialect: Dialect,
+    kind: Kind,
+}
+
+pub(super) enum Kind {
+    Records,
+    Wrapping,
+    Deflated { crc: u32, name: String },
+    Unreadable(String),
+}
+
+/// The extension that is left when those of compression and of unfinished files are gone.
+fn telling_extension(name: &str) -> Option<String> {
+    let passing = ["gz", "zst", "zstd", "open", "tmp", "part", "invalid"];
+    let name = name.to_ascii_lowercase();
+    name.split_once('.')?.1.rsplit('.').find(|extension| !passing.contains(extension)).map(str::to_owned)
+}
+
+pub(crate) fn is_archive_name(name: &str) -> bool {
+    telling_extension(name)
+        .is_some_and(|extension| ["warc", "arc", "wacz", "wat", "wet"].contains(&&*extension))
+}
+
+impl Archive {
+    /// Recognises a file by its content, and gives nothing if it is not an archive.
+    ///
+    /// The name counts only when the first bytes are unreadable: a file that is named like an archive is
+    /// then taken as a damaged one.
+    pub fn open(source: Arc<dyn ReadAt>, name: &str) -> io::Result<Option<Archive>> {
+        let whole = 0..source.size();
+        let mut regions = Vec::new();
+        if FileWindow::new(&*source, 4).at(0, 4)? == b"PK\x03\x04" {
+            match wacz::archive_regions(&source)? {
+                Ok(found) if !found.is_empty() => regions = found,
+                _ if !is_archive_name(name) => return Ok(None),
+                // Stored gzip members can be found without the directory.
+                _ => regions.push(Region::records(whole, Framing::Gzip, None, Dialect::Warc)),
+            }
+        } else {
+            let dictionary = Dictionary::read(&mut RangeReader::new(Arc::clone(&source), whole.clone()))?;
+            let Some(region) = Region::recognise(&*source, whole, name, dictionary)? else { return Ok(None) };
+            regions.push(region);
+        }
+        Ok(Some(Archive::with_regions(source, regions)))
+    }
+
+    pub(super) fn of_zip_entry(source: Arc<dyn ReadAt>, name: &str) -> io::Result<Archive> {
+        let region = Region::recognise(&*source, 0..source.size(), name, None)?;
+        Ok(Archive::with_regions(source, region.into_iter().collect()))
+    }
+
+    fn with_regions(source: Arc<dyn ReadAt>, found: Vec<Region>) -> Archive {
+        let mut regions: Vec<Region> = Vec::new();
+        let mut covered = 0;
+        for region in found {
+            regions.push(Region::opaque(covered..region.range.start, Kind::Wrapping));
+            covered = region.range.end;
+            regions.push(region);
+        }
+        regions.push(Region::opaque(covered..source.size(), Kind::Wrapping));
+        Archive { source, regions }
+    }
+
+    /// The file's bytes.
+    pub fn source(&self) -> &Arc<dyn ReadAt> {
+        &self.source
+    }
+
+    /// The file's size.
+    pub fn size(&self) -> u64 {
+        self.source.size()
+    }
+
+    /// The piece that starts at `offset`, which must be inside the file.
+    pub fn piece_at(&self, offset: u64) -> io::Result<Piece> {
+        Scanner::new(self).piece_at(offset)
+    }
+
+    pub(super) fn region_at(&self, offset: u64) -> &Region {
+        let index = self.regions.partition_point(|region| region.range.end <= offset);
+        &self.regions[index.min(self.regions.len() - 1)]
+    }
+}
+
+impl Region {
+    fn records(
+        range: Range<u64>,
+        framing: Framing,
+        dictionary: Option<Arc<Dictionary>>,
+        dialect: Dialect,
+    ) -> Region {
+        Region { range, codec: Codec { framing, dictionary }, dialect, kind: Kind::Records }
+    }
+
+    pub fn opaque(range: Range<u64>, kind: Kind) -> Region {
+        Region { kind, ..Region::records(range, Framing::Plain, None, Dialect::Warc) }
+    }
+
+    pub fn recognise(
+        source: &dyn ReadAt,
+        range: Range<u64>,
+        name: &str,
+        dictionary: Option<Arc<Dictionary>>,
+    ) -> io::Result<Option<Region>> {
+        let mut window = FileWindow::new(source, range.end);
+        let start = window.skip_while(range.start, plain::is_padding)?;
+        let codec = Codec { framing: Framing::of(window.at(start, 8)?), dictionary };
+        let found = match codec.framing {
+            Framing::Plain => first_dialect(&mut window, start)?,
+            _ => first_dialect(&mut Decoded::new(source, start..range.end, &codec), 0)?,
+        };
+        if let Some(dialect) = found {
+            return Ok(Some(Region::records(range, codec.framing, codec.dictionary, dialect)));
+        }
+        let name = name.to_ascii_lowercase();
+        let framing = match codec.framing {
+            Framing::Plain if name.contains(".gz") => Framing::Gzip,
+            Framing::Plain if name.contains(".zst") => Framing::Zstd,
+            framing => framing,
+        };
+        let dialect =
+            if telling_extension(&name).as_deref() == Some("arc") { Dialect::Arc } else { Dialect::Warc };
+        Ok(is_archive_name(&name).then(|| Region::records(range, framing, codec.dictionary, dialect)))
+    }
+
+    pub fn is_deflated(&self) -> bool {
+        matches!(self.kind, Kind::Deflated { .. })
+    }
+
+    pub fn entry_name(&self) -> &str {
+        if let Kind::Deflated { name, .. } = &self.kind { name } else { "" }
+    }
+}
+
+fn first_dialect(window: &mut dyn Window, start: u64) -> io::Result<Option<Dialect>> {
+    let start = window.skip_while(start, plain::is_padding)?;
+    if starts_warc_record(window.at(start, 8)?) {
+        return Ok(Some(Dialect::Warc));
+    }
+    Ok(plain::head_at(window, start)?.ok().map(|head| head.dialect))
+}
+
+/// One thread's reader of an [`Archive`].
+pub(super) struct Scanner<'a> {
+    archive: &'a Archive,
+    window: FileWindow<'a>,
+    /// The last piece's record, if it was small and compressed.
+    pub plain: Vec<u8>,
+}
+
+impl<'a> Scanner<'a> {
+    pub fn new(archive: &'a Archive) -> Scanner<'a> {
+        Scanner { archive, window: FileWindow::new(&*archive.source, 0), plain: Vec::new() }
+    }
+
+    fn enter(&mut self, offset: u64) -> &'a Region {
+        let region = self.archive.region_at(offset);
+        if self.window.known_end() != Some(region.range.end) {
+            self.window = FileWindow::new(&*self.archive.source, region.range.end);
+        }
+        region
+    }
+
+    pub fn piece_at(&mut self, start: u64) -> io::Result<Piece> {
+        let (region, source) = (self.enter(start), &self.archive.source);
+        let framing = region.codec.framing;
+        self.plain.clear();
+        let (content, end) = match &region.kind {
+            Kind::Wrapping => (Content::Filler, region.range.end),
+            Kind::Unreadable(reason) => (Content::damage(reason, false), region.range.end),
+            Kind::Deflated { crc, .. } => (wacz::check_deflated(source, region, *crc)?, region.range.end),
+            Kind::Records if framing == Framing::Plain => {
+                let rules = Rules { dialect: region.dialect, check_digests: true };
+                let item = plain::item_at(&mut self.window, start, rules)?;
+                item.map_or((Content::Filler, region.range.end), |item| (item.content, item.trailer.end))
+            }
+            Kind::Records => members::piece_at(&**source, region, &mut self.window, start, &mut self.plain)?,
+        };
+        let span = end.saturating_sub(start);
+        let mut bytes = None;
+        if span <= IN_MEMORY_BYTES as u64 {
+            bytes = self.window.at(start, span as usize)?.get(..span as usize).map(<[u8]>::to_vec);
+        }
+        Ok(Piece { place: Place::at(start), span, framing, content, bytes })
+    }
+
+    /// The first offset in `range` where a record seems to start. A payload can fool this.
+    pub fn guess_start(&mut self, mut range: Range<u64>) -> io::Result<Option<u64>> {
+        let region = self.enter(range.start);
+        if range.start == region.range.start {
+            return Ok(Some(range.start));
+        }
+        if !matches!(region.kind, Kind::Records) {
+            return Ok(None);
+        }
+        if region.codec.framing == Framing::Plain {
+            return Ok(plain_resync::find_head(&mut self.window, range, region.dialect)?.ok());
+        }
+        while let Ok(candidate) = self.window.find(range.clone(), region.codec.framing.magic())? {
+            let mut start = [0; 512];
+            let step = region.codec.member_decoder()?.step(self.window.at(candidate, 256 << 10)?, &mut start);
+            let start = &start[..step.written];
+            if starts_warc_record(start) || (region.dialect == Dialect::Arc && crate::surt::has_scheme(start))
+            {
+                return Ok(Some(candidate));
+            }
+            range.start = candidate + 1;
+        }
+        Ok(None)
+    }
+}

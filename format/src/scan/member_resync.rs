@@ -1,0 +1,57 @@
+//! Finding where sound members resume after a corrupt or cut-off one.
+//!
+//! Compressors copy what they cannot shrink, so the members of a `.warc.gz` inside a payload show
+//! through the member around them. They are told from real ones by what stands before and after them.
+
+use std::io;
+
+use super::archive::Region;
+use super::decoded::{Decoded, Fault};
+use super::plain::{head_at, http_at};
+use crate::framing::Framing;
+use crate::window::{FileWindow, ReadAt, Window};
+
+/// Copied bytes are interrupted at least every 64 KiB in deflate and 128 KiB in zstd,
+/// so members that run on for longer than this are real.
+const CONVINCING_RUN: u64 = 256 << 10;
+
+/// Where the first real member after `fault` begins, or where the region ends.
+pub(super) fn next_member(
+    source: &dyn ReadAt,
+    region: &Region,
+    window: &mut FileWindow<'_>,
+    fault: &Fault,
+) -> io::Result<u64> {
+    let region_end = region.range.end;
+    let embedding_end = embedding_end(source, region, fault.member_start)?;
+    let mut from = fault.member_start + 1;
+    while let Ok(candidate) = window.find(from..region_end, region.codec.framing.magic())? {
+        let mut run = Decoded::new(source, candidate..region_end, &region.codec);
+        let starts_record = head_at(&mut run, 0)?.is_ok();
+        if run.reaches(candidate + CONVINCING_RUN)? {
+            return Ok(candidate);
+        }
+        let follows_head = candidate >= 4 && window.at(candidate - 4, 4)?.starts_with(b"\r\n\r\n");
+        let is_embedded = follows_head || candidate < embedding_end;
+        match run.fault() {
+            // An embedded run can reach the end of the file only if the member around it was cut off.
+            None if is_embedded && fault.damage.is_cut_off => break,
+            None => return Ok(candidate),
+            Some(_) if starts_record && !is_embedded => return Ok(candidate),
+            Some(next) => from = next.member_start.max(candidate) + 1,
+        }
+    }
+    Ok(region_end)
+}
+
+/// If the damaged member holds a compressed payload, the furthest offset that it can reach. Otherwise 0.
+fn embedding_end(source: &dyn ReadAt, region: &Region, member_start: u64) -> io::Result<u64> {
+    let mut decoded = Decoded::new(source, member_start..region.range.end, &region.codec);
+    let Ok(head) = head_at(&mut decoded, 0)? else { return Ok(0) };
+    let http_length =
+        http_at(&mut decoded, &head, head.length as u64)?.ok().flatten().map_or(0, |http| http.length);
+    let payload = decoded.at((head.length + http_length) as u64, 8)?;
+    let is_container = Framing::of(payload) != Framing::Plain || payload.starts_with(b"PK\x03\x04");
+    let length = head.length as u64 + head.block_length;
+    Ok(if is_container { member_start + length + length / 1000 + 64 } else { 0 })
+}

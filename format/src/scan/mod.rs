@@ -1,0 +1,119 @@
+//! Cutting a file into pieces that cover every byte: records, filler and damage.
+//!
+//! What is found at an offset depends only on the file and that offset. So threads can start anywhere,
+//! and an interrupted read can go on, with the same result as one pass from the start.
+
+mod archive;
+mod decoded;
+mod member_resync;
+mod members;
+mod plain;
+mod plain_resync;
+mod shared;
+mod wacz;
+mod walk;
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+pub use archive::Archive;
+pub use walk::{Prepare, Visitor, Walk};
+
+use crate::entry::{Entry, Segment};
+use crate::framing::Framing;
+
+/// Where a piece lies in its file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Place {
+    /// The offset in the file.
+    pub offset: u64,
+    /// For a record that shares its compression with others: the offset in their decompressed bytes.
+    pub inner: Option<u64>,
+}
+
+impl Place {
+    /// A piece that a plain offset can address.
+    pub fn at(offset: u64) -> Place {
+        Place { offset, inner: None }
+    }
+
+    /// The one number that users see. In a file gzipped as a whole it counts decompressed bytes.
+    pub fn shown(self) -> u64 {
+        self.offset + self.inner.unwrap_or(0)
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.inner {
+            None => write!(f, "offset {}", self.offset),
+            Some(inner) => write!(f, "offset {inner} of the data decompressed from offset {}", self.offset),
+        }
+    }
+}
+
+/// Why some bytes could not be read as a record.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Damage {
+    /// What is wrong, as a clause.
+    pub reason: String,
+    /// The file ends too soon, so the bytes may yet become a record if it grows.
+    pub is_cut_off: bool,
+}
+
+/// What a piece holds.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Content {
+    /// A capture.
+    Capture(Box<Entry>),
+    /// Any other record, with its role if it continues a capture.
+    Record(Option<Segment>),
+    /// Padding, a zstd dictionary, or the parts of a WACZ around its archives.
+    Filler,
+    /// Bytes that are not a sound record.
+    Damage(Damage),
+    /// Several records compressed together. They are also given one by one, before this piece.
+    Shared(Shared),
+}
+
+/// How far the decompressed bytes of a [`Content::Shared`] piece can be trusted.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Shared {
+    /// Set if the decompression failed part of the way.
+    pub damage: Option<Damage>,
+    /// How many decompressed bytes passed their member's checksum.
+    verified: u64,
+}
+
+/// A stretch of a file.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Piece {
+    /// Where it starts.
+    pub place: Place,
+    /// How many bytes it covers.
+    pub span: u64,
+    /// The compression of those bytes.
+    pub framing: Framing,
+    /// What they are.
+    pub content: Content,
+    /// The bytes themselves, unless they are too many to hold.
+    pub bytes: Option<Vec<u8>>,
+}
+
+impl Piece {
+    fn end(&self) -> u64 {
+        self.place.offset + self.span
+    }
+}
+
+impl Content {
+    fn damage(reason: impl Into<String>, is_cut_off: bool) -> Content {
+        Content::Damage(Damage { reason: reason.into(), is_cut_off })
+    }
+
+    /// Whether this is a sound record.
+    pub fn is_record(&self) -> bool {
+        matches!(self, Content::Capture(_) | Content::Record(_))
+    }
+}

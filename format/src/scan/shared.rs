@@ -1,0 +1,101 @@
+//! Giving the records of a shared piece one by one.
+
+use std::io::{self, Read};
+use std::sync::Arc;
+
+use super::archive::{Archive, Region, Scanner};
+use super::decoded::Decoded;
+use super::plain::{self, Rules};
+use super::{Content, Piece, Place, Shared};
+use crate::framing::Framing;
+use crate::limits::IN_MEMORY_BYTES;
+use crate::window::{LocalFile, RangeReader, Window, WindowReader};
+
+/// Takes a piece, its uncompressed record if that is at hand, and a stream of its bytes.
+/// Returns false to stop.
+pub(super) type Receiver<'a> = dyn FnMut(Piece, Option<&[u8]>, &mut dyn Read) -> bool + 'a;
+
+/// Gives the pieces inside `outer` to `receive`. Returns false if that stopped it.
+pub(super) fn unpack(archive: &Archive, outer: &Piece, receive: &mut Receiver<'_>) -> io::Result<bool> {
+    let Content::Shared(shared) = &outer.content else { return Ok(true) };
+    let region = archive.region_at(outer.place.offset);
+    if region.is_deflated() {
+        unpack_zip_entry(archive, region, receive)
+    } else {
+        unpack_members(archive, region, outer, shared, receive)
+    }
+}
+
+fn unpack_members(
+    archive: &Archive,
+    region: &Region,
+    outer: &Piece,
+    shared: &Shared,
+    receive: &mut Receiver<'_>,
+) -> io::Result<bool> {
+    let view = || Decoded::new(&**archive.source(), outer.place.offset..outer.end(), &region.codec);
+    // Large records are copied through a second view, so that neither ever has to go back.
+    let (mut scanning, mut copying) = (view(), view());
+    let is_merely_cut = shared.damage.as_ref().is_some_and(|damage| damage.is_cut_off);
+    let check_digests = shared.damage.is_some() || region.codec.framing == Framing::Zstd;
+    let mut start = 0;
+    while let Some(item) =
+        plain::item_at(&mut scanning, start, Rules { dialect: region.dialect, check_digests })?
+    {
+        let (end, span) = (item.end(), item.end() - start);
+        let is_trusted = item.trailer.start <= shared.verified || item.is_verified || is_merely_cut;
+        // The outer piece reports the damage that ends the data, and corruption spoils all that follows it.
+        let is_outer_damage = matches!(item.content, Content::Damage(_))
+            && shared.damage.is_some()
+            && (scanning.at(end, 1)?.is_empty() || (end > shared.verified && !is_merely_cut));
+        if is_outer_damage || !(is_trusted || item.content == Content::Filler) {
+            break;
+        }
+        let is_small = span <= IN_MEMORY_BYTES as u64;
+        let plain = if is_small { scanning.at(start, span as usize)?.get(..span as usize) } else { None };
+        let place = Place { offset: outer.place.offset, inner: Some(start) };
+        let piece = Piece {
+            place,
+            span,
+            framing: Framing::Plain,
+            content: item.content,
+            bytes: plain.map(<[u8]>::to_vec),
+        };
+        if !receive(piece, plain, &mut WindowReader { window: &mut copying, range: start..end }) {
+            return Ok(false);
+        }
+        start = end;
+    }
+    Ok(true)
+}
+
+/// A deflated entry is a whole archive, possibly compressed itself, so it is read from a temporary file.
+fn unpack_zip_entry(archive: &Archive, region: &Region, receive: &mut Receiver<'_>) -> io::Result<bool> {
+    let mut file = tempfile::tempfile()?;
+    io::copy(&mut super::wacz::inflate(archive.source(), region), &mut file)?;
+    let source = Arc::new(LocalFile::new(file)?);
+    let entry = Archive::of_zip_entry(source, region.entry_name())?;
+    let mut scanner = Scanner::new(&entry);
+    let (mut offset, mut inner) = (0, 0);
+    let mut renumber = |piece: Piece, plain: Option<&[u8]>, bytes: &mut dyn Read| {
+        let place = Place { offset: region.range.start, inner: Some(inner) };
+        inner += piece.span;
+        receive(Piece { place, ..piece }, plain, bytes)
+    };
+    while offset < entry.size() {
+        let mut piece = scanner.piece_at(offset)?;
+        offset = piece.end();
+        if !unpack(&entry, &piece, &mut renumber)? {
+            return Ok(false);
+        }
+        if let Content::Shared(shared) = piece.content {
+            let Some(damage) = shared.damage else { continue };
+            piece.content = Content::Damage(damage);
+        }
+        let mut bytes = RangeReader::new(Arc::clone(entry.source()), piece.place.offset..offset);
+        if !renumber(piece, None, &mut bytes) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}

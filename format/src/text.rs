@@ -1,0 +1,87 @@
+//! Turning an archive's bytes into text that is safe to show.
+
+use std::borrow::Cow;
+use std::fmt::Write;
+
+/// A URL as text. Bytes that are not UTF-8 are percent-encoded, which names the same resource.
+pub fn url_text(url: &[u8]) -> Cow<'_, str> {
+    if let Ok(text) = str::from_utf8(url) {
+        return Cow::Borrowed(text);
+    }
+    let mut text = String::with_capacity(url.len() + 8);
+    for chunk in url.utf8_chunks() {
+        text.push_str(chunk.valid());
+        for byte in chunk.invalid() {
+            let _ = write!(text, "%{byte:02X}");
+        }
+    }
+    Cow::Owned(text)
+}
+
+/// A header name or value as text: UTF-8 where it is valid, else Latin-1 as HTTP once prescribed.
+pub fn header_text(bytes: &[u8]) -> Cow<'_, str> {
+    match str::from_utf8(bytes) {
+        Ok(text) => Cow::Borrowed(text),
+        Err(_) => Cow::Owned(bytes.iter().copied().map(char::from).collect()),
+    }
+}
+
+/// Escapes the characters that a terminal would obey instead of showing.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let is_command =
+        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !text.chars().any(is_command) {
+        return Cow::Borrowed(text);
+    }
+    let mut shown = String::with_capacity(text.len() + 8);
+    for c in text.chars() {
+        if is_command(c) {
+            shown.extend(c.escape_default());
+        } else {
+            shown.push(c);
+        }
+    }
+    Cow::Owned(shown)
+}
+
+/// The start of some input, quoted for an error message.
+pub fn excerpt(bytes: &[u8]) -> String {
+    const SHOWN: usize = 60;
+    let more = if bytes.len() > SHOWN { "…" } else { "" };
+    format!("\"{}{more}\"", printable(&header_text(&bytes[..bytes.len().min(SHOWN)])))
+}
+
+/// Reads a number written in decimal digits and nothing else.
+pub fn decimal(digits: &[u8]) -> Option<u64> {
+    if digits.is_empty() {
+        return None;
+    }
+    digits.iter().try_fold(0u64, |number, &digit| {
+        number.checked_mul(10)?.checked_add(u64::from(char::from(digit).to_digit(10)?))
+    })
+}
+
+/// Whether `text` starts with `prefix`, in any letter case.
+pub fn starts_with_ignore_case(text: &[u8], prefix: &[u8]) -> bool {
+    text.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix))
+}
+
+/// Removes the angle brackets that WARC 1.0's grammar put around URIs.
+pub fn without_brackets(uri: &[u8]) -> &[u8] {
+    uri.strip_prefix(b"<").and_then(|rest| rest.strip_suffix(b">")).unwrap_or(uri)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn terminal_commands_become_text() {
+        assert_eq!(printable("a\u{1b}[2Jb\n\u{202e}é"), "a\\u{1b}[2Jb\\n\\u{202e}é");
+    }
+
+    #[test]
+    fn only_invalid_url_bytes_are_encoded() {
+        assert_eq!(url_text(b"/caf\xe9 \xc3\xa9"), "/caf%E9 é");
+    }
+}
