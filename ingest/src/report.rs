@@ -1,0 +1,52 @@
+//! What an ingest tells its caller.
+
+use warcstore_format::Problem;
+
+/// How far a long operation has come.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Progress {
+    /// The bytes that are done.
+    pub bytes_done: u64,
+    /// The bytes that there are, as far as is known.
+    pub bytes_total: u64,
+}
+
+impl Progress {
+    #[doc(hidden)]
+    pub fn new(bytes_done: u64, bytes_total: u64) -> Progress {
+        Progress { bytes_done, bytes_total }
+    }
+}
+
+/// What an ingest did.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct IngestReport {
+    /// Archives that were read, from their start or from where an earlier run had stopped.
+    pub files: u64,
+    /// Archives that the store already had.
+    pub unchanged_files: u64,
+    /// Files among the archives that are something else, such as indexes, logs and checksums.
+    pub skipped_files: u64,
+    /// Captures added.
+    pub captures: u64,
+    /// Other records added: warcinfo, request, metadata and so on.
+    pub other_records: u64,
+    /// Input bytes added.
+    pub bytes: u64,
+    /// Damaged stretches and unreadable files among the inputs, those known from earlier runs included.
+    pub problems: u64,
+    /// The first thousand of those.
+    pub first_problems: Vec<Problem>,
+}
+
+impl IngestReport {
+    #[doc(hidden)]
+    pub fn add_problem(&mut self, problem: Problem) {
+        self.problems += 1;
+        if self.first_problems.len() < 1000 {
+            self.first_problems.push(problem);
+        }
+    }
+}

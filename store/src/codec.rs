@@ -1,0 +1,71 @@
+//! The encoding of values. bincode is no longer maintained, so nothing else names it, and the tests
+//! here pin its bytes for whatever replaces it.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+/// Keeps a corrupt length from becoming a huge allocation.
+const MAX_VALUE_BYTES: usize = 256 << 20;
+
+/// Appends the encoding of `value` to `bytes`.
+pub fn encode(value: &impl Serialize, bytes: &mut Vec<u8>) {
+    let written = bincode::serde::encode_into_std_write(value, bytes, bincode::config::standard());
+    debug_assert!(written.is_ok(), "writing to memory cannot fail");
+}
+
+/// Decodes a value that takes up all of `bytes`.
+pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
+    let config = bincode::config::standard().with_limit::<MAX_VALUE_BYTES>();
+    let (value, length) = bincode::serde::decode_from_slice(bytes, config).ok()?;
+    (length == bytes.len()).then_some(value)
+}
+
+#[cfg(test)]
+mod tests {
+    use warcstore_format::digest::Digest;
+    use warcstore_format::scan::Damage;
+    use warcstore_format::{CaptureType, Facts, Framing, Reference, Timestamp};
+
+    use super::*;
+    use crate::{Family, Holding, Layout, StoredPiece};
+
+    fn assert_golden<T: Serialize + DeserializeOwned + PartialEq + std::fmt::Debug>(value: T, golden: &[u8]) {
+        let mut bytes = Vec::new();
+        encode(&value, &mut bytes);
+        assert_eq!(bytes, golden);
+        assert_eq!(decode(golden), Some(value));
+    }
+
+    #[test]
+    fn a_capture_keeps_its_bytes() {
+        let reference = Reference {
+            id: None,
+            urlkey: Some("k".into()),
+            time: Timestamp::from_unix(-1, 2),
+            not_modified: true,
+        };
+        let facts = Facts {
+            url: b"u\xff".to_vec(),
+            capture_type: CaptureType::Revisit,
+            status: Some(304),
+            mime: Some("m".into()),
+            digest: Digest::parse(b"x:y"),
+            redirect: None,
+            length: 70_000,
+            id: None,
+            reference: Some(Box::new(reference)),
+            is_segmented: false,
+        };
+        let piece = StoredPiece { family: Family::Image, framing: Framing::Gzip, span: 9 };
+        let golden = b"\x02u\xff\x02\x01\xfb\x30\x01\x01\x01m\x01\x03x:y\0\xfc\x70\x11\x01\0\0\
+                       \x01\0\x01\x01k\x01\x01\x02\x01\0\x08\x01\x09";
+        assert_golden((facts, piece), golden);
+    }
+
+    #[test]
+    fn a_layout_keeps_its_bytes() {
+        let piece = StoredPiece { family: Family::Records, framing: Framing::Zstd, span: 1 };
+        let holding = Holding::Damage(Damage { reason: "r".into(), is_cut_off: true });
+        assert_golden(Layout { piece, holding }, b"\x05\x02\x01\x03\x01r\x01");
+    }
+}

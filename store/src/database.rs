@@ -1,0 +1,129 @@
+//! An open RocksDB database, with errors that name the store.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use rocksdb::{ColumnFamily, DB, DBPinnableSlice, ReadOptions};
+use warcstore_format::{Error, Result};
+
+use crate::options::{self, Purpose};
+use crate::{Direction, Family, KeyRange, folder};
+
+/// How long a reader keeps trying while a writer keeps changing the files under it.
+const OPEN_PATIENCE: Duration = Duration::from_secs(30);
+
+pub(crate) struct Database {
+    pub db: DB,
+    store: PathBuf,
+}
+
+impl Database {
+    /// Opens beside any writer. Gives nothing if the store's first writer has not made the database yet.
+    pub fn open_for_reading(store: &Path, purpose: Purpose) -> Result<Option<Database>> {
+        let (path, started) = (folder::database_path(store), Instant::now());
+        let committed = folder::committed(store)?;
+        if !path.is_dir() && committed == 0 {
+            return Ok(None);
+        }
+        loop {
+            let manifest = folder::manifest(store);
+            if manifest.is_none() && !path.join("CURRENT").is_file() {
+                return Err(Error::storage(store, "its database is missing"));
+            }
+            let open = || {
+                DB::open_cf_descriptors_read_only(
+                    &options::database(purpose)?,
+                    &path,
+                    options::families(purpose)?,
+                    false,
+                )
+            };
+            let message = match open() {
+                Ok(db) if db.latest_sequence_number() >= committed => {
+                    return Ok(Some(Database { db, store: store.to_owned() }));
+                }
+                Ok(_) => "its manifest is corrupt, and lacks the latest writes".to_owned(),
+                Err(error) => error.into_string(),
+            };
+            // A file that a writer has just replaced reads as corruption, so believe only a failure at rest.
+            if folder::manifest(store) == manifest || started.elapsed() > OPEN_PATIENCE {
+                return Err(Error::storage(store, message));
+            }
+        }
+    }
+
+    /// Opens for a caller that holds the store's lock.
+    pub fn open_for_writing(store: &Path, purpose: Purpose) -> Result<Database> {
+        let path = folder::database_path(store);
+        let open = |path: &Path, creates: bool| {
+            let mut options = options::database(purpose)?;
+            options.create_if_missing(creates);
+            options.create_missing_column_families(creates);
+            DB::open_cf_descriptors(&options, path, options::families(purpose)?)
+        };
+        let failed = |error: rocksdb::Error| Error::storage(store, error);
+        // A writer deletes the files that its manifest does not list, so the manifest is checked first.
+        if purpose != Purpose::Scratch && Database::open_for_reading(store, Purpose::ReadIndex)?.is_none() {
+            // Families are created one by one, and a reader must see all or none.
+            let draft = folder::draft_of(&path);
+            let _ = fs::remove_dir_all(&draft);
+            drop(open(&draft, true).map_err(failed)?);
+            folder::rename_durably(&draft, &path).map_err(|error| Error::storage(store, error))?;
+        }
+        Ok(Database {
+            db: open(&path, purpose == Purpose::Scratch).map_err(failed)?,
+            store: store.to_owned(),
+        })
+    }
+
+    pub fn error(&self, message: impl std::fmt::Display) -> Error {
+        Error::storage(&self.store, message)
+    }
+
+    pub fn family(&self, family: Family) -> Result<&ColumnFamily> {
+        self.db
+            .cf_handle(family.name())
+            .ok_or_else(|| self.error(format!("it lacks the {} family", family.name())))
+    }
+
+    pub fn get(&self, family: Family, key: &[u8]) -> Result<Option<DBPinnableSlice<'_>>> {
+        self.db.get_pinned_cf(self.family(family)?, key).map_err(|error| self.error(error))
+    }
+
+    /// Gives up to `limit` rows of a range to `parse`, which returns nothing for a row that is corrupt.
+    pub fn scan<T>(
+        &self,
+        family: Family,
+        range: &KeyRange,
+        direction: Direction,
+        limit: usize,
+        mut parse: impl FnMut(&[u8], &[u8]) -> Option<T>,
+    ) -> Result<Vec<T>> {
+        let mut rows = Vec::new();
+        if range.is_empty() {
+            return Ok(rows);
+        }
+        let mut bounds = ReadOptions::default();
+        bounds.set_iterate_lower_bound(&range.start[..]);
+        bounds.set_iterate_upper_bound(&range.end[..]);
+        let mut cursor = self.db.raw_iterator_cf_opt(self.family(family)?, bounds);
+        match direction {
+            Direction::Forward => cursor.seek(&range.start),
+            Direction::Backward => cursor.seek_to_last(),
+        }
+        while let Some((key, value)) = cursor.item() {
+            rows.push(
+                parse(key, value)
+                    .ok_or_else(|| self.error(format!("a row of {} is corrupt", family.name())))?,
+            );
+            match direction {
+                _ if rows.len() >= limit => break,
+                Direction::Forward => cursor.next(),
+                Direction::Backward => cursor.prev(),
+            }
+        }
+        cursor.status().map_err(|error| self.error(error))?;
+        Ok(rows)
+    }
+}

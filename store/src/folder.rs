@@ -1,0 +1,142 @@
+//! The files around the database: what makes a folder a store, and who may write to it.
+//!
+//! ```text
+//! STORE/WARCSTORE   the format version; the writer locks this file
+//! STORE/COMMITTED   the sequence number of the last finished write
+//! STORE/db/         RocksDB
+//! ```
+//! Each appears by a rename, so a crash leaves either no store or one that opens.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use warcstore_format::{Error, Result};
+use xxhash_rust::xxh3::xxh3_64;
+
+/// The version of the disk format that this build writes, and the newest that it reads.
+pub const FORMAT_VERSION: u32 = 1;
+
+pub(crate) const MARKER: &str = "WARCSTORE";
+pub(crate) const COMMITTED: &str = "COMMITTED";
+const MARKER_TEXT: &str = "warcstore format ";
+
+/// Whether `path` is a store, of any version.
+pub fn is_store(path: &Path) -> bool {
+    path.join(MARKER).is_file()
+}
+
+pub(crate) fn database_path(store: &Path) -> PathBuf {
+    store.join("db")
+}
+
+pub(crate) fn check(store: &Path) -> Result<()> {
+    if !store.try_exists().map_err(|error| Error::io(store.display(), error))? {
+        return Err(Error::NotFound(store.to_owned()));
+    }
+    if !is_store(store) {
+        return Err(Error::wrong_kind(store, "a warcstore store"));
+    }
+    let text = fs::read(store.join(MARKER)).map_err(|error| Error::io(store.display(), error))?;
+    let version = str::from_utf8(&text)
+        .ok()
+        .and_then(|text| text.lines().next()?.strip_prefix(MARKER_TEXT)?.parse().ok());
+    match version {
+        Some(FORMAT_VERSION) => Ok(()),
+        Some(newer) if newer > FORMAT_VERSION => Err(Error::newer_format(store, newer)),
+        _ => Err(Error::storage(store, format!("its {MARKER} file is corrupt"))),
+    }
+}
+
+/// Makes `store` a store, if it does not exist or is an empty folder.
+pub(crate) fn create_if_absent(store: &Path) -> Result<()> {
+    let created = match fs::read_dir(store) {
+        Ok(entries) => {
+            let is_ours = |name: &str| name.starts_with(MARKER) || name == "lost+found";
+            if is_store(store) {
+                return Ok(());
+            } else if !entries.flatten().all(|entry| is_ours(&entry.file_name().to_string_lossy())) {
+                return Err(Error::wrong_kind(store, "a warcstore store or an empty folder"));
+            }
+            write_marker(store)
+        }
+        Err(error) if error.kind() == io::ErrorKind::NotFound => create_beside(store),
+        Err(_) if store.is_file() => {
+            return Err(Error::wrong_kind(store, "a warcstore store or an empty folder"));
+        }
+        Err(error) => Err(error),
+    };
+    // Another process may have been creating the same store, and won.
+    created.or_else(|error| if is_store(store) { Ok(()) } else { Err(Error::io(store.display(), error)) })
+}
+
+fn create_beside(store: &Path) -> io::Result<()> {
+    let draft = draft_of(store);
+    fs::create_dir_all(&draft)?;
+    write_marker(&draft)?;
+    rename_durably(&draft, store)
+}
+
+/// Never replaces a marker, because a writer may hold its lock.
+fn write_marker(folder: &Path) -> io::Result<()> {
+    let mut draft = tempfile::Builder::new().prefix(MARKER).make_in(folder, |path| File::create_new(path))?;
+    writeln!(draft, "{MARKER_TEXT}{FORMAT_VERSION}")?;
+    draft.as_file().sync_all()?;
+    match draft.persist_noclobber(folder.join(MARKER)) {
+        Err(failure) if failure.error.kind() != io::ErrorKind::AlreadyExists => Err(failure.error),
+        _ => File::open(folder)?.sync_all(),
+    }
+}
+
+/// A hidden name beside `path`. It is always the same, so what a crash left there is used again.
+pub(crate) fn draft_of(path: &Path) -> PathBuf {
+    path.with_file_name(format!(".{}.unfinished", path.file_name().unwrap_or_default().to_string_lossy()))
+}
+
+pub(crate) fn rename_durably(from: &Path, to: &Path) -> io::Result<()> {
+    fs::rename(from, to)?;
+    File::open(to.parent().filter(|parent| parent != &Path::new("")).unwrap_or(Path::new(".")))?.sync_all()
+}
+
+/// Takes the writer's lock, which lasts until the file is dropped or the process ends.
+pub(crate) fn lock(store: &Path) -> Result<File> {
+    let file = File::open(store.join(MARKER)).map_err(|error| Error::io(store.display(), error))?;
+    match file.try_lock() {
+        Ok(()) => Ok(file),
+        Err(TryLockError::WouldBlock) => Err(Error::Locked(store.to_owned())),
+        Err(TryLockError::Error(error)) => Err(Error::io(store.display(), error)),
+    }
+}
+
+/// The sequence number that the database must have reached. RocksDB takes some damage to its manifest
+/// for an unfinished write, and would quietly open an older state.
+pub(crate) fn committed(store: &Path) -> Result<u64> {
+    let text = match fs::read(store.join(COMMITTED)) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(0),
+        text => text.map_err(|error| Error::io(store.display(), error))?,
+    };
+    let sequence = str::from_utf8(&text).ok().and_then(|text| text.split(' ').next()?.parse().ok());
+    sequence
+        .filter(|&sequence| committed_text(sequence).as_bytes() == text)
+        .ok_or_else(|| Error::storage(store, format!("its {COMMITTED} file is corrupt")))
+}
+
+pub(crate) fn record_committed(store: &Path, sequence: u64) -> io::Result<()> {
+    let path = store.join(COMMITTED);
+    let mut draft = File::create(draft_of(&path))?;
+    draft.write_all(committed_text(sequence).as_bytes())?;
+    draft.sync_all()?;
+    rename_durably(&draft_of(&path), &path)
+}
+
+fn committed_text(sequence: u64) -> String {
+    format!("{sequence} {:016x}\n", xxh3_64(&sequence.to_be_bytes()))
+}
+
+/// The name and size of the database's manifest, one of which changes with every flush and compaction.
+pub(crate) fn manifest(store: &Path) -> Option<(String, u64)> {
+    let database = database_path(store);
+    let name = fs::read_to_string(database.join("CURRENT")).ok()?.trim_end().to_owned();
+    let size = fs::metadata(database.join(&name)).ok()?.len();
+    Some((name, size))
+}

@@ -1,0 +1,105 @@
+//! RocksDB's settings, in one place for writers and readers.
+
+use rocksdb::{
+    BlockBasedIndexType, BlockBasedOptions, Cache, ColumnFamilyDescriptor, DBCompressionType, LogLevel,
+    Options,
+};
+
+use crate::Family;
+
+/// What a database is opened for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    ReadIndex,
+    ReadBytes,
+    Write,
+    Compact,
+    /// Written and read by one process, and thrown away.
+    Scratch,
+}
+
+impl Purpose {
+    pub fn writes(self) -> bool {
+        !matches!(self, Purpose::ReadIndex | Purpose::ReadBytes)
+    }
+
+    pub fn opens(self, family: Family) -> bool {
+        match self {
+            Purpose::ReadIndex => !family.holds_bytes(),
+            Purpose::ReadBytes => family.holds_bytes() || family == Family::Files,
+            _ => true,
+        }
+    }
+}
+
+const BLOCK_CACHE_BYTES: usize = 64 << 20;
+
+/// All memtables together. About as much again can be on its way to disk.
+const MEMTABLE_BYTES: usize = 96 << 20;
+
+/// Below this, a blob's own header and copy of the key cost more than compacting the value does.
+const MIN_BLOB_BYTES: u64 = 1024;
+
+pub(crate) fn database(purpose: Purpose) -> Result<Options, rocksdb::Error> {
+    let scratch = purpose == Purpose::Scratch;
+    let mut options =
+        Options::default().get_options_from_string(format!("avoid_flush_during_shutdown={scratch}"))?;
+    options.set_log_level(LogLevel::Warn);
+    options.set_keep_log_file_num(1);
+    options.set_stats_dump_period_sec(0);
+    options.set_stats_persist_period_sec(0);
+    options.set_skip_stats_update_on_db_open(true);
+    options.set_max_file_opening_threads(1);
+    // An index reader keeps every table open, so that a writer's compactions cannot take one away.
+    // There are too many blob files for that.
+    options.set_max_open_files(if purpose == Purpose::ReadIndex { -1 } else { 512 });
+    if purpose.writes() {
+        // With no write-ahead log, this is what keeps the families consistent after a crash.
+        options.set_atomic_flush(true);
+        options.set_db_write_buffer_size(MEMTABLE_BYTES);
+        options.set_allow_concurrent_memtable_write(false);
+        options.set_max_background_jobs(4);
+        // Readers replay the whole manifest at each open.
+        options.set_max_manifest_file_size(1 << 20);
+        // Writing back as files grow leaves little to wait for when they are synced.
+        options.set_bytes_per_sync(4 << 20);
+    }
+    Ok(options)
+}
+
+pub(crate) fn families(purpose: Purpose) -> Result<Vec<ColumnFamilyDescriptor>, rocksdb::Error> {
+    let cache = Cache::new_lru_cache(BLOCK_CACHE_BYTES);
+    let describe =
+        |family: Family| Ok(ColumnFamilyDescriptor::new(family.name(), of_family(family, purpose, &cache)?));
+    Family::ALL.into_iter().filter(|&family| purpose.opens(family)).map(describe).collect()
+}
+
+fn of_family(family: Family, purpose: Purpose, cache: &Cache) -> Result<Options, rocksdb::Error> {
+    let mut options = Options::default();
+    if family.holds_bytes() && purpose == Purpose::Write && std::env::var_os("DW").is_some() {
+        options = options.get_options_from_string("enable_blob_files=true;enable_blob_direct_write=true")?;
+    }
+    let mut table = BlockBasedOptions::default();
+    table.set_block_cache(cache);
+    // A partitioned index is read as needed, which keeps opening quick and memory flat in a large store.
+    table.set_index_type(BlockBasedIndexType::TwoLevelIndexSearch);
+    table.set_cache_index_and_filter_blocks(true);
+    table.set_block_size(if family.holds_bytes() { 4 << 10 } else { 8 << 10 });
+    options.set_block_based_table_factory(&table);
+    // Hashes and gzip members do not compress.
+    let compresses = family != Family::Lookup && !family.holds_bytes();
+    options.set_compression_type(if compresses { DBCompressionType::Lz4 } else { DBCompressionType::None });
+    options.set_write_buffer_size(MEMTABLE_BYTES);
+    options.set_max_write_buffer_number(3);
+    // Nothing here expires, so age is no reason to compact.
+    options.set_ttl(0);
+    if family.holds_bytes() {
+        options.set_enable_blob_files(true);
+        options.set_min_blob_size(MIN_BLOB_BYTES);
+        // Moving every blob is what drops removed bytes and puts the rest in key order.
+        options.set_enable_blob_gc(purpose == Purpose::Compact);
+        options.set_blob_gc_age_cutoff(1.0);
+    }
+    options.set_disable_auto_compactions(purpose == Purpose::Compact);
+    Ok(options)
+}

@@ -1,0 +1,254 @@
+//! The bytes of input files, as they are stored and read back.
+//!
+//! A piece is cut into chunks. Each chunk is one value: a codec byte, then the input's own bytes if they
+//! were compressed already, or else those bytes as zstd.
+
+use std::cell::RefCell;
+use std::io::{self, Read};
+use std::ops::Range;
+use std::sync::{Arc, PoisonError};
+
+use rocksdb::DBPinnableSlice;
+use warcstore_format::body::{Bytes, Data};
+use warcstore_format::scan::Place;
+use warcstore_format::{Codec, Dictionary, Error, Framing, Result};
+
+use crate::database::Database;
+use crate::keys::{self, Location};
+use crate::options::Purpose;
+use crate::{Direction, Family, FileId, Holding, Layout, Store, StoredCapture, StoredPiece};
+
+/// How many bytes of the input one chunk holds. This is disk format.
+pub(crate) const CHUNK_BYTES: u64 = 8 << 20;
+
+pub(crate) const AS_IT_WAS: u8 = 0;
+pub(crate) const ZSTD: u8 = 1;
+
+/// A chunk's bytes in zstd, if that is worth it.
+pub struct Packed(pub(crate) Option<Vec<u8>>);
+
+thread_local! {
+    static COMPRESSOR: RefCell<Option<zstd::bulk::Compressor<'static>>> = RefCell::new(zstd::bulk::Compressor::new(3).ok());
+}
+
+/// Compresses a chunk that the input had not. This is apart from writing so that any thread can do it.
+pub fn pack(chunk: &[u8], framing: Framing) -> Packed {
+    if framing != Framing::Plain {
+        return Packed(None);
+    }
+    let packed = COMPRESSOR.with_borrow_mut(|compressor| compressor.as_mut()?.compress(chunk).ok());
+    Packed(packed.filter(|packed| packed.len() < chunk.len()))
+}
+
+impl StoredPiece {
+    pub(crate) fn chunk_count(self) -> u32 {
+        self.span.div_ceil(CHUNK_BYTES) as u32
+    }
+}
+
+/// A piece, with all that is needed to find its chunks.
+#[derive(Clone)]
+struct Address {
+    first_key: Vec<u8>,
+    location: Location,
+    piece: StoredPiece,
+}
+
+impl Address {
+    fn of(location: Location, layout: &Layout) -> Address {
+        Address { first_key: layout.first_key(location), location, piece: layout.piece }
+    }
+}
+
+impl Store {
+    /// A piece's bytes as they were in its file.
+    pub fn raw(&self, location: Location, layout: &Layout) -> Result<Data> {
+        self.raw_at(Address::of(location, layout))
+    }
+
+    /// A record without the compression of its file.
+    pub fn record(&self, location: Location, layout: &Layout) -> Result<Data> {
+        self.record_at(Address::of(location, layout))
+    }
+
+    /// A capture's record without the compression of its file.
+    pub fn capture_record(&self, capture: &StoredCapture) -> Result<Data> {
+        self.record_at(Address { first_key: capture.key(), location: capture.location, piece: capture.piece })
+    }
+
+    /// Part of an input file as it was. Reading fails where bytes were removed or are not stored yet.
+    pub fn file_range(&self, file: FileId, range: Range<u64>) -> impl Read + Send + use<> {
+        FileReader { store: self.clone(), file, range, current: None }
+    }
+
+    fn record_at(&self, address: Address) -> Result<Data> {
+        let framing = address.piece.framing;
+        let dictionary =
+            if framing == Framing::Zstd { self.dictionary(address.location.file)? } else { None };
+        let codec = Codec { framing, dictionary };
+        if framing != Framing::Plain && address.piece.span <= CHUNK_BYTES {
+            // Inflating straight from RocksDB's buffer saves a copy.
+            let decode = |value: &[u8]| codec.decode_small(value.strip_prefix(&[AS_IT_WAS])?);
+            if let Some(record) =
+                self.with_value(address.piece.family, &address.first_key, |value| decode(&value?))?
+            {
+                return Ok(Data::Whole(record.into()));
+            }
+        }
+        codec.decode(self.raw_at(address)?).map_err(|error| self.error(error))
+    }
+
+    fn raw_at(&self, address: Address) -> Result<Data> {
+        if address.piece.span <= CHUNK_BYTES {
+            return Ok(Data::Whole(self.chunk(&address, 0)?));
+        }
+        Ok(Data::Streamed(Box::new(ChunkReader::new(self, address, 0))))
+    }
+
+    fn chunk(&self, address: &Address, number: u32) -> Result<Bytes> {
+        let key = if number == 0 { &address.first_key } else { &keys::chunk(address.location, number) };
+        let length = CHUNK_BYTES.min(address.piece.span - u64::from(number) * CHUNK_BYTES) as usize;
+        let chunk = self.with_value(address.piece.family, key, |value| match value?.split_first()? {
+            (&AS_IT_WAS, bytes) => Some(bytes.to_vec()),
+            (&ZSTD, packed) => zstd::bulk::decompress(packed, length).ok(),
+            _ => None,
+        })?;
+        match chunk.filter(|chunk| chunk.len() == length) {
+            Some(chunk) => Ok(chunk.into()),
+            None => {
+                let name = self.file_name(address.location.file)?;
+                Err(self.error(format!("it lacks the bytes of {name} at {}", address.location.place)))
+            }
+        }
+    }
+
+    pub(crate) fn with_value<T>(
+        &self,
+        family: Family,
+        key: &[u8],
+        read: impl Fn(Option<DBPinnableSlice<'_>>) -> T,
+    ) -> Result<T> {
+        let mut database = self.bytes_database(None)?;
+        // These families' files are opened as needed, so a compaction may have replaced one. Then a new
+        // handle finds the same key in its new place.
+        for _ in 0..8 {
+            if let Ok(value) = database.get(family, key) {
+                return Ok(read(value));
+            } else if !self.has_changed() {
+                break;
+            }
+            database = self.bytes_database(Some(&database))?;
+        }
+        database.get(family, key).map(read)
+    }
+
+    pub(crate) fn bytes_database(&self, stale: Option<&Arc<Database>>) -> Result<Arc<Database>> {
+        let usable = |open: &Option<Arc<Database>>| {
+            open.clone().filter(|open| stale.is_none_or(|stale| !Arc::ptr_eq(open, stale)))
+        };
+        if let Some(database) = usable(&self.0.bytes.read().unwrap_or_else(PoisonError::into_inner)) {
+            return Ok(database);
+        }
+        let mut open = self.0.bytes.write().unwrap_or_else(PoisonError::into_inner);
+        if usable(&open).is_none() {
+            *open = Database::open_for_reading(self.path(), Purpose::ReadBytes)?.map(Arc::new);
+        }
+        open.clone().ok_or_else(|| self.error("its database is missing"))
+    }
+
+    fn dictionary(&self, file: FileId) -> Result<Option<Arc<Dictionary>>> {
+        /// Dictionaries can be megabytes each, and a store can have thousands.
+        const MAX_CACHED: usize = 16;
+        if let Some(known) = self.0.dictionaries.read().unwrap_or_else(PoisonError::into_inner).get(&file) {
+            return Ok(known.clone());
+        }
+        let location = Location { file, place: Place::at(0) };
+        let dictionary = match self.layout(location)? {
+            Some(layout) if layout.holding == Holding::Filler => {
+                Dictionary::read(&mut self.raw(location, &layout)?.into_stream())
+                    .map_err(|error| Error::io(self.path().display(), error))?
+            }
+            _ => None,
+        };
+        let mut cache = self.0.dictionaries.write().unwrap_or_else(PoisonError::into_inner);
+        if cache.len() >= MAX_CACHED {
+            cache.clear();
+        }
+        cache.insert(file, dictionary.clone());
+        Ok(dictionary)
+    }
+
+    /// The piece that covers an offset of a file.
+    fn piece_around(&self, file: FileId, offset: u64) -> Result<(Location, Layout)> {
+        let after = Location { file, place: Place::at(offset + 1) };
+        let mut found = self.pieces_beside(after, Direction::Backward, 1)?.pop();
+        if let Some((inner, _)) = found.take_if(|(location, _)| location.place.inner.is_some()) {
+            let outer = Location { file, place: Place::at(inner.place.offset) };
+            found = self.layout(outer)?.map(|layout| (outer, layout));
+        }
+        match found.filter(|(location, layout)| {
+            offset < location.place.offset + layout.piece.span && layout.holding != Holding::Removed
+        }) {
+            Some(found) => Ok(found),
+            None => Err(self.error(format!("it does not hold offset {offset} of {}", self.file_name(file)?))),
+        }
+    }
+}
+
+/// A piece's bytes from some offset on.
+struct ChunkReader {
+    store: Store,
+    address: Address,
+    position: u64,
+    unread: Bytes,
+}
+
+impl ChunkReader {
+    fn new(store: &Store, address: Address, position: u64) -> ChunkReader {
+        ChunkReader { store: store.clone(), address, position, unread: Bytes::default() }
+    }
+}
+
+impl Read for ChunkReader {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.unread.is_empty() && self.position < self.address.piece.span {
+            let chunk = self.store.chunk(&self.address, (self.position / CHUNK_BYTES) as u32)?;
+            self.unread = chunk.slice((self.position % CHUNK_BYTES) as usize..usize::MAX);
+        }
+        let count = (&self.unread[..]).read(buffer)?;
+        self.unread = self.unread.slice(count..usize::MAX);
+        self.position += count as u64;
+        Ok(count)
+    }
+}
+
+struct FileReader {
+    store: Store,
+    file: FileId,
+    range: Range<u64>,
+    current: Option<ChunkReader>,
+}
+
+impl Read for FileReader {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.range.is_empty() || buffer.is_empty() {
+            return Ok(0);
+        }
+        let mut current =
+            match self.current.take().filter(|current| current.position < current.address.piece.span) {
+                Some(current) => current,
+                None => {
+                    let (location, layout) = self.store.piece_around(self.file, self.range.start)?;
+                    ChunkReader::new(
+                        &self.store,
+                        Address::of(location, &layout),
+                        self.range.start - location.place.offset,
+                    )
+                }
+            };
+        let count = (&mut current).take(self.range.end - self.range.start).read(buffer)?;
+        self.range.start += count as u64;
+        self.current = Some(current);
+        Ok(count)
+    }
+}

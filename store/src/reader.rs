@@ -1,0 +1,299 @@
+//! Reading a store's indexes.
+
+use std::collections::HashMap;
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, PoisonError, RwLock};
+
+use warcstore_format::digest::Digest;
+use warcstore_format::scan::Place;
+use warcstore_format::{Dictionary, Error, RecordId, Result, Segment};
+
+use crate::database::Database;
+use crate::keys::{self, KeyRange, Location};
+use crate::options::Purpose;
+use crate::{Family, FileId, FileRecord, Holding, Layout, StoredCapture, codec, folder};
+
+/// Rows are fetched this many at a time by the iterators here.
+const PAGE_ROWS: usize = 512;
+
+/// Captures with one digest or id that are compared when choosing among them.
+const MAX_TWINS: usize = 32;
+
+/// The way that a range is read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Direction {
+    Forward,
+    Backward,
+}
+
+/// A store as it was when it was opened. It is cheap to clone and to share between threads.
+#[derive(Clone)]
+pub struct Store(pub(crate) Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub path: PathBuf,
+    manifest: Option<(String, u64)>,
+    /// Absent in a store whose creation has only begun.
+    pub index: Option<Arc<Database>>,
+    /// Opened when the first record is read, so that queries on the index never pay for it.
+    pub bytes: RwLock<Option<Arc<Database>>>,
+    pub is_writer: bool,
+    names: RwLock<HashMap<FileId, Arc<str>>>,
+    pub dictionaries: RwLock<HashMap<FileId, Option<Arc<Dictionary>>>>,
+    /// Deleted after the database above has closed.
+    _scratch: Option<tempfile::TempDir>,
+}
+
+impl Store {
+    /// Opens a store for reading. Another process may be writing to it.
+    pub fn open(path: &Path) -> Result<Store> {
+        folder::check(path)?;
+        let manifest = folder::manifest(path);
+        let index = Database::open_for_reading(path, Purpose::ReadIndex)?.map(Arc::new);
+        Ok(Store(Arc::new(Shared { manifest, ..Shared::new(path, index) })))
+    }
+
+    pub(crate) fn of_writer(
+        path: &Path,
+        database: Arc<Database>,
+        scratch: Option<tempfile::TempDir>,
+    ) -> Store {
+        let bytes = RwLock::new(Some(Arc::clone(&database)));
+        Store(Arc::new(Shared {
+            bytes,
+            is_writer: true,
+            _scratch: scratch,
+            ..Shared::new(path, Some(database))
+        }))
+    }
+
+    /// The store's folder.
+    pub fn path(&self) -> &Path {
+        &self.0.path
+    }
+
+    /// Whether opening the store again could show something new.
+    pub fn has_changed(&self) -> bool {
+        !self.0.is_writer && folder::manifest(self.path()) != self.0.manifest
+    }
+
+    pub(crate) fn error(&self, message: impl std::fmt::Display) -> Error {
+        Error::storage(self.path(), message)
+    }
+
+    pub(crate) fn scan<T>(
+        &self,
+        family: Family,
+        range: &KeyRange,
+        direction: Direction,
+        limit: usize,
+        parse: impl FnMut(&[u8], &[u8]) -> Option<T>,
+    ) -> Result<Vec<T>> {
+        self.0
+            .index
+            .as_ref()
+            .map_or(Ok(Vec::new()), |index| index.scan(family, range, direction, limit, parse))
+    }
+
+    /// All the rows of a range, fetched a page at a time.
+    pub(crate) fn rows<T>(
+        &self,
+        family: Family,
+        mut range: KeyRange,
+        parse: fn(&[u8], &[u8]) -> Option<T>,
+    ) -> impl Iterator<Item = Result<T>> + use<T> {
+        let store = self.clone();
+        let pages = std::iter::from_fn(move || {
+            let mut last = Vec::new();
+            let page = store.scan(family, &range, Direction::Forward, PAGE_ROWS, |key, value| {
+                key.clone_into(&mut last);
+                parse(key, value)
+            });
+            range.start_after(&last);
+            if !page.as_ref().is_ok_and(|page| page.len() == PAGE_ROWS) {
+                range.end.clear();
+            }
+            match page {
+                Ok(page) => (!page.is_empty()).then(|| page.into_iter().map(Ok).collect()),
+                Err(error) => Some(vec![Err(error)]),
+            }
+        });
+        pages.flatten()
+    }
+
+    pub(crate) fn get<T>(
+        &self,
+        family: Family,
+        key: &[u8],
+        parse: impl FnOnce(&[u8]) -> Option<T>,
+    ) -> Result<Option<T>> {
+        let Some(index) = &self.0.index else { return Ok(None) };
+        let corrupt = || self.error(format!("a row of {} is corrupt", family.name()));
+        index.get(family, key)?.map(|value| parse(&value).ok_or_else(corrupt)).transpose()
+    }
+
+    /// The input files, in the order in which they were added.
+    pub fn files(&self) -> impl Iterator<Item = Result<FileRecord>> + use<> {
+        self.rows(Family::Files, KeyRange::with_prefix(keys::FILE_TAG), |_, value| codec::decode(value))
+    }
+
+    /// One input file.
+    pub fn file(&self, id: FileId) -> Result<FileRecord> {
+        self.get(Family::Files, &keys::file(id), codec::decode)?
+            .ok_or_else(|| self.error(format!("it lacks file {id}")))
+    }
+
+    /// An input file's name.
+    pub fn file_name(&self, id: FileId) -> Result<Arc<str>> {
+        if let Some(name) = self.0.names.read().unwrap_or_else(PoisonError::into_inner).get(&id) {
+            return Ok(Arc::clone(name));
+        }
+        let name: Arc<str> = self.file(id)?.name.into();
+        self.0.names.write().unwrap_or_else(PoisonError::into_inner).insert(id, Arc::clone(&name));
+        Ok(name)
+    }
+
+    /// Up to `limit` captures from a range of row keys: those of one day, or else of all.
+    pub fn captures(
+        &self,
+        day: Option<i32>,
+        range: &KeyRange,
+        direction: Direction,
+        limit: usize,
+    ) -> Result<Vec<StoredCapture>> {
+        match day {
+            None => self.scan(Family::Captures, range, direction, limit, StoredCapture::parse),
+            Some(day) => {
+                self.scan(Family::Days, &range.under(&keys::day(day)), direction, limit, |key, value| {
+                    StoredCapture::parse(key.get(keys::DAY_BYTES..)?, value)
+                })
+            }
+        }
+    }
+
+    /// Up to `limit` of the days within `days` that have captures.
+    pub fn days(&self, days: RangeInclusive<i32>, limit: usize) -> Result<Vec<i32>> {
+        let mut range =
+            KeyRange { start: keys::day(*days.start()).into(), end: keys::day(days.end() + 1).into() };
+        let mut found = Vec::new();
+        while found.len() < limit
+            && let Some(day) =
+                self.scan(Family::Days, &range, Direction::Forward, 1, |key, _| keys::parse_day(key))?.pop()
+        {
+            found.push(day);
+            range.start = keys::day(day + 1).into();
+        }
+        Ok(found)
+    }
+
+    /// Some captures that hold a payload with this digest: the earliest of one URL, given or arbitrary.
+    pub fn by_digest(&self, digest: &Digest, urlkey: Option<&str>) -> Result<Vec<StoredCapture>> {
+        let mut found = self.captures_under(&keys::digest_prefix(digest, urlkey))?;
+        found.retain(|capture| capture.entry.facts.digest.as_ref() == Some(digest));
+        Ok(found)
+    }
+
+    /// The captures with this record id. Only a faulty crawler makes more than one.
+    pub fn by_id(&self, id: RecordId) -> Result<Vec<StoredCapture>> {
+        self.captures_under(&keys::id_prefix(id))
+    }
+
+    fn captures_under(&self, prefix: &[u8]) -> Result<Vec<StoredCapture>> {
+        let missing = || self.error("its lookup index names a capture that it lacks");
+        let capture_at = |location| match self.layout(location)? {
+            Some(layout) => self.capture(location, &layout)?.ok_or_else(missing),
+            None => Err(missing()),
+        };
+        self.locations_under(prefix, MAX_TWINS)?.into_iter().map(capture_at).collect()
+    }
+
+    fn locations_under(&self, prefix: &[u8], limit: usize) -> Result<Vec<Location>> {
+        self.scan(Family::Lookup, &KeyRange::with_prefix(prefix), Direction::Forward, limit, |key, _| {
+            Location::ending(key)
+        })
+    }
+
+    /// The continuation record that holds a segment.
+    pub fn segment(&self, segment: Segment) -> Result<Option<(Location, Layout)>> {
+        let Some(location) = self.locations_under(&keys::segment_prefix(segment), 1)?.pop() else {
+            return Ok(None);
+        };
+        Ok(self.layout(location)?.map(|layout| (location, layout)))
+    }
+
+    /// The capture that a piece holds, if it holds one.
+    pub fn capture(&self, location: Location, layout: &Layout) -> Result<Option<StoredCapture>> {
+        let Holding::Capture(..) = layout.holding else { return Ok(None) };
+        let key = layout.first_key(location);
+        self.get(Family::Captures, &key, |value| StoredCapture::parse(&key, value))
+    }
+
+    /// The piece that starts at a location.
+    pub fn layout(&self, location: Location) -> Result<Option<Layout>> {
+        self.get(Family::Layout, &location.key(), codec::decode)
+    }
+
+    /// A file's pieces from `offset` on. A shared piece comes before the records inside it.
+    pub fn pieces(
+        &self,
+        file: FileId,
+        offset: u64,
+    ) -> impl Iterator<Item = Result<(Location, Layout)>> + use<> {
+        let start = Location { file, place: Place::at(offset) }.key().into();
+        self.rows(
+            Family::Layout,
+            KeyRange { start, ..KeyRange::with_prefix(&file.to_be_bytes()) },
+            parse_layout,
+        )
+    }
+
+    /// Up to `limit` pieces next to a location in its file, nearest first.
+    pub fn pieces_beside(
+        &self,
+        location: Location,
+        direction: Direction,
+        limit: usize,
+    ) -> Result<Vec<(Location, Layout)>> {
+        let mut range = KeyRange::with_prefix(&location.file.to_be_bytes());
+        match direction {
+            Direction::Forward => range.start_after(&location.key()),
+            Direction::Backward => range.end = location.key().into(),
+        }
+        self.scan(Family::Layout, &range, direction, limit, parse_layout)
+    }
+
+    /// A file's damaged pieces.
+    pub fn problems(&self, file: FileId) -> impl Iterator<Item = Result<(Location, Layout)>> + use<> {
+        let (store, prefix) = (self.clone(), [keys::PROBLEM_TAG, &file.to_be_bytes()].concat());
+        self.rows(Family::Lookup, KeyRange::with_prefix(&prefix), |key, _| Location::ending(key)).map(
+            move |location| {
+                let location = location?;
+                Ok((
+                    location,
+                    store.layout(location)?.ok_or_else(|| store.error("it lists a problem that it lacks"))?,
+                ))
+            },
+        )
+    }
+}
+
+fn parse_layout(key: &[u8], value: &[u8]) -> Option<(Location, Layout)> {
+    Some((Location::ending(key)?, codec::decode(value)?))
+}
+
+impl Shared {
+    fn new(path: &Path, index: Option<Arc<Database>>) -> Shared {
+        Shared {
+            path: path.to_owned(),
+            manifest: None,
+            index,
+            bytes: RwLock::default(),
+            is_writer: false,
+            names: RwLock::default(),
+            dictionaries: RwLock::default(),
+            _scratch: None,
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! The values in the index families. They are written with bincode, so the order of fields is disk format.
+
+use serde::{Deserialize, Serialize};
+use warcstore_format::scan::Damage;
+use warcstore_format::{CaptureType, Entry, Facts, Framing, Segment, Timestamp};
+
+use crate::keys::{self, Location};
+use crate::{Family, codec};
+
+/// The number of an input file within its store.
+pub type FileId = u32;
+
+/// Where a piece's bytes are kept, and how to read them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StoredPiece {
+    /// The family that holds the bytes.
+    pub family: Family,
+    /// Their compression in the input.
+    pub framing: Framing,
+    /// How many there were in the input.
+    pub span: u64,
+}
+
+/// A row of `captures`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StoredCapture {
+    /// What is known about the capture.
+    pub entry: Entry,
+    /// Where it came from.
+    pub location: Location,
+    /// Where its record is.
+    pub piece: StoredPiece,
+}
+
+impl StoredCapture {
+    /// The row key.
+    pub fn key(&self) -> Vec<u8> {
+        keys::position_key(&self.entry.urlkey, self.entry.time, self.location)
+    }
+
+    pub(crate) fn value(&self) -> Vec<u8> {
+        let mut value = Vec::with_capacity(128 + self.entry.facts.url.len());
+        codec::encode(&(&self.entry.facts, self.piece), &mut value);
+        value
+    }
+
+    pub(crate) fn parse(key: &[u8], value: &[u8]) -> Option<StoredCapture> {
+        let (urlkey, time, location) = keys::parse_row(key)?;
+        let (facts, piece): (Facts, StoredPiece) = codec::decode(value)?;
+        Some(StoredCapture { entry: Entry { urlkey: urlkey.to_owned(), time, facts }, location, piece })
+    }
+
+    pub(crate) fn day_key(&self, row_key: &[u8]) -> Vec<u8> {
+        [&keys::day(self.entry.time.unix_day()), row_key].concat()
+    }
+
+    /// The capture's keys in `lookup`. A revisit's digest is left out, since it holds no payload.
+    pub(crate) fn lookup_keys(&self) -> impl Iterator<Item = Vec<u8>> {
+        let Entry { urlkey, time, facts } = &self.entry;
+        let digest = facts.digest.as_ref().filter(|_| facts.capture_type != CaptureType::Revisit);
+        let by_digest = digest.map(|digest| keys::digest(digest, urlkey, *time, self.location));
+        by_digest.into_iter().chain(facts.id.map(|id| keys::located(&keys::id_prefix(id), self.location)))
+    }
+}
+
+/// A row of `layout`: one stretch of one file.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Layout {
+    /// Where its bytes are.
+    pub piece: StoredPiece,
+    /// What they are.
+    pub holding: Holding,
+}
+
+/// What a stretch of a file holds.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Holding {
+    /// A capture with this URL key and time.
+    Capture(String, Timestamp),
+    /// Another record, with its role if it continues a capture.
+    Record(Option<Segment>),
+    /// Padding or wrapping.
+    Filler,
+    /// Bytes that are not a sound record.
+    Damage(Damage),
+    /// Records compressed together, which are also stored one by one.
+    Shared(Option<Damage>),
+    /// Nothing any more.
+    Removed,
+}
+
+impl Layout {
+    /// What is wrong with these bytes.
+    pub fn damage(&self) -> Option<&Damage> {
+        match &self.holding {
+            Holding::Damage(damage) | Holding::Shared(Some(damage)) => Some(damage),
+            _ => None,
+        }
+    }
+
+    /// The key of the first chunk of the bytes.
+    pub(crate) fn first_key(&self, location: Location) -> Vec<u8> {
+        match &self.holding {
+            Holding::Capture(urlkey, time) => keys::position_key(urlkey, *time, location),
+            _ => location.key().to_vec(),
+        }
+    }
+
+    /// The key in `lookup` of a piece that is not a capture.
+    pub(crate) fn lookup_key(&self, location: Location) -> Option<Vec<u8>> {
+        match &self.holding {
+            Holding::Record(Some(segment)) => Some(keys::located(&keys::segment_prefix(*segment), location)),
+            _ => self.damage().map(|_| keys::located(keys::PROBLEM_TAG, location)),
+        }
+    }
+}
+
+/// How many pieces of each kind a file has.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Counts {
+    /// Captures.
+    pub captures: u64,
+    /// Sound records that are not captures.
+    pub other_records: u64,
+    /// Damaged stretches.
+    pub problems: u64,
+    /// Stretches that were removed.
+    pub removed: u64,
+}
+
+impl Counts {
+    /// The count that a piece adds to, if any.
+    pub fn of(&mut self, layout: &Layout) -> Option<&mut u64> {
+        match layout.holding {
+            Holding::Capture(..) => Some(&mut self.captures),
+            Holding::Record(_) => Some(&mut self.other_records),
+            Holding::Damage(_) | Holding::Shared(Some(_)) => Some(&mut self.problems),
+            Holding::Removed => Some(&mut self.removed),
+            Holding::Filler | Holding::Shared(None) => None,
+        }
+    }
+}
+
+/// The first bytes of a file, by their number and their XXH3 hash.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Mark {
+    /// How many bytes.
+    pub length: u64,
+    /// Their hash.
+    pub hash: u128,
+}
+
+/// What the file system says of a file. While this stays the same, the file is not read again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Stamp {
+    /// The size.
+    pub size: u64,
+    /// A hash of the file's identity and of the times of its last changes.
+    pub version: u128,
+}
+
+/// A row of `files`. Each batch of a file's pieces carries this too, so the two always agree.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FileRecord {
+    /// The file's number.
+    pub id: FileId,
+    /// Its name, which no other file in the store has.
+    pub name: String,
+    /// Where it was last read from.
+    pub origin: String,
+    /// Its size then.
+    pub size: u64,
+    /// Set once it has been read to its end.
+    pub stamp: Option<Stamp>,
+    /// The bytes that are stored.
+    pub stored: Mark,
+    /// The bytes before any that were cut off. Reading resumes here.
+    pub settled: Mark,
+    /// Its first 0, 64, 128, 256… bytes, by which other copies of it are found.
+    pub openings: Vec<Mark>,
+    /// The names and sizes of other inputs that were just the start of this file.
+    pub shorter_copies: Vec<(String, u64)>,
+    /// What it holds.
+    pub counts: Counts,
+}
