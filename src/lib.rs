@@ -1,1 +1,31 @@
-//! x
+//! An embedded store for web archives.
+//!
+//! [`Ingest`] loads WARC, ARC and WACZ files into a store. A [`Source`] runs a [`Query`] and gives
+//! [`Capture`]s, whose bodies are read only if they are asked for. [`Store`] looks after a store.
+//!
+//! ```no_run
+//! use warcstore::{Ingest, Query, Source};
+//!
+//! Ingest::new(["crawls/"]).run("my-store")?;
+//! let source = Source::open("my-store")?;
+//! for capture in source.query(&Query::url("*.example.com").mime("text/html").from("2008").to("2009"))? {
+//!     let capture = capture?;
+//!     println!("{} {} {:?}", capture.time(), capture.url(), capture.body()?.map(<[u8]>::len));
+//! }
+//! # Ok::<(), warcstore::Error>(())
+//! ```
+//!
+//! Items that are hidden from this documentation, and the `warcstore-*` crates, are internal and may change.
+
+mod upkeep;
+
+pub use serde_json::Value;
+pub use upkeep::{Finding, Removal, RestoredFile, Store, StoredFile, Verification};
+pub use warcstore_format::surt::surt;
+pub use warcstore_format::text::printable;
+pub use warcstore_format::{CaptureType, Error, Headers, InvalidTime, Period, Problem, Result, Timestamp};
+pub use warcstore_ingest::{Ingest, IngestReport, Progress};
+pub use warcstore_query::{
+    Capture, Captures, Field, Format, IntoPeriod, Match, Query, RowWriter, Source, Statistics, Warning,
+};
+pub use warcstore_store::FORMAT_VERSION;

@@ -17,6 +17,7 @@ pub mod ordered;
 mod record;
 pub mod scan;
 pub mod sort;
+pub mod staged;
 pub mod surt;
 pub mod text;
 mod time;

@@ -9,10 +9,10 @@ use std::sync::Arc;
 use warcstore_format::ordered::Workers;
 use warcstore_format::scan::{Archive, Content, Piece, Walk};
 use warcstore_format::{Entry, Error, Framing, Problem, RangeReader, Result};
-use warcstore_store::{FileId, FileRecord, Location, Mark, Store, Writer, pack};
+use warcstore_store::{FileId, FileRecord, Location, Mark, Marker, Store, Writer, pack};
 
 use crate::loader::{Loader, Loading, OnProblem, OnProgress};
-use crate::registry::{self, Marker, Registry, Relation};
+use crate::registry::{self, Registry, Relation};
 use crate::{IngestReport, Input, Inputs, Opened, Progress};
 
 /// Loads WARC, ARC and WACZ files into a store.

@@ -7,9 +7,9 @@ use std::sync::Arc;
 
 use warcstore_format::scan::{Content, Piece, Visitor};
 use warcstore_format::{Error, Problem, Result};
-use warcstore_store::{FileRecord, Holding, Location, Packed, Stamp, Writer};
+use warcstore_store::{FileRecord, Holding, Location, Marker, Packed, Stamp, Writer};
 
-use crate::registry::{Marker, Registry};
+use crate::registry::Registry;
 use crate::{IngestReport, Input, Progress};
 
 /// Notes beyond this many are dropped, which keeps memory flat. They only ever save work.

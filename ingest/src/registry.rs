@@ -4,8 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io::{self, Read};
 
 use warcstore_format::{ReadAt, Result};
-use warcstore_store::{Counts, FileId, FileRecord, Mark, Stamp, Store};
-use xxhash_rust::xxh3::Xxh3Default;
+use warcstore_store::{Counts, FileId, FileRecord, Mark, Marker, Stamp, Store};
 
 use crate::names::{Names, finished_name, is_unfinished};
 
@@ -13,35 +12,6 @@ const LONGEST_OPENING: u64 = 64 << 10;
 
 /// How many files with the same opening are read back to see whether a new one is the start of them.
 const MAX_COMPARED: usize = 4;
-
-/// The hash of a file's first bytes, kept up as more are added.
-#[derive(Clone, Default)]
-pub(crate) struct Marker {
-    hasher: Box<Xxh3Default>,
-    length: u64,
-}
-
-impl Marker {
-    pub fn add(&mut self, bytes: &[u8]) {
-        self.hasher.update(bytes);
-        self.length += bytes.len() as u64;
-    }
-
-    pub fn mark(&self) -> Mark {
-        Mark { length: self.length, hash: self.hasher.digest128() }
-    }
-
-    /// Adds the bytes of `source` that come before `length`.
-    fn advance(&mut self, source: &dyn ReadAt, length: u64) -> io::Result<Mark> {
-        let mut buffer = vec![0; length.saturating_sub(self.length).min(1 << 20) as usize];
-        while self.length < length {
-            buffer.truncate((length - self.length).min(1 << 20) as usize);
-            source.read_exact_at(&mut buffer, self.length)?;
-            self.add(&buffer);
-        }
-        Ok(self.mark())
-    }
-}
 
 /// The marks of a file's first 0, 64, 128, 256… bytes.
 pub(crate) fn openings(source: &dyn ReadAt) -> io::Result<Vec<Mark>> {

@@ -1,2 +1,75 @@
-//! x
-fn main() {}
+//! The `warcstore` command: it turns arguments into calls of the library, and results into text.
+
+mod arguments;
+mod console;
+mod ingest;
+mod query;
+mod selection;
+mod upkeep;
+
+use std::io::ErrorKind;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+use warcstore::{Error, Result};
+
+use arguments::{Arguments, Command};
+use console::Console;
+
+// Records are allocated on one thread and freed on another, which the system's allocator is slow at.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// How a command ended, if not with an error.
+#[derive(Clone, Copy, PartialEq)]
+enum Outcome {
+    Done = 0,
+    Failed = 1,
+    Damaged = 3,
+}
+
+const USAGE_STATUS: u8 = 2;
+
+fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    // A large store has more tables than the usual limit of 1024 open files.
+    let _ = rlimit::increase_nofile_limit(1 << 16);
+    if let Some(threads) = arguments.threads {
+        let _ = rayon::ThreadPoolBuilder::new().num_threads(threads.get()).build_global();
+    }
+    let console = Console::default();
+    let outcome = run(arguments.command, &console);
+    console.finish();
+    match outcome {
+        Ok(Outcome::Done) if console.saw_damage() => ExitCode::from(Outcome::Damaged as u8),
+        Ok(outcome) => ExitCode::from(outcome as u8),
+        Err(Error::Io { source, .. }) if source.kind() == ErrorKind::BrokenPipe => ExitCode::SUCCESS,
+        Err(error) => {
+            console.say(format_args!("error: {error}"));
+            ExitCode::from(if matches!(error, Error::InvalidArgument(_)) {
+                USAGE_STATUS
+            } else {
+                Outcome::Failed as u8
+            })
+        }
+    }
+}
+
+fn run(command: Command, console: &Console) -> Result<Outcome> {
+    match command {
+        Command::Ingest(arguments) => ingest::ingest(&arguments, console),
+        Command::Query(arguments) => query::query(&arguments, console),
+        Command::Get(arguments) => query::get(&arguments, console),
+        Command::Files(arguments) => upkeep::files(&arguments),
+        Command::Verify { store } => upkeep::verify(&store, console),
+        Command::Restore(arguments) => upkeep::restore(&arguments, console),
+        Command::Remove(arguments) => upkeep::remove(&arguments, console),
+        Command::Compact { store } => upkeep::compact(&store, console),
+        Command::Backup(arguments) => upkeep::backup(&arguments, console),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "warcstore", &mut script);
+            console::print(String::from_utf8_lossy(&script)).map(|()| Outcome::Done)
+        }
+    }
+}

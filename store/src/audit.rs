@@ -14,6 +14,9 @@ impl Store {
         layout: &Layout,
         capture: Option<&StoredCapture>,
     ) -> Result<[(Family, u64); 4]> {
+        if capture.is_none() && matches!(layout.holding, crate::Holding::Capture(..)) {
+            return Err(self.error("its index lacks this capture"));
+        }
         let mut lookup_keys: Vec<Vec<u8>> = layout.lookup_key(location).into_iter().collect();
         if let Some(capture) = capture {
             let value = capture.value();

@@ -146,12 +146,17 @@ pub(crate) fn file(id: FileId) -> Vec<u8> {
     [FILE_TAG, &id.to_be_bytes()].concat()
 }
 
+/// The order in which the URLs that share a digest are listed.
+pub fn digest_rank(urlkey: &str) -> u64 {
+    xxh3_64(urlkey.as_bytes())
+}
+
 /// What the keys of a digest start with, for one URL or for all.
 pub(crate) fn digest_prefix(digest: &Digest, urlkey: Option<&str>) -> Vec<u8> {
     let mut key = Vec::with_capacity(64);
     key.push(b'd');
     key.extend_from_slice(&xxh3_128(digest.as_str().as_bytes()).to_be_bytes());
-    key.extend(urlkey.into_iter().flat_map(|urlkey| xxh3_64(urlkey.as_bytes()).to_be_bytes()));
+    key.extend(urlkey.into_iter().flat_map(|urlkey| digest_rank(urlkey).to_be_bytes()));
     key
 }
 
@@ -166,8 +171,12 @@ pub(crate) fn id_prefix(id: RecordId) -> Vec<u8> {
     [b"i", &id.0[..]].concat()
 }
 
+pub(crate) fn segments_prefix(origin: RecordId) -> Vec<u8> {
+    [b"s", &origin.0[..]].concat()
+}
+
 pub(crate) fn segment_prefix(segment: Segment) -> Vec<u8> {
-    [b"s", &segment.origin.0[..], &segment.number.to_be_bytes()].concat()
+    [&segments_prefix(segment.origin)[..], &segment.number.to_be_bytes()].concat()
 }
 
 pub(crate) const PROBLEM_TAG: &[u8] = b"p";

@@ -223,6 +223,11 @@ impl Store {
         Ok(self.layout(location)?.map(|layout| (location, layout)))
     }
 
+    /// Where all the continuations of a capture are.
+    pub fn segments(&self, origin: RecordId) -> Result<Vec<Location>> {
+        self.locations_under(&keys::segments_prefix(origin), usize::MAX)
+    }
+
     /// The capture that a piece holds, if it holds one.
     pub fn capture(&self, location: Location, layout: &Layout) -> Result<Option<StoredCapture>> {
         let Holding::Capture(..) = layout.holding else { return Ok(None) };

@@ -285,15 +285,13 @@ impl Writer {
     }
 
     /// Rewrites a store without its deleted bytes and with its records in key order.
-    /// `on_family` is told of each family before it is rewritten.
-    pub fn compact(path: &Path, mut on_family: impl FnMut(Family)) -> Result<()> {
+    pub fn compact(path: &Path) -> Result<()> {
         folder::check(path)?;
         let _lock = folder::lock(path)?;
         let writer = Writer::start(path, Purpose::Compact, None, None)?;
         let mut options = CompactOptions::default();
         options.set_bottommost_level_compaction(BottommostLevelCompaction::ForceOptimized);
         for family in Family::ALL {
-            on_family(family);
             let (db, handle) = (&writer.database.db, writer.database.family(family)?);
             let tables = || db.live_files().map_err(|error| writer.store.error(error));
             let old: std::collections::HashSet<String> =

@@ -1,0 +1,104 @@
+//! Outputs that appear under their name only when they are complete.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use tempfile::{Builder, NamedTempFile, TempDir};
+
+use crate::{Error, Result};
+
+/// A hidden name in the same folder, so that publishing is a rename.
+fn draft_builder() -> Builder<'static, 'static> {
+    let mut builder = Builder::new();
+    builder.prefix(".warcstore-").suffix(".unfinished");
+    builder
+}
+
+fn folder_of(path: &Path, overwrite: bool) -> Result<&Path> {
+    if !overwrite && path.symlink_metadata().is_ok() {
+        return Err(Error::AlreadyExists(path.to_owned()));
+    }
+    let folder = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    fs::create_dir_all(folder).map_err(|error| Error::io(folder.display(), error))?;
+    Ok(folder)
+}
+
+/// A file that is being written. If it is dropped unpublished, nothing is left.
+pub struct StagedFile {
+    draft: NamedTempFile,
+    path: PathBuf,
+    overwrite: bool,
+}
+
+impl StagedFile {
+    /// Starts the file. Fails at once if `path` is taken and may not be overwritten.
+    pub fn create(path: &Path, overwrite: bool) -> Result<StagedFile> {
+        if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
+            return Err(Error::wrong_kind(path, "an ordinary file that an output could replace"));
+        }
+        let open = |draft: &Path| File::options().read(true).write(true).create_new(true).open(draft);
+        let draft = draft_builder()
+            .make_in(folder_of(path, overwrite)?, open)
+            .map_err(|error| Error::io(path.display(), error))?;
+        Ok(StagedFile { draft, path: path.to_owned(), overwrite })
+    }
+
+    /// The file to write to.
+    pub fn file(&self) -> &File {
+        self.draft.as_file()
+    }
+
+    /// Puts the file on disk, under its name.
+    pub fn publish(self) -> Result<()> {
+        let failed = |error| Error::io(self.path.display(), error);
+        self.draft.as_file().sync_all().map_err(failed)?;
+        let published = if self.overwrite {
+            self.draft.persist(&self.path)
+        } else {
+            self.draft.persist_noclobber(&self.path)
+        };
+        published.map(drop).map_err(|failure| failed(failure.error))
+    }
+}
+
+/// A folder that is being filled. If it is dropped unpublished, nothing is left.
+pub struct StagedFolder {
+    holder: TempDir,
+    path: PathBuf,
+}
+
+impl StagedFolder {
+    /// Starts the folder. `path` may be an empty folder. One with content is replaced only if `overwrite`
+    /// is set and it has the file `signature`, which shows that it is an earlier output of the same kind.
+    pub fn create(path: &Path, overwrite: bool, signature: &str) -> Result<StagedFolder> {
+        let is_empty = fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_none());
+        let parent = folder_of(path, overwrite || is_empty)?;
+        if path.exists() && !is_empty && !path.join(signature).exists() {
+            return Err(Error::wrong_kind(path, "an earlier output of this kind, so it is not replaced"));
+        }
+        let failed = |error| Error::io(path.display(), error);
+        let staged = StagedFolder {
+            holder: draft_builder().tempdir_in(parent).map_err(failed)?,
+            path: path.to_owned(),
+        };
+        fs::create_dir(staged.draft()).map_err(failed)?;
+        Ok(staged)
+    }
+
+    /// The folder to write into.
+    pub fn draft(&self) -> PathBuf {
+        self.holder.path().join("new")
+    }
+
+    /// Gives the folder its name.
+    pub fn publish(self) -> Result<()> {
+        let replace = || -> io::Result<()> {
+            if self.path.exists() {
+                fs::rename(&self.path, self.holder.path().join("old"))?;
+            }
+            fs::rename(self.draft(), &self.path)
+        };
+        replace().map_err(|error| Error::io(self.path.display(), error))
+    }
+}

@@ -1,0 +1,118 @@
+//! What a query needs from a source: sorted rows, a few look-ups, and records.
+//!
+//! Planning, filtering, ordering and the resolving of revisits all happen above this, once, which is why
+//! the sources give the same answers.
+
+mod stores;
+
+use std::cmp::Ordering;
+use std::ops::{Deref, RangeInclusive};
+use std::sync::Arc;
+
+use warcstore_format::body::Data;
+use warcstore_format::digest::Digest;
+use warcstore_format::{Entry, Error, Problem, RecordId, Result, Segment};
+use warcstore_store::{Direction, KeyRange, Location, StoredCapture, StoredPiece};
+
+pub(crate) use stores::Stores;
+
+use crate::context::Context;
+
+/// One capture in a catalog.
+#[derive(Clone, Debug)]
+pub(crate) struct Row {
+    pub capture: StoredCapture,
+    pub filename: Arc<str>,
+    /// Which of the catalog's parts has it.
+    pub part: usize,
+}
+
+impl Deref for Row {
+    type Target = Entry;
+
+    fn deref(&self) -> &Entry {
+        &self.capture.entry
+    }
+}
+
+impl Row {
+    /// The order of results.
+    pub fn order(&self, other: &Row) -> Ordering {
+        (&self.urlkey, self.time)
+            .cmp(&(&other.urlkey, other.time))
+            .then_with(|| self.position().cmp(&other.position()))
+    }
+
+    fn position(&self) -> impl Ord {
+        (&self.filename, self.capture.location.place, self.part)
+    }
+
+    pub fn is_in_second_of(&self, other: &Row) -> bool {
+        self.time.unix_seconds() == other.time.unix_seconds() && self.urlkey == other.urlkey
+    }
+
+    pub fn problem(&self, reason: impl std::fmt::Display) -> Problem {
+        Problem::new(&*self.filename, Some(self.capture.location.place), reason)
+    }
+
+    /// A failure while reading this row's record: of the storage underneath, or else in the record itself.
+    pub fn failure(&self, error: std::io::Error) -> Error {
+        match Error::io(&self.filename, error) {
+            Error::Io { source, .. } if source.raw_os_error().is_none() => {
+                Error::Damaged(self.problem(source))
+            }
+            other => other,
+        }
+    }
+}
+
+/// A stretch of one part's rows.
+pub(crate) struct Page<'a> {
+    pub part: usize,
+    /// Take only this day's rows, from the index by day.
+    pub day: Option<i32>,
+    /// Its ends fall between seconds.
+    pub range: &'a KeyRange,
+    pub direction: Direction,
+    pub limit: usize,
+}
+
+/// A record near a capture in its file.
+pub(crate) struct Neighbour {
+    /// How many pieces lie between them.
+    pub distance: usize,
+    pub location: Location,
+    pub piece: StoredPiece,
+}
+
+pub(crate) trait Catalog: Send + Sync {
+    /// What this is, for `--explain`.
+    fn describe(&self) -> String;
+
+    /// How many separately sorted parts there are.
+    fn parts(&self) -> usize;
+
+    /// The first rows of a page. Those of one key and second may be in any order.
+    fn rows(&self, page: &Page<'_>) -> Result<Vec<Row>>;
+
+    /// Up to `limit` days with captures, if there is an index by day.
+    fn days(&self, part: usize, days: RangeInclusive<i32>, limit: usize) -> Result<Option<Vec<i32>>>;
+
+    /// Some captures that hold a payload with this digest, of the given URL or else of any.
+    fn by_digest(&self, digest: &Digest, urlkey: Option<&str>) -> Result<Vec<Row>>;
+
+    /// The captures with a record id.
+    fn by_id(&self, id: RecordId) -> Result<Vec<Row>>;
+
+    /// A capture's record, uncompressed.
+    fn record(&self, row: &Row, context: &Context) -> Result<Data>;
+
+    /// The records that are not captures among the `reach` pieces on one side of a capture.
+    fn neighbours(&self, row: &Row, direction: Direction, reach: usize) -> Result<Vec<Neighbour>>;
+
+    /// The record of one of those, uncompressed.
+    fn neighbour_record(&self, row: &Row, neighbour: &Neighbour, context: &Context) -> Result<Data>;
+
+    /// A continuation record, uncompressed.
+    fn segment(&self, segment: Segment, context: &Context) -> Result<Option<Data>>;
+}

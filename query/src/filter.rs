@@ -1,0 +1,125 @@
+//! Conditions on any field.
+
+use std::borrow::Cow;
+use std::cmp::Ordering;
+
+use regex::Regex;
+use serde_json::Value;
+use warcstore_format::digest::Digest;
+use warcstore_format::{Error, Period, Result};
+
+use crate::Field;
+use crate::pattern::invalid_regex;
+
+/// Longer operators come before the ones that they start with.
+const OPERATORS: [&str; 8] = ["!=", "!~", "<=", ">=", "=", "~", "<", ">"];
+
+#[derive(Clone)]
+pub(crate) struct Filter {
+    pub field: Field,
+    pub expression: String,
+    test: Test,
+    is_negated: bool,
+}
+
+#[derive(Clone)]
+enum Test {
+    IsMissing,
+    Equals(String),
+    Matches(Regex),
+    /// The value lies below, within or above a range of numbers, as the orderings allow.
+    Compares(f64, f64, &'static [Ordering]),
+}
+
+impl Filter {
+    pub fn parse(expression: &str) -> Result<Filter> {
+        let invalid = |problem: &str| Error::InvalidArgument(format!("the filter {expression:?} {problem}"));
+        let help =
+            "has no operator: write field=value, field!=value, field~regex, field!~regex, field<n or field>n";
+        let (name, operator, value) = split(expression).ok_or_else(|| invalid(help))?;
+        let field: Field = name.parse()?;
+        let orderings: &[Ordering] = match operator {
+            "<" => &[Ordering::Less],
+            "<=" => &[Ordering::Less, Ordering::Equal],
+            ">" => &[Ordering::Greater],
+            ">=" => &[Ordering::Greater, Ordering::Equal],
+            _ => &[Ordering::Equal],
+        };
+        let is_equality = orderings == [Ordering::Equal];
+        let test = match &field {
+            _ if operator.ends_with('~') => {
+                Test::Matches(Regex::new(value).map_err(|error| invalid_regex(value, &error))?)
+            }
+            _ if is_equality && value.is_empty() => Test::IsMissing,
+            Field::Timestamp => {
+                let period: Period = value.parse()?;
+                let [start, end] =
+                    [period.start(), period.end()].map(|time| number(&time.to_string()).unwrap_or(0.0));
+                Test::Compares(start, end, orderings)
+            }
+            field if field.is_numeric() => {
+                let number =
+                    number(value).ok_or_else(|| invalid(&format!("needs a number after {operator}")))?;
+                Test::Compares(number, number, orderings)
+            }
+            _ if !is_equality => {
+                return Err(invalid(&format!("compares {field}, which is text: use =, !=, ~ or !~")));
+            }
+            Field::Type if !["response", "resource", "revisit"].contains(&value) => {
+                return Err(invalid("names no type: use response, resource or revisit"));
+            }
+            Field::Digest => Test::Equals(
+                Digest::parse(value.as_bytes()).map_or_else(String::new, |digest| digest.to_string()),
+            ),
+            Field::Mime | Field::Host | Field::Domain | Field::BodySha1 => {
+                Test::Equals(value.to_ascii_lowercase())
+            }
+            _ => Test::Equals(value.to_owned()),
+        };
+        Ok(Filter { field, expression: expression.to_owned(), test, is_negated: operator.starts_with('!') })
+    }
+
+    pub fn admits(&self, value: &Value) -> bool {
+        self.test.holds(value) != self.is_negated
+    }
+}
+
+impl Test {
+    fn holds(&self, value: &Value) -> bool {
+        match (self, value) {
+            (Test::IsMissing, Value::Array(items)) => items.is_empty(),
+            (Test::IsMissing, value) => value.is_null() || value == "",
+            (_, Value::Null) => false,
+            (_, Value::Array(items)) => items.iter().any(|item| self.holds(item)),
+            (Test::Equals(wanted), value) => text_of(value) == *wanted,
+            (Test::Matches(regex), value) => regex.is_match(&text_of(value)),
+            (Test::Compares(low, high, orderings), value) => {
+                value.as_f64().or_else(|| number(value.as_str()?)).is_some_and(|found| {
+                    orderings.contains(&if (*low..=*high).contains(&found) {
+                        Ordering::Equal
+                    } else {
+                        found.total_cmp(low)
+                    })
+                })
+            }
+        }
+    }
+}
+
+fn split(expression: &str) -> Option<(&str, &'static str, &str)> {
+    let (name, rest) = expression.split_at(expression.find(['!', '=', '~', '<', '>'])?);
+    OPERATORS.into_iter().find_map(|operator| Some((name, operator, rest.strip_prefix(operator)?)))
+}
+
+fn number(text: &str) -> Option<f64> {
+    text.trim().parse().ok().filter(|number: &f64| number.is_finite())
+}
+
+/// A value as a cell of text: nothing for null, and JSON for a list or a map.
+pub(crate) fn text_of(value: &Value) -> Cow<'_, str> {
+    match value {
+        Value::Null => Cow::Borrowed(""),
+        Value::String(text) => Cow::Borrowed(text),
+        other => Cow::Owned(other.to_string()),
+    }
+}

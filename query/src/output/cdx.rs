@@ -1,0 +1,122 @@
+//! Captures as CDX and CDXJ lines, spelt as pywb and cdxj-indexer spell them.
+
+use std::io::Write;
+
+use serde_json::Value;
+use warcstore_format::CaptureType;
+
+use crate::filter::text_of;
+use crate::{Capture, Field};
+
+const LETTERS: [(Field, &str); 10] = [
+    (Field::UrlKey, "N"),
+    (Field::Timestamp, "b"),
+    (Field::Url, "a"),
+    (Field::Mime, "m"),
+    (Field::Status, "s"),
+    (Field::Digest, "k"),
+    (Field::Redirect, "r"),
+    (Field::Length, "S"),
+    (Field::Offset, "V"),
+    (Field::Filename, "g"),
+];
+
+/// Where CDX-11 has its robot flags, which nothing sets.
+const FLAGS_COLUMN: usize = 7;
+
+const USUAL_MEMBERS: [Field; 8] = [
+    Field::Url,
+    Field::Mime,
+    Field::Status,
+    Field::Digest,
+    Field::Length,
+    Field::Offset,
+    Field::Filename,
+    Field::Redirect,
+];
+
+/// The header line, unless one of the fields has no letter.
+pub(super) fn header(fields: &[Field]) -> Option<String> {
+    if fields.is_empty() {
+        return Some(" CDX N b a m s k r M S V g".to_owned());
+    }
+    let letter = |field| LETTERS.iter().find(|(known, _)| known == field).map(|(_, letter)| *letter);
+    Some(format!(" CDX {}", fields.iter().map(letter).collect::<Option<Vec<_>>>()?.join(" ")))
+}
+
+/// The fields with their values: the ones given, or else the usual ones.
+fn members<'a>(
+    capture: &Capture,
+    fields: &'a [Field],
+    values: Vec<Value>,
+    usual: impl Iterator<Item = &'a Field>,
+) -> Vec<(&'a Field, Value)> {
+    let mut members: Vec<_> = fields.iter().zip(values).collect();
+    if fields.is_empty() {
+        members.extend(usual.map(|field| (field, capture.field(field).unwrap_or_default())));
+    }
+    for (_, mime) in members
+        .iter_mut()
+        .filter(|(field, _)| **field == Field::Mime && capture.capture_type() == CaptureType::Revisit)
+    {
+        *mime = "warc/revisit".into();
+    }
+    members
+}
+
+pub(super) fn push_cdx(line: &mut Vec<u8>, capture: &Capture, fields: &[Field], values: Vec<Value>) {
+    let bare = |(field, value): (&Field, Value)| match &capture.row.facts.digest {
+        Some(digest) if *field == Field::Digest => digest.bare().into(),
+        _ => value,
+    };
+    let usual = LETTERS;
+    let mut words: Vec<Value> = members(capture, fields, values, usual.iter().map(|(field, _)| field))
+        .into_iter()
+        .map(bare)
+        .collect();
+    if fields.is_empty() {
+        words.insert(FLAGS_COLUMN, Value::Null);
+    }
+    push_words(line, &words);
+}
+
+/// Writes values with spaces between them. Spaces and control characters in them are percent-encoded.
+pub(super) fn push_words(line: &mut Vec<u8>, values: &[Value]) {
+    for (index, value) in values.iter().enumerate() {
+        line.extend((index > 0).then_some(b' '));
+        let text = text_of(value);
+        for byte in if text.is_empty() { "-" } else { &text }.bytes() {
+            if byte <= b' ' || byte == 0x7f {
+                let _ = write!(line, "%{byte:02X}");
+            } else {
+                line.push(byte);
+            }
+        }
+    }
+}
+
+pub(super) fn push_cdxj(line: &mut Vec<u8>, capture: &Capture, fields: &[Field], values: Vec<Value>) {
+    let _ = write!(line, "{} {} {{", capture.urlkey(), capture.time());
+    let usual = USUAL_MEMBERS;
+    let present =
+        members(capture, fields, values, usual.iter()).into_iter().filter(|(_, value)| !value.is_null());
+    for (index, (field, value)) in present.enumerate() {
+        line.extend_from_slice(if index > 0 { b", " } else { b"" });
+        push_ascii_string(line, &field.to_string());
+        line.extend_from_slice(b": ");
+        push_ascii_string(line, &text_of(&value));
+    }
+    line.push(b'}');
+}
+
+fn push_ascii_string(line: &mut Vec<u8>, text: &str) {
+    line.push(b'"');
+    for unit in text.encode_utf16() {
+        match u8::try_from(unit) {
+            Ok(byte @ (b'"' | b'\\')) => line.extend([b'\\', byte]),
+            Ok(byte @ b' '..=b'~') => line.push(byte),
+            _ => drop(write!(line, "\\u{unit:04x}")),
+        }
+    }
+    line.push(b'"');
+}

@@ -1,0 +1,173 @@
+//! Writing captures as rows of text.
+
+mod cdx;
+mod table;
+
+use std::io::{self, Write};
+use std::str::FromStr;
+
+use serde_json::Value;
+use warcstore_format::{Error, Result};
+
+use crate::filter::text_of;
+use crate::{Capture, Field};
+use table::Table;
+
+/// A way to write rows. It parses from its name in lower case.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    /// Aligned columns, for people.
+    Table,
+    /// A JSON object on each line.
+    Jsonl,
+    /// Comma-separated values, with a header row.
+    Csv,
+    /// Space-separated values: by default the 11 of a CDX file.
+    Cdx,
+    /// Key, timestamp and a JSON object on each line.
+    Cdxj,
+}
+
+impl FromStr for Format {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Format> {
+        match name {
+            "table" => Ok(Format::Table),
+            "jsonl" => Ok(Format::Jsonl),
+            "csv" => Ok(Format::Csv),
+            "cdx" => Ok(Format::Cdx),
+            "cdxj" => Ok(Format::Cdxj),
+            _ => Err(Error::InvalidArgument(format!(
+                "there is no format {name:?}: use table, jsonl, csv, cdx or cdxj"
+            ))),
+        }
+    }
+}
+
+/// Writes captures, or any values, in a [`Format`]. Give it a buffered output, and call `finish`.
+pub struct RowWriter<W> {
+    output: W,
+    format: Format,
+    /// Empty for the usual members of a CDX or CDXJ line.
+    fields: Vec<Field>,
+    names: Vec<String>,
+    table: Table,
+    has_started: bool,
+    line: Vec<u8>,
+}
+
+impl<W: Write> RowWriter<W> {
+    /// Writes these fields of each capture, or if there are none, the format's usual ones.
+    pub fn new(output: W, format: Format, mut fields: Vec<Field>) -> RowWriter<W> {
+        if fields.is_empty() {
+            fields = match format {
+                Format::Table => {
+                    vec![Field::Timestamp, Field::Status, Field::Mime, Field::Type, Field::Length, Field::Url]
+                }
+                Format::Jsonl | Format::Csv => Field::indexed(),
+                Format::Cdx | Format::Cdxj => Vec::new(),
+            };
+        }
+        let names = fields.iter().map(Field::to_string).collect();
+        RowWriter { fields, ..RowWriter::with_columns(output, format, names) }
+    }
+
+    /// Writes rows of values under these names, with [`RowWriter::write_values`].
+    pub fn with_columns(output: W, format: Format, names: Vec<String>) -> RowWriter<W> {
+        let table = Table::new(&names);
+        RowWriter { output, format, fields: Vec::new(), names, table, has_started: false, line: Vec::new() }
+    }
+
+    /// Writes a capture's row.
+    pub fn write(&mut self, capture: &Capture) -> Result<()> {
+        let mut values: Vec<Value> =
+            self.fields.iter().map(|field| capture.field(field)).collect::<Result<_>>()?;
+        self.line.clear();
+        match self.format {
+            Format::Cdx => cdx::push_cdx(&mut self.line, capture, &self.fields, values),
+            Format::Cdxj => cdx::push_cdxj(&mut self.line, capture, &self.fields, values),
+            format => {
+                let times = self
+                    .fields
+                    .iter()
+                    .zip(&mut values)
+                    .filter(|(field, _)| format == Format::Table && **field == Field::Timestamp);
+                times.for_each(|(_, value)| {
+                    *value = capture.time().to_iso().replace('T', " ").trim_end_matches('Z').into()
+                });
+                return self.write_values(&values);
+            }
+        }
+        self.write_line().map_err(failed)
+    }
+
+    /// Writes a row with one value for each column.
+    pub fn write_values(&mut self, values: &[Value]) -> Result<()> {
+        self.line.clear();
+        match self.format {
+            Format::Table => return self.table.add(values, &mut self.output).map_err(failed),
+            Format::Csv => push_csv(&mut self.line, values),
+            Format::Cdx => cdx::push_words(&mut self.line, values),
+            Format::Jsonl | Format::Cdxj => {
+                push_object(&mut self.line, &self.names, values).map_err(failed)?
+            }
+        }
+        self.write_line().map_err(failed)
+    }
+
+    /// Writes what was held back, flushes, and gives the output back.
+    pub fn finish(mut self) -> Result<W> {
+        self.start()
+            .and_then(|()| self.table.finish(&mut self.output))
+            .and_then(|()| self.output.flush())
+            .map_err(failed)?;
+        Ok(self.output)
+    }
+
+    fn write_line(&mut self) -> io::Result<()> {
+        self.start()?;
+        self.line.push(b'\n');
+        self.output.write_all(&self.line)
+    }
+
+    fn start(&mut self) -> io::Result<()> {
+        let mut header = Vec::new();
+        match self.format {
+            _ if std::mem::replace(&mut self.has_started, true) => {}
+            Format::Csv => {
+                push_csv(&mut header, &self.names.iter().map(|name| name.as_str().into()).collect::<Vec<_>>())
+            }
+            Format::Cdx => header = cdx::header(&self.fields).unwrap_or_default().into_bytes(),
+            _ => {}
+        }
+        if header.is_empty() { Ok(()) } else { self.output.write_all(&[&header[..], b"\n"].concat()) }
+    }
+}
+
+fn failed(error: io::Error) -> Error {
+    Error::io("the output", error)
+}
+
+fn push_object(line: &mut Vec<u8>, names: &[String], values: &[Value]) -> io::Result<()> {
+    use serde::Serializer;
+    Ok(serde_json::Serializer::new(line).collect_map(names.iter().zip(values))?)
+}
+
+fn push_csv(line: &mut Vec<u8>, values: &[Value]) {
+    for (index, value) in values.iter().enumerate() {
+        let text = text_of(value);
+        // A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
+        let is_formula = value.is_string()
+            && (text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']));
+        // Some spreadsheets split at semicolons or tabs, and a row of one empty cell would be a blank line.
+        let is_quoted =
+            text.contains([',', '"', '\n', '\r', ';', '\t']) || (text.is_empty() && values.len() == 1);
+        let quote = if is_quoted { "\"" } else { "" };
+        let escaped = if is_quoted { text.replace('"', "\"\"").into() } else { text };
+        let parts =
+            [if index > 0 { "," } else { "" }, quote, if is_formula { "'" } else { "" }, &escaped, quote];
+        parts.iter().for_each(|part| line.extend_from_slice(part.as_bytes()));
+    }
+}

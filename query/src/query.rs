@@ -1,0 +1,190 @@
+//! What to select, and in which order.
+
+use std::sync::Arc;
+
+use warcstore_format::{Error, Period, Result, Timestamp};
+
+use crate::filter::Filter;
+use crate::pattern::Pattern;
+use crate::selection::Selection;
+use crate::{Field, Match};
+
+/// A time as a query takes it: text such as `"2008"` or `"2008-04-30T22:48+02:00"`, or a parsed value.
+pub trait IntoPeriod {
+    /// The period that the value names.
+    fn into_period(self) -> Result<Period>;
+}
+
+impl IntoPeriod for &str {
+    fn into_period(self) -> Result<Period> {
+        Ok(self.parse()?)
+    }
+}
+
+impl IntoPeriod for &String {
+    fn into_period(self) -> Result<Period> {
+        Ok(self.parse()?)
+    }
+}
+
+impl IntoPeriod for String {
+    fn into_period(self) -> Result<Period> {
+        Ok(self.parse()?)
+    }
+}
+
+impl IntoPeriod for Period {
+    fn into_period(self) -> Result<Period> {
+        Ok(self)
+    }
+}
+
+impl IntoPeriod for Timestamp {
+    fn into_period(self) -> Result<Period> {
+        Ok(self.into())
+    }
+}
+
+/// A selection of captures. Every condition that is set must hold.
+///
+/// Captures come in order of URL key, then time, then file name and offset. The methods that parse text
+/// do not fail: the first mistake is reported by [`Query::check`], or when the query is run.
+#[derive(Clone, Default)]
+#[must_use]
+pub struct Query {
+    pub(crate) url: Option<Vec<u8>>,
+    pub(crate) matching: Option<Match>,
+    pub(crate) selection: Selection,
+    pub(crate) filters: Vec<Filter>,
+    pub(crate) patterns: Vec<Arc<Pattern>>,
+    pub(crate) closest: Option<Period>,
+    pub(crate) is_latest: bool,
+    pub(crate) is_reversed: bool,
+    pub(crate) collapses: Vec<(Field, Option<usize>)>,
+    pub(crate) limit: Option<u64>,
+    pub(crate) prefetched: Vec<Field>,
+    pub(crate) prefetches_bodies: bool,
+    mistake: Option<String>,
+}
+
+impl Query {
+    /// Every capture.
+    pub fn all() -> Query {
+        Query::default()
+    }
+
+    /// The captures of a URL. `example.com/a/*` means a prefix, and `*.example.com` a domain.
+    pub fn url(url: impl AsRef<[u8]>) -> Query {
+        Query { url: Some(url.as_ref().to_vec()), ..Query::default() }
+    }
+
+    /// Says how the URL is matched, instead of leaving that to its wildcards.
+    pub fn matching(self, matching: Match) -> Query {
+        Query { matching: Some(matching), ..self }
+    }
+
+    /// Keeps captures from the start of this period on.
+    pub fn from(self, time: impl IntoPeriod) -> Query {
+        self.with(time.into_period(), |query, period| query.selection.from = Some(period.start()))
+    }
+
+    /// Keeps captures up to the end of this period: `"2008"` takes in the whole year.
+    pub fn to(self, time: impl IntoPeriod) -> Query {
+        self.with(time.into_period(), |query, period| query.selection.to = Some(period.end()))
+    }
+
+    /// Orders captures by their distance from this period. Of two as near, the earlier comes first.
+    pub fn closest(self, time: impl IntoPeriod) -> Query {
+        self.with(time.into_period(), |query, period| query.closest = Some(period))
+    }
+
+    /// Keeps the newest capture of each URL key, among those that pass the other conditions.
+    pub fn latest(self) -> Query {
+        Query { is_latest: true, ..self }
+    }
+
+    /// Keeps a MIME type such as `text/html`, or a kind such as `image/*`.
+    /// Several, given with commas or in further calls, are alternatives.
+    pub fn mime(mut self, mime: &str) -> Query {
+        let added = self.selection.add_mimes(mime);
+        self.with(added, |_, ()| {})
+    }
+
+    /// Keeps an HTTP status such as `200`, or a class such as `"3xx"`.
+    /// Several, given with commas or in further calls, are alternatives.
+    pub fn status(mut self, status: impl ToString) -> Query {
+        let added = self.selection.add_statuses(&status.to_string());
+        self.with(added, |_, ()| {})
+    }
+
+    /// Leaves out revisits.
+    pub fn no_revisits(mut self) -> Query {
+        self.selection.excludes_revisits = true;
+        self
+    }
+
+    /// Keeps captures for which an expression holds: a [`Field`], then `=`, `!=`, `~` (regex), `!~`, `<`,
+    /// `<=`, `>` or `>=`, then a value.
+    pub fn filter(self, expression: &str) -> Query {
+        self.with(Filter::parse(expression), |query, filter| query.filters.push(filter))
+    }
+
+    /// Keeps captures whose decoded body matches a regular expression.
+    pub fn contains(self, regex: &str) -> Query {
+        self.with(Pattern::new(regex), |query, pattern| query.patterns.push(Arc::new(pattern)))
+    }
+
+    /// Keeps the first of neighbouring captures that agree in a field: `digest`, say, or `timestamp:8`
+    /// to compare just the first 8 characters.
+    pub fn collapse(self, field: &str) -> Query {
+        let counted =
+            field.rsplit_once(':').and_then(|(name, count)| Some((name, Some(count.parse().ok()?))));
+        let (name, count) = counted.unwrap_or((field, None));
+        self.with(name.parse(), |query, field| query.collapses.push((field, count)))
+    }
+
+    /// Turns the order around.
+    pub fn reverse(self) -> Query {
+        Query { is_reversed: true, ..self }
+    }
+
+    /// Stops after this many captures.
+    pub fn limit(self, limit: u64) -> Query {
+        Query { limit: Some(limit), ..self }
+    }
+
+    /// Works out these fields ahead of the caller, on all cores. This changes speed, never results.
+    pub fn prefetch(mut self, fields: impl IntoIterator<Item = Field>) -> Query {
+        self.prefetched.extend(fields);
+        self
+    }
+
+    /// Reads bodies ahead of the caller, on all cores. This changes speed, never results.
+    pub fn prefetch_bodies(self) -> Query {
+        Query { prefetches_bodies: true, ..self }
+    }
+
+    /// Reports the first mistake in the query, without running it.
+    pub fn check(&self) -> Result<()> {
+        if let Some(mistake) = &self.mistake {
+            return Err(Error::InvalidArgument(mistake.clone()));
+        }
+        let (from, to) =
+            (self.selection.from.unwrap_or(Timestamp::MIN), self.selection.to.unwrap_or(Timestamp::MAX));
+        if from > to {
+            let (from, to) = (from.to_iso(), to.to_iso());
+            return Err(Error::InvalidArgument(format!(
+                "the time range starts at {from}, after it ends at {to}"
+            )));
+        }
+        crate::scope::Scope::new(self.url.as_deref(), self.matching).map(drop)
+    }
+
+    fn with<T>(mut self, parsed: Result<T>, apply: impl FnOnce(&mut Query, T)) -> Query {
+        match parsed {
+            Ok(value) => apply(&mut self, value),
+            Err(error) => self.mistake = self.mistake.or(Some(error.to_string())),
+        }
+        self
+    }
+}

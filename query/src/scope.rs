@@ -1,0 +1,158 @@
+//! The ranges of keys that a URL or a URL pattern covers.
+
+use std::fmt;
+use std::str::FromStr;
+
+use warcstore_format::surt::surt;
+use warcstore_format::text::excerpt;
+use warcstore_format::{Error, Result};
+use warcstore_store::{KeyRange, key_prefix};
+
+/// How a query's URL is matched.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Match {
+    /// The URL itself, in any spelling that has the same key.
+    Exact,
+    /// Every URL whose key starts with this one's.
+    Prefix,
+    /// Every URL on the same host and port.
+    Host,
+    /// Every URL on the host and its subdomains, on any port.
+    Domain,
+}
+
+impl FromStr for Match {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Match> {
+        match name {
+            "exact" => Ok(Match::Exact),
+            "prefix" => Ok(Match::Prefix),
+            "host" => Ok(Match::Host),
+            "domain" => Ok(Match::Domain),
+            _ => Err(Error::InvalidArgument(format!(
+                "{name:?} is no way to match: use exact, prefix, host or domain"
+            ))),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Scope {
+    Everything,
+    Key(String),
+    /// The keys that start with any of these, in order.
+    Prefixes(Vec<String>),
+}
+
+impl Scope {
+    pub fn new(url: Option<&[u8]>, matching: Option<Match>) -> Result<Scope> {
+        let invalid = |message: String| Err(Error::InvalidArgument(message));
+        let url = match (url.map(<[u8]>::trim_ascii), matching) {
+            (None, None) | (Some(b"*"), None | Some(Match::Prefix | Match::Domain)) => {
+                return Ok(Scope::Everything);
+            }
+            (None, Some(_)) => return invalid("a way to match needs a URL to match".to_owned()),
+            (Some(b""), _) => {
+                return invalid("the URL is empty; leave it out to select everything".to_owned());
+            }
+            (Some(url), Some(Match::Exact)) => return Ok(Scope::Key(key_of(url))),
+            (Some(url), _) => url,
+        };
+        let bare = url.strip_prefix(b"http://").or_else(|| url.strip_prefix(b"https://")).unwrap_or(url);
+        let (stem, implied) = match (bare.strip_prefix(b"*."), url.strip_suffix(b"*")) {
+            (Some(domain), _) => (domain.strip_suffix(b"*").unwrap_or(domain), Match::Domain),
+            (None, Some(prefix)) => (prefix, Match::Prefix),
+            (None, None) => (url, Match::Exact),
+        };
+        let key = key_of(stem);
+        let matching = matching.unwrap_or(implied);
+        let (host, path) = match key.split_once(')') {
+            _ if matching == Match::Exact => return Ok(Scope::Key(key)),
+            _ if matching == Match::Prefix && implied != Match::Domain => {
+                return Ok(Scope::Prefixes(vec![prefix_of(key, stem)]));
+            }
+            Some(parts) => parts,
+            None => return invalid(format!("{} has no host to match", excerpt(url))),
+        };
+        if implied == Match::Domain && (matching != Match::Domain || path != "/") {
+            return invalid(format!(
+                "{} is a domain pattern: it takes no path, and no other way to match",
+                excerpt(url)
+            ));
+        }
+        if matching == Match::Host {
+            return Ok(Scope::Prefixes(vec![format!("{host})")]));
+        }
+        // Hyphens and digits sort between these, so one range would take in example-shop.com.
+        let name =
+            host.rsplit_once(':').filter(|(name, _)| !name.contains(':')).map_or(host, |(name, _)| name);
+        Ok(Scope::Prefixes([")", ",", ":"].map(|next| format!("{name}{next}")).into()))
+    }
+
+    pub fn ranges(&self) -> Vec<KeyRange> {
+        match self {
+            Scope::Everything => vec![KeyRange::with_prefix(&[])],
+            Scope::Key(key) => vec![KeyRange::with_prefix(&key_prefix(key))],
+            Scope::Prefixes(prefixes) => {
+                prefixes.iter().map(|prefix| KeyRange::with_prefix(prefix.as_bytes())).collect()
+            }
+        }
+    }
+}
+
+impl fmt::Display for Scope {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Scope::Everything => write!(f, "all"),
+            Scope::Key(key) => write!(f, "{key}"),
+            Scope::Prefixes(prefixes) => write!(f, "{}*", prefixes.join("*  ")),
+        }
+    }
+}
+
+/// The key of a URL as people type it. To `surt`, `example.com:8080/a` has the scheme `example.com`.
+fn key_of(url: &[u8]) -> String {
+    let authority = url.split(|byte| b"/?#".contains(byte)).next().unwrap_or_default();
+    let has_port = authority.iter().position(|&byte| byte == b':').is_some_and(|colon| {
+        let (host, port) = (&authority[..colon], &authority[colon + 1..]);
+        (host.contains(&b'.') || host == b"localhost")
+            && !port.is_empty()
+            && port.iter().all(u8::is_ascii_digit)
+    });
+    if has_port { surt(&[b"http://", url].concat()) } else { surt(url) }
+}
+
+/// A key drops a last `/` or `?`, but in a prefix it matters: `/a/` must not match `/about`.
+fn prefix_of(mut key: String, url: &[u8]) -> String {
+    if let Some(&last @ (b'/' | b'?')) = url.last()
+        && !key.ends_with(char::from(last))
+        && !key.contains('?')
+    {
+        key.push(char::from(last));
+    }
+    key
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn patterns_give_their_ranges() {
+        for (url, matching, expected) in [
+            ("Example.com:8080/A", None, "com,example:8080)/a"),
+            ("example.com/a/*", None, "com,example)/a/*"),
+            ("example.com/a?*", None, "com,example)/a?*"),
+            ("example.com/a*", Some(Match::Exact), "com,example)/a*"),
+            ("https://www.example.com/a", Some(Match::Host), "com,example)*"),
+            ("*.example.com", None, "com,example)*  com,example,*  com,example:*"),
+            ("example.com:81/x", Some(Match::Domain), "com,example)*  com,example,*  com,example:*"),
+            ("dns:*", None, "dns:*"),
+        ] {
+            assert_eq!(Scope::new(Some(url.as_bytes()), matching).unwrap().to_string(), expected);
+        }
+        assert!(Scope::new(Some(b"*.example.com/a"), None).is_err());
+    }
+}

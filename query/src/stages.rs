@@ -1,0 +1,262 @@
+//! The steps from a catalog's rows to a query's captures.
+//!
+//! Rows become candidates (one row, or one URL's rows for `latest`), and candidates are tested, on all
+//! cores if that means reading records. Each step streams.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use warcstore_format::ordered::{OrderedJobs, Workers};
+use warcstore_format::sort::Sorter;
+use warcstore_format::{Error, Period, Result};
+use warcstore_store::{Direction, StoredCapture};
+
+use crate::Capture;
+use crate::catalog::Row;
+use crate::cursor::Rows;
+use crate::plan::Plan;
+use crate::scope::Scope;
+
+/// With more captures than this, a URL's newest is found by seeking instead of by reading them all.
+const MAX_VERSIONS_READ: usize = 128;
+
+/// A job takes about this many stored bytes, or this many candidates.
+const JOB_BYTES: u64 = 512 << 10;
+const JOB_CANDIDATES: usize = 256;
+
+/// A job keeps bodies for the caller up to this size in all. The rest are read again if they are wanted.
+const JOB_KEPT_BYTES: usize = 16 << 20;
+
+pub(crate) type Stream<T> = Box<dyn Iterator<Item = Result<T>> + Send>;
+
+/// Something that gives at most one capture.
+enum Candidate {
+    Row(Row),
+    /// A row that has passed the tests already.
+    Admitted(Row),
+    /// The first of these, newest first, that passes.
+    NewestOf(Vec<Row>),
+    NewestAt(String),
+}
+
+impl Candidate {
+    fn test(self, plan: &Plan) -> Result<Option<Capture>> {
+        let first_admitted = |rows: &mut dyn Iterator<Item = Result<Row>>| {
+            rows.filter_map(|row| row.and_then(|row| plan.admit(row)).transpose()).next().transpose()
+        };
+        match self {
+            Candidate::Row(row) => plan.admit(row),
+            Candidate::Admitted(row) => Ok(Some(Capture::new(row, &plan.context))),
+            Candidate::NewestOf(rows) => first_admitted(&mut rows.into_iter().map(Ok)),
+            Candidate::NewestAt(key) => first_admitted(&mut Rows::of_key(
+                &plan.context,
+                &key,
+                plan.query.selection.seconds(),
+                Direction::Backward,
+            )),
+        }
+    }
+
+    fn stored_bytes(&self) -> u64 {
+        match self {
+            Candidate::Row(row) | Candidate::Admitted(row) => row.facts.length,
+            Candidate::NewestOf(rows) => rows.first().map_or(0, |row| row.facts.length),
+            Candidate::NewestAt(_) => JOB_BYTES,
+        }
+    }
+}
+
+/// The captures that pass the plan's tests, in the query's order, before collapsing and the limit.
+pub(crate) fn captures(plan: &Arc<Plan>) -> Result<Stream<Capture>> {
+    let query = &plan.query;
+    let direction = if query.is_reversed { Direction::Backward } else { Direction::Forward };
+    let candidates = match (query.closest, &plan.scope) {
+        (None, _) => in_key_order(plan, direction),
+        (Some(_), Scope::Key(_)) if query.is_latest => in_key_order(plan, direction),
+        (Some(target), Scope::Key(key)) if !query.is_reversed => outward_from(plan, key, target),
+        (Some(target), _) => sorted_by_distance(plan, in_key_order(plan, direction), target)?,
+    };
+    Ok(tested(plan, candidates, true))
+}
+
+fn in_key_order(plan: &Arc<Plan>, direction: Direction) -> Stream<Candidate> {
+    let (mut rows, plan) = (plan.rows(direction), Arc::clone(plan));
+    match &plan.scope {
+        _ if !plan.query.is_latest => Box::new(
+            rows.filter(move |row| row.as_ref().map_or(true, |row| plan.may_admit(row)))
+                .map(|row| row.map(Candidate::Row)),
+        ),
+        Scope::Key(key) => Box::new(std::iter::once(Ok(Candidate::NewestAt(key.clone())))),
+        _ => Box::new(std::iter::from_fn(move || next_url(&plan, &mut rows, direction).transpose())),
+    }
+}
+
+fn next_url(plan: &Plan, rows: &mut Rows, direction: Direction) -> Result<Option<Candidate>> {
+    let Some(first) = rows.next().transpose()? else { return Ok(None) };
+    let mut versions = vec![first];
+    while let Some(row) = rows.next_if(|row| row.urlkey == versions[0].urlkey)? {
+        if versions.len() == MAX_VERSIONS_READ {
+            rows.skip_key(&row.urlkey);
+            return Ok(Some(Candidate::NewestAt(row.capture.entry.urlkey)));
+        }
+        versions.push(row);
+    }
+    versions.retain(|row| plan.may_admit(row));
+    if direction == Direction::Forward {
+        versions.reverse();
+    }
+    Ok(Some(Candidate::NewestOf(versions)))
+}
+
+/// How far a row is from the target, and whether it is after it, so that the earlier wins a tie.
+fn distance(row: &Row, target: Period) -> (u64, bool) {
+    let (second, start) = (row.time.unix_seconds(), target.start().unix_seconds());
+    let seconds = second.abs_diff(second.clamp(start, target.end().unix_seconds()));
+    (seconds, second >= start)
+}
+
+/// One URL's rows by distance: two cursors that leave the target in opposite directions.
+fn outward_from(plan: &Plan, key: &str, target: Period) -> Stream<Candidate> {
+    let ((from, to), pivot) = (plan.query.selection.seconds().into_inner(), target.start().unix_seconds());
+    let mut before = Rows::of_key(&plan.context, key, from..=to.min(pivot - 1), Direction::Backward);
+    let mut after = Rows::of_key(&plan.context, key, from.max(pivot)..=to, Direction::Forward);
+    // The rows of one second before the target. They are read backward, and given forward.
+    let mut second: Vec<Row> = Vec::new();
+    let mut next = move || {
+        if second.is_empty() {
+            while let Some(row) =
+                before.next_if(|row| second.first().is_none_or(|first| row.is_in_second_of(first)))?
+            {
+                second.push(row);
+            }
+        }
+        let nearest_before = second.last().map(|row| distance(row, target));
+        let nearer_after =
+            after.next_if(|row| nearest_before.is_none_or(|before| distance(row, target) < before))?;
+        Ok(nearer_after.or_else(|| second.pop()).map(Candidate::Row))
+    };
+    Box::new(std::iter::from_fn(move || next().transpose()))
+}
+
+/// Many URLs' rows by distance, which takes a sort. It goes through temporary files if they are many.
+fn sorted_by_distance(
+    plan: &Arc<Plan>,
+    candidates: Stream<Candidate>,
+    target: Period,
+) -> Result<Stream<Candidate>> {
+    const SORT_KEY_BYTES: usize = 16;
+    let failed = |error| Error::io("a temporary file", error);
+    let mut sorter = Sorter::default();
+    for (position, capture) in (0u64..).zip(tested(plan, candidates, false)) {
+        let row = capture?.row;
+        let (seconds, is_after) = distance(&row, target);
+        let rank = seconds * 2 + u64::from(is_after);
+        let mut item =
+            [if plan.query.is_reversed { !rank } else { rank }, position].map(u64::to_be_bytes).concat();
+        warcstore_store::encode(&(&row.capture, &*row.filename, row.part), &mut item);
+        sorter.push(item).map_err(failed)?;
+    }
+    Ok(Box::new(sorter.finish().map_err(failed)?.map(move |item| {
+        let row: Option<(StoredCapture, String, usize)> =
+            warcstore_store::decode(&item.map_err(failed)?[SORT_KEY_BYTES..]);
+        let (capture, filename, part) = row.ok_or_else(|| failed(std::io::ErrorKind::InvalidData.into()))?;
+        Ok(Candidate::Admitted(Row { capture, filename: filename.into(), part }))
+    })))
+}
+
+fn tested(plan: &Arc<Plan>, candidates: Stream<Candidate>, prefetches: bool) -> Stream<Capture> {
+    let plan = Arc::clone(plan);
+    if !(plan.filters_on_records() || (prefetches && plan.reads_selected_records())) {
+        return Box::new(
+            candidates.filter_map(move |candidate| {
+                candidate.and_then(|candidate| candidate.test(&plan)).transpose()
+            }),
+        );
+    }
+    let jobs = OrderedJobs::new(Workers::default());
+    Box::new(Parallel {
+        plan,
+        prefetches,
+        candidates: Some(candidates),
+        taken: 0,
+        given: 0,
+        jobs,
+        ready: VecDeque::new(),
+    })
+}
+
+/// Tests candidates on all cores, and gives the captures in order.
+struct Parallel {
+    plan: Arc<Plan>,
+    prefetches: bool,
+    candidates: Option<Stream<Candidate>>,
+    /// How many candidates have gone into jobs, and how many of those have come out.
+    taken: usize,
+    given: usize,
+    jobs: OrderedJobs<(usize, Vec<Result<Capture>>)>,
+    ready: VecDeque<Result<Capture>>,
+}
+
+impl Parallel {
+    /// How many more candidates may be started. With a limit, reading ahead stays in step with what is used.
+    fn allowance(&self) -> usize {
+        let ahead = self.plan.query.limit.map_or(usize::MAX, |limit| (limit as usize).max(self.given / 4));
+        ahead.saturating_sub(self.taken - self.given)
+    }
+
+    fn take_batch(&mut self) -> Vec<Result<Candidate>> {
+        // The first jobs are small, so that a short result is spread over the cores too.
+        let most = (self.taken / 8).clamp(2, JOB_CANDIDATES).min(self.allowance());
+        let (mut batch, mut bytes) = (Vec::new(), 0);
+        while batch.len() < most && bytes < JOB_BYTES {
+            let Some(candidate) = self.candidates.as_mut().and_then(Iterator::next) else {
+                self.candidates = None;
+                break;
+            };
+            bytes += candidate.as_ref().map_or(0, Candidate::stored_bytes);
+            batch.push(candidate);
+        }
+        self.taken += batch.len();
+        batch
+    }
+}
+
+impl Iterator for Parallel {
+    type Item = Result<Capture>;
+
+    fn next(&mut self) -> Option<Result<Capture>> {
+        while self.ready.is_empty() {
+            while !self.jobs.is_full() && self.candidates.is_some() && self.allowance() > 0 {
+                let (batch, plan, prefetches) = (self.take_batch(), Arc::clone(&self.plan), self.prefetches);
+                self.jobs.push(move || (batch.len(), test_batch(&plan, batch, prefetches)));
+            }
+            let (count, captures) = self.jobs.pop()?;
+            self.given += count;
+            self.ready = captures.into();
+        }
+        self.ready.pop_front()
+    }
+}
+
+fn test_batch(plan: &Plan, batch: Vec<Result<Candidate>>, prefetches: bool) -> Vec<Result<Capture>> {
+    // A caller who named fields wants those. Any other may ask for the body that a filter has read.
+    let keeps_bodies = prefetches && (plan.query.prefetches_bodies || plan.query.prefetched.is_empty());
+    let mut kept_bytes = 0;
+    let mut test = |candidate: Result<Candidate>| {
+        let Some(mut capture) = candidate?.test(plan)? else { return Ok(None) };
+        let has_room = keeps_bodies && kept_bytes < JOB_KEPT_BYTES;
+        if prefetches {
+            // Whoever asks for a value that failed gets its error then, as without prefetching.
+            plan.wanted_fields().for_each(|field| drop(capture.field(field)));
+            if has_room && plan.query.prefetches_bodies {
+                drop(capture.body_data());
+            }
+        }
+        kept_bytes += capture.held_bytes();
+        if !has_room {
+            capture.release();
+        }
+        Ok(Some(capture))
+    };
+    batch.into_iter().filter_map(|candidate| test(candidate).transpose()).collect()
+}

@@ -1,0 +1,105 @@
+//! The commands and their help.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use clap::{Parser, Subcommand};
+
+use crate::{ingest, query, upkeep};
+
+/// Store web archives, and query them by URL, domain and time
+#[derive(Parser)]
+#[command(name = "warcstore", version, arg_required_else_help = true, max_term_width = 100)]
+#[command(after_help = "\
+Examples:
+  warcstore ingest my-store crawls/
+  warcstore query my-store '*.example.com' --mime text/html --from 2008 --to 2009
+  warcstore get my-store example.com/about --at 2008-04
+
+Exit status: 0 done, 1 failed, 2 wrong usage, 3 done but some input was damaged or not an archive.")]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+
+    /// How many threads to work on [default: one for each core]
+    #[arg(long, global = true, value_name = "N", display_order = 900)]
+    pub threads: Option<NonZeroUsize>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Load WARC, ARC and WACZ files into a store, creating it if need be
+    #[command(after_help = "\
+Files that the store has are skipped, and an interrupted run goes on where it stopped.
+
+Examples:
+  warcstore ingest my-store crawls/
+  warcstore ingest my-store 'crawls/2024-*.warc.gz' --json
+  cat crawl.warc.gz | warcstore ingest my-store -")]
+    Ingest(ingest::IngestArguments),
+
+    /// List captures
+    #[command(after_help = "\
+Examples:
+  warcstore query my-store example.com/about
+  warcstore query my-store 'example.com/blog/*' --from 2008-04 --to 2008-06 --status 200
+  warcstore query my-store '*.example.com' --latest --mime 'image/*' --format csv
+  warcstore query my-store --mime text/html --contains '(?i)<marquee' --count
+  warcstore query my-store --filter 'length>1000000' --fields url,length --format jsonl")]
+    Query(query::QueryArguments),
+
+    /// Write one capture's body
+    #[command(after_help = "\
+Examples:
+  warcstore get my-store example.com/logo.png > logo.png
+  warcstore get my-store example.com --at 2008-04-30 --headers")]
+    Get(query::GetArguments),
+
+    /// List a store's input files, with their counts and problems
+    #[command(after_help = "Example:\n  warcstore files my-store --format jsonl")]
+    Files(upkeep::FilesArguments),
+
+    /// Check every stored record and the indexes, and list revisits with no original
+    #[command(after_help = "\
+The exit status is 1 if the store is corrupt, and 3 if it is sound but holds damaged input.
+
+Example:
+  warcstore verify my-store")]
+    Verify {
+        /// The store's folder
+        store: PathBuf,
+    },
+
+    /// Write the input files back, byte for byte
+    #[command(after_help = "Example:\n  warcstore restore my-store -o originals/")]
+    Restore(upkeep::RestoreArguments),
+
+    /// Take captures or input files out of a store
+    #[command(after_help = "\
+The bytes stay on disk until `warcstore compact` is run.
+
+Examples:
+  warcstore remove my-store 'example.com/private/*'
+  warcstore remove my-store --file crawl-7.warc.gz --yes")]
+    Remove(upkeep::RemoveArguments),
+
+    /// Rewrite a store without removed bytes, and with its bodies in key order
+    #[command(after_help = "Example:\n  warcstore compact my-store")]
+    Compact {
+        /// The store's folder
+        store: PathBuf,
+    },
+
+    /// Make a consistent copy of a store, even during an ingest
+    #[command(after_help = "Example:\n  warcstore backup my-store -o /backups/my-store")]
+    Backup(upkeep::BackupArguments),
+
+    /// Print a completion script for a shell
+    #[command(
+        after_help = "Example:\n  warcstore completions bash > ~/.local/share/bash-completion/completions/warcstore"
+    )]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}

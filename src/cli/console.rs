@@ -1,0 +1,168 @@
+//! Standard output and standard error: results, messages and the progress bar.
+
+use std::fmt::Display;
+use std::io::{self, BufWriter, IsTerminal, Write};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use indicatif::{ProgressBar, ProgressStyle};
+use warcstore::{Error, Problem, Progress, Result, Warning, printable};
+
+/// A collection can have millions of revisits whose originals are elsewhere. Damage is never left out.
+const MAX_NOTES_SHOWN: u64 = 20;
+
+/// Writes messages to standard error, and remembers whether any was about damage.
+#[derive(Clone, Default)]
+pub struct Console(Arc<State>);
+
+#[derive(Default)]
+struct State {
+    bar: OnceLock<ProgressBar>,
+    saw_damage: AtomicBool,
+    notes: AtomicU64,
+}
+
+impl Console {
+    /// Writes a line. A closed standard error is no reason to stop.
+    pub fn say(&self, message: impl Display) {
+        self.write_line(io::stderr(), message);
+    }
+
+    /// Writes a line of a report to standard output. The work and its exit status matter more than the
+    /// report, so a closed pipe does not stop them.
+    pub fn print(&self, line: impl Display) {
+        self.write_line(io::stdout(), line);
+    }
+
+    fn write_line(&self, mut stream: impl Write, line: impl Display) {
+        let mut write = || drop(writeln!(stream, "{}", printable(&line.to_string())));
+        match self.0.bar.get() {
+            Some(bar) => bar.suspend(write),
+            None => write(),
+        }
+    }
+
+    pub fn damage(&self, problem: &Problem) {
+        self.0.saw_damage.store(true, Ordering::Relaxed);
+        self.say(format_args!("warning: {problem}"));
+    }
+
+    pub fn warn(&self, warning: &Warning) {
+        match warning {
+            Warning::Damage(problem) => self.damage(problem),
+            _ if self.0.notes.fetch_add(1, Ordering::Relaxed) < MAX_NOTES_SHOWN => {
+                self.say(format_args!("note: {warning}"))
+            }
+            _ => {}
+        }
+    }
+
+    pub fn saw_damage(&self) -> bool {
+        self.0.saw_damage.load(Ordering::Relaxed)
+    }
+
+    /// Shows bytes, rate and time left, if standard error is a terminal.
+    pub fn progress(&self, progress: Progress) {
+        let bar = self
+            .bar("{wide_bar} {decimal_bytes} of {decimal_total_bytes}, {decimal_bytes_per_sec}, {eta} left");
+        if bar.length() != Some(progress.bytes_total) {
+            bar.set_length(progress.bytes_total);
+        }
+        bar.set_position(progress.bytes_done);
+    }
+
+    /// Shows that work of unknown length goes on, if standard error is a terminal.
+    pub fn busy(&self, activity: &'static str) {
+        let bar = self.bar("{spinner} {msg}, {elapsed}");
+        bar.set_message(activity);
+        bar.enable_steady_tick(std::time::Duration::from_millis(200));
+    }
+
+    fn bar(&self, template: &str) -> &ProgressBar {
+        self.0.bar.get_or_init(|| {
+            ProgressBar::no_length().with_style(
+                ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar()),
+            )
+        })
+    }
+
+    /// Removes the progress bar, and accounts for the notes that were not shown.
+    pub fn finish(&self) {
+        self.0.bar.get().inspect(|bar| bar.finish_and_clear());
+        if let hidden @ 1.. = self.0.notes.swap(0, Ordering::Relaxed).saturating_sub(MAX_NOTES_SHOWN) {
+            self.say(format_args!(
+                "note: {} missing or incomplete",
+                counted(hidden, "more body is", "more bodies are")
+            ));
+        }
+    }
+}
+
+/// Buffered standard output. On a terminal, bytes from an archive are shown, not obeyed.
+pub fn output() -> BufWriter<Box<dyn Write>> {
+    let stdout = io::stdout().lock();
+    let sink: Box<dyn Write> = if stdout.is_terminal() {
+        Box::new(Escaped { inner: stdout, partial: Vec::new() })
+    } else {
+        Box::new(stdout)
+    };
+    BufWriter::with_capacity(64 << 10, sink)
+}
+
+pub fn print(text: impl Display) -> Result<()> {
+    let mut output = output();
+    write!(output, "{text}").and_then(|()| output.flush()).map_err(output_failed)
+}
+
+pub fn output_failed(error: io::Error) -> Error {
+    Error::io("the output", error)
+}
+
+/// "1 file", "12,345 files".
+pub fn counted(count: u64, one: &str, many: &str) -> String {
+    format!("{} {}", indicatif::HumanCount(count), if count == 1 { one } else { many })
+}
+
+struct Escaped<W> {
+    inner: W,
+    /// The start of a character or line end that the next write completes.
+    partial: Vec<u8>,
+}
+
+impl<W: Write> Escaped<W> {
+    fn show(&mut self, count: usize) -> io::Result<()> {
+        let bytes: Vec<u8> = self.partial.drain(..count).collect();
+        for part in String::from_utf8_lossy(&bytes).replace("\r\n", "\n").split_inclusive(['\n', '\t']) {
+            let text = part.trim_end_matches(['\n', '\t']);
+            write!(self.inner, "{}{}", printable(text), &part[text.len()..])?;
+        }
+        Ok(())
+    }
+}
+
+impl<W: Write> Write for Escaped<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.partial.extend_from_slice(bytes);
+        let last_start = self.partial.iter().rposition(|byte| byte & 0xc0 != 0x80);
+        let last_start = last_start.filter(|&at| self.partial[at] != b'\n' && self.partial.len() - at <= 4);
+        self.show(last_start.unwrap_or(self.partial.len())).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.show(self.partial.len())?;
+        self.inner.flush()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_terminal_gets_text_however_the_writes_are_cut() {
+        let mut escaped = Escaped { inner: Vec::new(), partial: Vec::new() };
+        "é\t\u{1b}]0;title\u{7}\u{9b}\n".bytes().for_each(|byte| escaped.write_all(&[byte]).unwrap());
+        escaped.flush().unwrap();
+        assert_eq!(String::from_utf8(escaped.inner).unwrap(), "é\t\\u{1b}]0;title\\u{7}\\u{9b}\n");
+    }
+}

@@ -1,0 +1,89 @@
+//! `warcstore ingest`
+
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::time::Instant;
+
+use clap::Args;
+use indicatif::DecimalBytes;
+use serde_json::{Value, json};
+use warcstore::{Ingest, IngestReport, Problem, Result};
+
+use crate::Outcome;
+use crate::console::{Console, counted};
+
+#[derive(Args)]
+pub struct IngestArguments {
+    /// The store's folder
+    store: PathBuf,
+
+    /// Files, folders, glob patterns, or - for standard input
+    #[arg(required = true, value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
+
+    /// Stop at the first problem, with exit status 1
+    #[arg(long)]
+    strict: bool,
+
+    /// Print the summary as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn ingest(arguments: &IngestArguments, console: &Console) -> Result<Outcome> {
+    let started = Instant::now();
+    let report = Ingest::new(&arguments.inputs)
+        .strict(arguments.strict)
+        .on_problem(|problem| console.damage(problem))
+        .on_progress(|progress| {
+            console.progress(progress);
+            ControlFlow::Continue(())
+        })
+        .run(&arguments.store)?;
+    console.finish();
+    let seconds = started.elapsed().as_secs_f64();
+    let summary =
+        if arguments.json { json_summary(&report, seconds).to_string() } else { summary(&report, seconds) };
+    summary.lines().for_each(|line| console.print(line));
+    Ok(Outcome::Done)
+}
+
+fn summary(report: &IngestReport, seconds: f64) -> String {
+    let mut text = format!(
+        "Ingested {} ({}) in {seconds:.1} s: {}, {}, {}.",
+        counted(report.files, "file", "files"),
+        DecimalBytes(report.bytes),
+        counted(report.captures, "capture", "captures"),
+        counted(report.other_records, "other record", "other records"),
+        counted(report.problems, "problem", "problems"),
+    );
+    if report.unchanged_files > 0 {
+        text +=
+            &format!("\n{} in the store already.", counted(report.unchanged_files, "file was", "files were"));
+    }
+    if report.skipped_files > 0 {
+        text += &format!(
+            "\nSkipped {}.",
+            counted(report.skipped_files, "file that is not an archive", "files that are not archives")
+        );
+    }
+    text
+}
+
+fn json_summary(report: &IngestReport, seconds: f64) -> Value {
+    json!({
+        "files": report.files,
+        "unchanged_files": report.unchanged_files,
+        "skipped_files": report.skipped_files,
+        "captures": report.captures,
+        "other_records": report.other_records,
+        "problems": report.problems,
+        "bytes": report.bytes,
+        "seconds": (seconds * 1000.0).round() / 1000.0,
+        "first_problems": report.first_problems.iter().map(problem_json).collect::<Value>(),
+    })
+}
+
+pub fn problem_json(problem: &Problem) -> Value {
+    json!({"file": problem.file(), "offset": problem.offset(), "reason": problem.reason()})
+}
