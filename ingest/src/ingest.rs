@@ -191,8 +191,9 @@ impl<Note: Send + 'static> Run<'_, Note> {
         }
     }
 
+    /// What this run has stored is not yet readable from the store, so that comes from its input.
     fn read_stored(&self, id: FileId, length: u64) -> io::Result<Box<dyn Read>> {
-        Ok(match self.inputs.get(&id).filter(|_| self.walk.visitor.writer.is_scratch()) {
+        Ok(match self.inputs.get(&id) {
             Some(input) => Box::new(RangeReader::new(input.open()?.source, 0..length)),
             None => Box::new(self.walk.visitor.writer.store().file_range(id, 0..length)),
         })
@@ -221,14 +222,18 @@ impl<Note: Send + 'static> Run<'_, Note> {
         if record != before {
             loader.writer.commit(&record)?;
         }
+        let has_problems = record.counts.problems > 0;
         loader.registry.insert(record);
         loader.report.unchanged_files += 1;
         loader.advance(opened.source.size())?;
-        self.repeat_problems(input, id, opened.source.size())
+        if has_problems { self.repeat_problems(input, id, opened.source.size()) } else { Ok(()) }
     }
 
     /// A damaged input stays damaged, and each run says so.
     fn repeat_problems(&mut self, input: &Input, id: FileId, end: u64) -> Result<()> {
+        if self.inputs.contains_key(&id) {
+            self.walk.visitor.writer.refresh()?;
+        }
         for problem in self.walk.visitor.writer.store().problems(id) {
             let (location, layout) = problem?;
             if let Some(damage) = layout.damage().filter(|_| location.place.offset < end) {
@@ -248,7 +253,7 @@ impl<Note: Send + 'static> Run<'_, Note> {
         loader.registry.rename(&mut record, &input.name, true);
         loader.writer.truncate(&mut record)?;
         loader.advance(record.settled.length)?;
-        self.repeat_problems(input, id, u64::MAX)?;
+        self.repeat_problems(input, id, record.settled.length)?;
         Ok(record)
     }
 

@@ -5,6 +5,8 @@
 mod audit;
 mod backup;
 mod codec;
+#[cfg(shared_rocksdb)]
+mod crc32c;
 mod database;
 mod family;
 mod folder;

@@ -2,7 +2,7 @@
 
 use rocksdb::{
     BlockBasedIndexType, BlockBasedOptions, Cache, ColumnFamilyDescriptor, DBCompressionType, LogLevel,
-    Options,
+    MemtableFactory, Options,
 };
 
 use crate::Family;
@@ -41,6 +41,8 @@ const MEMTABLE_BYTES: usize = 96 << 20;
 const MIN_BLOB_BYTES: u64 = 1024;
 
 pub(crate) fn database(purpose: Purpose) -> Result<Options, rocksdb::Error> {
+    #[cfg(shared_rocksdb)]
+    crate::crc32c::keep();
     let scratch = purpose == Purpose::Scratch;
     let mut options =
         Options::default().get_options_from_string(format!("avoid_flush_during_shutdown={scratch}"))?;
@@ -76,7 +78,8 @@ pub(crate) fn families(purpose: Purpose) -> Result<Vec<ColumnFamilyDescriptor>, 
 
 fn of_family(family: Family, purpose: Purpose, cache: &Cache) -> Result<Options, rocksdb::Error> {
     let mut options = Options::default();
-    if family.holds_bytes() && purpose == Purpose::Write && std::env::var_os("DW").is_some() {
+    if family.holds_bytes() && purpose == Purpose::Write {
+        // Large values go straight to their blob file, which saves copying each through the memtable.
         options = options.get_options_from_string("enable_blob_files=true;enable_blob_direct_write=true")?;
     }
     let mut table = BlockBasedOptions::default();
@@ -91,6 +94,12 @@ fn of_family(family: Family, purpose: Purpose, cache: &Cache) -> Result<Options,
     options.set_compression_type(if compresses { DBCompressionType::Lz4 } else { DBCompressionType::None });
     options.set_write_buffer_size(MEMTABLE_BYTES);
     options.set_max_write_buffer_number(3);
+    if purpose == Purpose::Write {
+        // Sorting once at the flush costs less than keeping a skip list. The writer never reads its memtables.
+        options.set_memtable_factory(MemtableFactory::Vector);
+    }
+    // Flushes are small, and each few of them are merged with the whole of this level.
+    options.set_max_bytes_for_level_base(64 << 20);
     // Nothing here expires, so age is no reason to compact.
     options.set_ttl(0);
     if family.holds_bytes() {

@@ -39,11 +39,11 @@ pub(crate) struct Shared {
     pub index: Option<Arc<Database>>,
     /// Opened when the first record is read, so that queries on the index never pay for it.
     pub bytes: RwLock<Option<Arc<Database>>>,
-    pub is_writer: bool,
+
     names: RwLock<HashMap<FileId, Arc<str>>>,
     pub dictionaries: RwLock<HashMap<FileId, Option<Arc<Dictionary>>>>,
     /// Deleted after the database above has closed.
-    _scratch: Option<tempfile::TempDir>,
+    scratch: Option<tempfile::TempDir>,
 }
 
 impl Store {
@@ -55,18 +55,9 @@ impl Store {
         Ok(Store(Arc::new(Shared { manifest, ..Shared::new(path, index) })))
     }
 
-    pub(crate) fn of_writer(
-        path: &Path,
-        database: Arc<Database>,
-        scratch: Option<tempfile::TempDir>,
-    ) -> Store {
-        let bytes = RwLock::new(Some(Arc::clone(&database)));
-        Store(Arc::new(Shared {
-            bytes,
-            is_writer: true,
-            _scratch: scratch,
-            ..Shared::new(path, Some(database))
-        }))
+    pub(crate) fn of_scratch(database: Arc<Database>, folder: tempfile::TempDir) -> Store {
+        let shared = Shared::new(folder.path(), Some(Arc::clone(&database)));
+        Store(Arc::new(Shared { bytes: RwLock::new(Some(database)), scratch: Some(folder), ..shared }))
     }
 
     /// The store's folder.
@@ -76,7 +67,7 @@ impl Store {
 
     /// Whether opening the store again could show something new.
     pub fn has_changed(&self) -> bool {
-        !self.0.is_writer && folder::manifest(self.path()) != self.0.manifest
+        self.0.scratch.is_none() && folder::manifest(self.path()) != self.0.manifest
     }
 
     pub(crate) fn error(&self, message: impl std::fmt::Display) -> Error {
@@ -295,10 +286,10 @@ impl Shared {
             manifest: None,
             index,
             bytes: RwLock::default(),
-            is_writer: false,
+
             names: RwLock::default(),
             dictionaries: RwLock::default(),
-            _scratch: None,
+            scratch: None,
         }
     }
 }

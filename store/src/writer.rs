@@ -8,6 +8,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use rocksdb::{
     BottommostLevelCompaction, CompactOptions, FlushOptions, WaitForCompactOptions, WriteBatch, WriteOptions,
@@ -30,6 +31,24 @@ const BATCH_BYTES: usize = 512 << 10;
 /// Readers look in every level-0 table, so a writer does not leave more than this in a family.
 const MAX_LEVEL_0_TABLES: u64 = 8;
 
+/// Times the flushes that make an ingest's work safe and visible while it runs.
+struct Flushes {
+    started: Instant,
+    last: Duration,
+}
+
+impl Flushes {
+    /// The interval grows with the run, since every flush adds tables that compaction must merge.
+    fn is_due(&mut self) -> bool {
+        let now = self.started.elapsed();
+        let is_due = now - self.last > (now / 4).clamp(Duration::from_secs(1), Duration::from_secs(10));
+        if is_due {
+            self.last = now;
+        }
+        is_due
+    }
+}
+
 /// The one writer of a store.
 pub struct Writer {
     store: Store,
@@ -37,6 +56,7 @@ pub struct Writer {
     batch: WriteBatch,
     /// Where a chunk is joined to its codec byte.
     value: Vec<u8>,
+    flushes: Flushes,
     purpose: Purpose,
     /// Released last, when the database has closed.
     _lock: Option<File>,
@@ -69,8 +89,20 @@ impl Writer {
         scratch: Option<tempfile::TempDir>,
     ) -> Result<Writer> {
         let database = Arc::new(Database::open_for_writing(path, purpose)?);
-        let store = Store::of_writer(path, Arc::clone(&database), scratch);
-        Ok(Writer { store, database, batch: WriteBatch::default(), value: Vec::new(), purpose, _lock: lock })
+        let store = match scratch {
+            Some(folder) => Store::of_scratch(Arc::clone(&database), folder),
+            None => Store::open(path)?,
+        };
+        let flushes = Flushes { started: Instant::now(), last: Duration::ZERO };
+        Ok(Writer {
+            store,
+            database,
+            batch: WriteBatch::default(),
+            value: Vec::new(),
+            flushes,
+            purpose,
+            _lock: lock,
+        })
     }
 
     /// Whether this writer drops the bytes that can be read from the input again.
@@ -78,7 +110,16 @@ impl Writer {
         self.purpose == Purpose::Scratch
     }
 
-    /// The store as of the last commit.
+    /// Makes [`Writer::store`] show every commit so far.
+    pub fn refresh(&mut self) -> Result<()> {
+        self.flush()?;
+        if self.store.has_changed() {
+            self.store = Store::open(self.store.path())?;
+        }
+        Ok(())
+    }
+
+    /// The store as it was when the writer was opened or last refreshed.
     pub fn store(&self) -> &Store {
         &self.store
     }
@@ -207,6 +248,7 @@ impl Writer {
 
     /// Deletes a file's pieces after its settled bytes, so that they can be read again.
     pub fn truncate(&mut self, file: &mut FileRecord) -> Result<()> {
+        self.refresh()?;
         (file.stored, file.stamp) = (file.settled, None);
         for piece in self.store.pieces(file.id, file.settled.length) {
             let (location, layout) = piece?;
@@ -249,19 +291,30 @@ impl Writer {
         options.disable_wal(true);
         let next = WriteBatch::with_capacity_bytes(2 * BATCH_BYTES);
         let batch = std::mem::replace(&mut self.batch, next);
-        self.database.db.write_opt(batch, &options).map_err(|error| self.store.error(error))
+        self.database.db.write_opt(batch, &options).map_err(|error| self.store.error(error))?;
+        if self.purpose == Purpose::Write && self.flushes.is_due() {
+            self.flush_families(false)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Without every family named, a manual flush is not atomic.
+    fn flush_families(&self, waits: bool) -> Result<()> {
+        let families =
+            Family::ALL.into_iter().map(|family| self.database.family(family)).collect::<Result<Vec<_>>>()?;
+        let mut options = FlushOptions::default();
+        options.set_wait(waits);
+        self.database.db.flush_cfs_opt(&families, &options).map_err(|error| self.store.error(error))
     }
 
     /// Puts all commits safely on disk, where other processes see them.
-    pub fn flush(&mut self) -> Result<()> {
-        let db = &self.database.db;
-        let sequence = db.latest_sequence_number();
+    fn flush(&mut self) -> Result<()> {
+        let sequence = self.database.db.latest_sequence_number();
         if self.purpose == Purpose::Scratch || sequence == folder::committed(self.store.path())? {
             return Ok(());
         }
-        let families =
-            Family::ALL.map(|family| self.database.family(family)).into_iter().collect::<Result<Vec<_>>>()?;
-        db.flush_cfs_opt(&families, &FlushOptions::default()).map_err(|error| self.store.error(error))?;
+        self.flush_families(true)?;
         folder::record_committed(self.store.path(), sequence).map_err(|error| self.store.error(error))
     }
 

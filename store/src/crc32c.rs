@@ -1,0 +1,40 @@
+//! The processor's CRC32C instructions for a prebuilt RocksDB.
+//!
+//! RocksDB sums every blob as it writes and reads it, and a portable build does that in software, at a
+//! twelfth of an ingest's time. The dynamic linker prefers a program's own symbols to a library's, so
+//! defining the same function here replaces it. The checksums are the same either way.
+#![allow(unsafe_code)]
+
+use crc_fast::{CrcAlgorithm, Digest};
+
+/// `rocksdb::crc32c::Extend(uint32_t, const char*, size_t)`
+///
+/// # Safety
+/// `data` must be readable for `length` bytes.
+// SAFETY: the name is that of a function with this signature and this result, which nothing else in the
+// program defines, because this module is compiled only when RocksDB is a shared library.
+#[unsafe(export_name = "_ZN7rocksdb6crc32c6ExtendEjPKcm")]
+unsafe extern "C" fn extend(crc: u32, data: *const u8, length: usize) -> u32 {
+    if length == 0 {
+        return crc;
+    }
+    let mut digest = Digest::new_with_init_state(CrcAlgorithm::Crc32Iscsi, u64::from(!crc));
+    // SAFETY: the caller vouches for the bytes, and with a length above 0 the pointer is not null.
+    digest.update(unsafe { std::slice::from_raw_parts(data, length) });
+    digest.finalize() as u32
+}
+
+/// Keeps the linker from dropping a function that no Rust code calls.
+pub(crate) fn keep() {
+    std::hint::black_box(extend as unsafe extern "C" fn(u32, *const u8, usize) -> u32);
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_sum_in_two_parts_gives_the_standard_check_value() {
+        // SAFETY: each pointer is to a literal of the given length.
+        let sum = unsafe { super::extend(super::extend(0, b"1234".as_ptr(), 4), b"56789".as_ptr(), 5) };
+        assert_eq!(sum, 0xe306_9283);
+    }
+}
