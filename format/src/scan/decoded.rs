@@ -71,6 +71,11 @@ impl<'a> Decoded<'a> {
         self.verified
     }
 
+    /// How far the file has been read.
+    pub fn raw_position(&self) -> u64 {
+        self.raw_position
+    }
+
     pub fn fault(&self) -> Option<&Fault> {
         self.fault.as_ref()
     }

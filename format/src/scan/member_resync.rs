@@ -24,7 +24,7 @@ pub(super) fn next_member(
 ) -> io::Result<u64> {
     let region_end = region.range.end;
     let embedding_end = embedding_end(source, region, fault.member_start)?;
-    let mut from = fault.member_start + 1;
+    let (mut from, mut broken_end) = (fault.member_start + 1, 0);
     while let Ok(candidate) = window.find(from..region_end, region.codec.framing.magic())? {
         let mut run = Decoded::new(source, candidate..region_end, &region.codec);
         let starts_record = head_at(&mut run, 0)?.is_ok();
@@ -35,10 +35,11 @@ pub(super) fn next_member(
         let is_embedded = follows_head || candidate < embedding_end;
         match run.fault() {
             // An embedded run can reach the end of the file only if the member around it was cut off.
-            None if is_embedded && fault.damage.is_cut_off => break,
+            // A run that starts in the middle of an embedded member is what followed the cut.
+            None if is_embedded && fault.damage.is_cut_off && candidate >= broken_end => break,
             None => return Ok(candidate),
             Some(_) if starts_record && !is_embedded => return Ok(candidate),
-            Some(next) => from = next.member_start.max(candidate) + 1,
+            Some(next) => (from, broken_end) = (next.member_start.max(candidate) + 1, run.raw_position()),
         }
     }
     Ok(region_end)

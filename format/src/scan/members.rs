@@ -86,7 +86,14 @@ fn run_of_members(
 ) -> io::Result<(Content, u64)> {
     let mut decoded = Decoded::new(source, start..region.range.end, &region.codec);
     let (mut position, mut heads, mut first_record_end) = (0, 0, None);
-    while let Some(item) = plain::item_at(&mut decoded, position, rules)? {
+    while let Some(mut item) = plain::item_at(&mut decoded, position, rules)? {
+        // A length that is too long can swallow whole members, and their checksums do not tell.
+        let spans_members =
+            decoded.boundary_in(position + 1..=item.trailer.start.saturating_sub(1)).is_some();
+        if position == 0 && spans_members && item.content.is_record() && !item.is_verified {
+            item = plain::item_at(&mut decoded, position, Rules { check_digests: true, ..rules })?
+                .unwrap_or(item);
+        }
         if let Some(boundary) = decoded.boundary_in(item.trailer.start..=item.end()) {
             // What a bad member left unfinished is not a second problem.
             let is_unfinished = !item.content.is_record() && decoded.at(item.end(), 1)?.is_empty();

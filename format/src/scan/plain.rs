@@ -141,7 +141,17 @@ fn record_item(window: &mut dyn Window, start: u64, head: &RecordHead, rules: Ru
     let (mut entry, payload_start) = describe(window, head, block.start)?;
     let suspect = Suspect { payload_start, declared_end: block.end };
     let damaged = |window: &mut dyn Window, reason: &str, is_cut_off: bool| -> io::Result<Item> {
-        let end = plain_resync::next_record(window, start, Some(suspect), rules.dialect)?;
+        let mut end = plain_resync::next_record(window, start, Some(suspect), rules.dialect)?;
+        // Records that other text follows may be quoted in this one's payload. Its digest can tell.
+        if let Some(declared) = head.block_digest()
+            && let Some(later) = plain_resync::after_broken_run(window, end)?
+        {
+            let mut hasher = declared.algorithm().map(Hasher::new);
+            hash(window, block.start..later - b"\r\n\r\n".len() as u64, [&mut hasher, &mut None])?;
+            if hasher.map(Hasher::finish) == Some(declared) {
+                end = later;
+            }
+        }
         Ok(Item { has_head: true, ..Item::headless(Content::damage(reason, is_cut_off), end..end) })
     };
     let too_long = format_args!("the record is cut off, or its length of {} is too long", head.block_length);

@@ -47,7 +47,10 @@ pub(super) fn next_record(
             Err(end) => return Ok(end),
         };
         let is_doubtful = candidate < doubtful_until;
-        if !is_doubtful && (suspect.is_some() || !may_be_payload(window, start..candidate)?) {
+        let is_announced = suspect.is_none() && announces_archive(window, start..candidate)?;
+        let may_be_payload = is_announced
+            || (suspect.is_none() && head_at(window, candidate)?.is_ok_and(|head| head.is("warcinfo")));
+        if !is_doubtful && !may_be_payload {
             return Ok(candidate);
         }
         let run = follow(window, candidate, doubtful_until, CONVINCING_RUN)?;
@@ -57,6 +60,9 @@ pub(super) fn next_record(
                 (from, doubtful_until) = (run.end, 0)
             }
             Stop::Broken if is_doubtful && !outlasts_suspect => from = run.end + 1,
+            Stop::Broken if is_announced => {
+                return Ok(find_head(window, run.end + 1..u64::MAX, dialect)?.unwrap_or_else(|end| end));
+            }
             _ => return Ok(candidate),
         }
         if suspect.is_none() {
@@ -66,14 +72,29 @@ pub(super) fn next_record(
 }
 
 /// Whether the unreadable bytes before a record seem to be a head that announces an archive.
-fn may_be_payload(window: &mut dyn Window, damaged: Range<u64>) -> io::Result<bool> {
+fn announces_archive(window: &mut dyn Window, damaged: Range<u64>) -> io::Result<bool> {
     let announced = [&b"application/warc\r"[..], b"application/warc\n", b"application/x-internet-archive"];
     for text in announced {
         if window.find(damaged.start.max(damaged.end.saturating_sub(4096))..damaged.end, text)?.is_ok() {
             return Ok(true);
         }
     }
-    Ok(head_at(window, damaged.end)?.is_ok_and(|head| head.is("warcinfo")))
+    Ok(false)
+}
+
+/// If the WARC records from `start` soon run into other text, where the next record or the end is.
+pub(super) fn after_broken_run(window: &mut dyn Window, start: u64) -> io::Result<Option<u64>> {
+    if window.at(start, 1)?.is_empty() {
+        return Ok(None);
+    }
+    let run = follow(window, start, 0, CONVINCING_RUN)?;
+    Ok(match run.stop {
+        Stop::DoubleTrailer => Some(run.end),
+        Stop::Broken => {
+            Some(find_head(window, run.end + 1..u64::MAX, Dialect::Warc)?.unwrap_or_else(|end| end))
+        }
+        Stop::End | Stop::LongEnough => None,
+    })
 }
 
 #[derive(Clone, Copy)]

@@ -1,0 +1,39 @@
+"""Running commands, and measuring their time and memory."""
+
+import os
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+WARCSTORE = Path(os.environ.get("WARCSTORE", ROOT / "target/release/warcstore"))
+
+
+@dataclass
+class Run:
+    seconds: float
+    peak_megabytes: float
+    output: str
+
+
+def run(*command: object, keeps_output: bool = True) -> Run:
+    """Run a command to its end. It must succeed."""
+    with tempfile.TemporaryFile() as output:
+        started = time.perf_counter()
+        child = subprocess.Popen(
+            [str(word) for word in command], stdout=output if keeps_output else subprocess.DEVNULL
+        )
+        _, status, usage = os.wait4(child.pid, 0)
+        seconds = time.perf_counter() - started
+        child.returncode = os.waitstatus_to_exitcode(status)
+        if child.returncode:
+            raise subprocess.CalledProcessError(child.returncode, child.args)
+        output.seek(0)
+        return Run(seconds, usage.ru_maxrss / 1000, output.read().decode())
+
+
+def size_of(*paths: Path) -> int:
+    """The bytes in some files and folders."""
+    return sum(file.stat().st_size for path in paths for file in [path, *path.rglob("*")] if file.is_file())

@@ -1,0 +1,4 @@
+//! The checks that the fuzz targets run.
+
+#[path = "../../format/tests/invariants/mod.rs"]
+pub mod invariants;

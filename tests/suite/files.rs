@@ -1,0 +1,140 @@
+//! Finding input files, and knowing them again.
+
+use std::fs;
+
+use warcstore::Value;
+
+use crate::archives::{gzip, gzip_warc, pages, plain_warc};
+use crate::harness::{Ran, Scratch};
+
+fn counts(ran: Ran, names: &str) -> Vec<u64> {
+    names.split(' ').map(|name| ran.json()[0][name].as_u64().unwrap()).collect()
+}
+
+fn file_names(scratch: &Scratch) -> Vec<Value> {
+    scratch
+        .run("files store --format jsonl")
+        .quietly()
+        .json()
+        .into_iter()
+        .map(|file| file["filename"].clone())
+        .collect()
+}
+
+#[test]
+fn files_come_from_folders_patterns_and_standard_input() {
+    let (scratch, records) = (Scratch::new(), pages(4));
+    scratch.write("in/deep/er/no-extension", records[0].gzip());
+    for (name, content) in [
+        ("a.warc.gz.cdx", " CDX N b a\n"),
+        ("crawl.log", "fetched\n"),
+        ("a.warc.gz.md5", "0  a\n"),
+        ("._a.warc.gz", "x"),
+    ] {
+        scratch.write(&format!("in/{name}"), content);
+    }
+    scratch.write("in/index.cdx.gz", gzip(" CDX N b a\n"));
+    scratch.write("more/1.warc", records[1].plain());
+    scratch.write("more/2.txt", records[2].plain());
+    let ran = scratch.run_with_input("ingest store in more/*.warc - --json", &records[3].gzip()).quietly();
+    assert_eq!(counts(ran, "files captures skipped_files problems"), [3, 3, 4, 0]);
+    assert_eq!(scratch.rows("", "filename"), ["no-extension", "1.warc", "stdin"]);
+    scratch.run("ingest store in/crawl.log more").exits(3).says("in/crawl.log: not a WARC");
+    assert_eq!(scratch.bodies().len(), 4);
+}
+
+#[test]
+fn the_same_bytes_are_added_once() {
+    let (scratch, archive) = (Scratch::new(), gzip_warc(&pages(5)));
+    scratch.write("in/a.warc.gz", &archive);
+    scratch.write("in/copy.warc.gz", &archive);
+    assert_eq!(
+        counts(scratch.run("ingest store in --json").quietly(), "files unchanged_files captures"),
+        [1, 1, 5]
+    );
+    assert_eq!(
+        counts(
+            scratch.run_with_input("ingest store in - --json", &archive).quietly(),
+            "files unchanged_files captures"
+        ),
+        [0, 3, 0]
+    );
+    // The store may lie in the folder that it is made from.
+    assert_eq!(counts(scratch.run("ingest store . --json").quietly(), "files skipped_files"), [0, 0]);
+}
+
+#[test]
+fn different_files_with_one_name_are_told_apart() {
+    let records = pages(3);
+    let scratch =
+        Scratch::with_store(&[("x/a.warc.gz", records[0].gzip()), ("y/a.warc.gz", records[1].gzip())]);
+    scratch.write("in/x/a.warc.gz", records[2].gzip());
+    scratch.run("ingest store in").quietly();
+    assert_eq!(scratch.rows("", "filename"), ["a.warc.gz", "a~2.warc.gz", "a~3.warc.gz"]);
+}
+
+#[test]
+fn a_growing_file_goes_on_from_any_cut() {
+    let records = pages(4);
+    for whole in [gzip_warc(&records), plain_warc(&records), gzip(plain_warc(&records))] {
+        let scratch = Scratch::new();
+        let first_end = records[0].plain().len();
+        let mut cuts = vec![
+            0,
+            1,
+            5,
+            70,
+            300,
+            first_end - 4,
+            first_end - 2,
+            first_end + 3,
+            whole.len() - 9,
+            whole.len() - 1,
+        ];
+        cuts.retain(|&cut| cut < whole.len());
+        cuts.sort();
+        let name = if whole[0] == b'W' { "a.warc" } else { "a.warc.gz" };
+        for cut in cuts {
+            scratch.write(&format!("in/{name}.open"), &whole[..cut]);
+            assert!([0, 3].contains(&scratch.run("ingest store in").status));
+        }
+        fs::remove_file(scratch.path(&format!("in/{name}.open"))).unwrap();
+        scratch.write(&format!("in/{name}"), &whole);
+        scratch.run("ingest store in").quietly();
+        scratch.run("ingest fresh in").quietly();
+        let listing = |store: &str| {
+            scratch
+                .run(&format!("query {store} --format cdx --fields url,offset,length,filename,body_sha1"))
+                .quietly()
+                .text()
+        };
+        assert_eq!((listing("store"), file_names(&scratch)), (listing("fresh"), vec![name.into()]));
+        scratch.run("verify store").quietly();
+        scratch.assert_restores(&[name]);
+    }
+}
+
+#[test]
+fn a_finished_file_loses_its_open_suffix() {
+    let scratch = Scratch::with_store(&[("a.warc.gz.open", gzip_warc(&pages(2)))]);
+    fs::rename(scratch.path("in/a.warc.gz.open"), scratch.path("in/a.warc.gz")).unwrap();
+    scratch.run("ingest store in").quietly();
+    assert_eq!(scratch.rows("", "filename"), ["a.warc.gz"; 2]);
+}
+
+#[test]
+fn the_start_of_another_file_adds_no_captures_but_is_restored() {
+    let records = pages(6);
+    let files = [
+        ("a.warc.gz", gzip_warc(&records[..2])),
+        ("b.warc.gz", gzip_warc(&records)),
+        ("c.warc.gz", gzip_warc(&records[..4])),
+    ];
+    let scratch = Scratch::with_store(&files);
+    scratch.write("in/d.warc.gz", records[0].gzip());
+    scratch.write("in/e.warc", "");
+    scratch.write("in/f.warc", "");
+    scratch.run("ingest store in").quietly();
+    assert_eq!(scratch.rows("", "filename"), ["b.warc.gz"; 6]);
+    scratch.assert_restores(&["a.warc.gz", "b.warc.gz", "c.warc.gz", "d.warc.gz", "e.warc", "f.warc"]);
+}

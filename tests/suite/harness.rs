@@ -1,0 +1,166 @@
+//! Running the built program in a scratch folder.
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use warcstore::{Query, Source, Value};
+
+pub struct Scratch(tempfile::TempDir);
+
+pub struct Ran {
+    pub status: i32,
+    pub stdout: Vec<u8>,
+    pub stderr: String,
+}
+
+impl Ran {
+    pub fn text(&self) -> String {
+        String::from_utf8(self.stdout.clone()).unwrap()
+    }
+
+    pub fn json(&self) -> Vec<Value> {
+        self.text().split_terminator('\n').map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    #[track_caller]
+    pub fn exits(self, status: i32) -> Ran {
+        assert_eq!(
+            self.status,
+            status,
+            "{}{}",
+            self.stderr,
+            String::from_utf8_lossy(&self.stdout[..self.stdout.len().min(2000)])
+        );
+        self
+    }
+
+    /// Succeeded with nothing to say.
+    #[track_caller]
+    pub fn quietly(self) -> Ran {
+        assert_eq!(self.stderr, "");
+        self.exits(0)
+    }
+
+    #[track_caller]
+    pub fn says(self, text: &str) -> Ran {
+        assert!(self.stderr.contains(text), "expected {text:?} in: {}", self.stderr);
+        self
+    }
+}
+
+impl Scratch {
+    pub fn new() -> Scratch {
+        Scratch(tempfile::tempdir().unwrap())
+    }
+
+    /// A scratch folder with these files in `in/`, ingested into `store`.
+    #[track_caller]
+    pub fn with_store(files: &[(&str, Vec<u8>)]) -> Scratch {
+        let scratch = Scratch::new();
+        files.iter().for_each(|(name, bytes)| scratch.write(&format!("in/{name}"), bytes));
+        scratch.run("ingest store in").quietly();
+        scratch
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), bytes).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.path(name)).unwrap()
+    }
+
+    /// The program with these arguments. They are split at spaces, and `␣` stands for a space in one.
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_warcstore"));
+        command
+            .args(arguments.split_whitespace().map(|word| word.replace('␣', " ")))
+            .current_dir(self.0.path());
+        command
+            .env("XDG_CACHE_HOME", self.path(".cache"))
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        command
+    }
+
+    pub fn run(&self, arguments: &str) -> Ran {
+        self.run_with_input(arguments, b"")
+    }
+
+    pub fn run_with_input(&self, arguments: &str, input: &[u8]) -> Ran {
+        let mut child = self.command(arguments).spawn().unwrap();
+        let _ = child.stdin.take().unwrap().write_all(input);
+        let output = child.wait_with_output().unwrap();
+        Ran {
+            status: output.status.code().unwrap_or(-1),
+            stdout: output.stdout,
+            stderr: String::from_utf8(output.stderr).unwrap(),
+        }
+    }
+
+    /// The lines that a query of the store prints with these fields, without the header.
+    #[track_caller]
+    pub fn rows(&self, selection: &str, fields: &str) -> Vec<String> {
+        let text =
+            self.run(&format!("query store {selection} --format csv --fields {fields}")).exits(0).text();
+        text.lines().skip(1).map(str::to_owned).collect()
+    }
+
+    /// Every way to query what `with_store` was given.
+    pub fn sources(&self) -> Vec<Source> {
+        vec![Source::open(self.path("store")).unwrap()]
+    }
+
+    /// The URL and body of every capture in the store.
+    pub fn bodies(&self) -> Vec<(String, Option<Vec<u8>>)> {
+        bodies(&Source::open(self.path("store")).unwrap())
+    }
+
+    #[track_caller]
+    pub fn assert_restores(&self, names: &[&str]) {
+        let _ = fs::remove_dir_all(self.path("restored"));
+        self.run("restore store -o restored").quietly();
+        assert_eq!(fs::read_dir(self.path("restored")).unwrap().count(), names.len());
+        for name in names {
+            assert!(
+                self.read(&format!("restored/{name}")) == self.read(&format!("in/{name}")),
+                "{name} differs"
+            );
+        }
+    }
+}
+
+pub fn bodies(source: &Source) -> Vec<(String, Option<Vec<u8>>)> {
+    let captures = source.query(&Query::all()).unwrap().map(Result::unwrap);
+    captures
+        .map(|capture| (capture.url().into_owned(), capture.body().unwrap().map(<[u8]>::to_vec)))
+        .collect()
+}
+
+/// Every file below a folder.
+pub fn files_in(folder: &Path) -> Vec<PathBuf> {
+    let mut entries: Vec<PathBuf> =
+        fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
+    entries.sort();
+    entries.into_iter().flat_map(|path| if path.is_dir() { files_in(&path) } else { vec![path] }).collect()
+}
+
+pub fn copy_folder(from: &Path, to: &Path) {
+    for file in files_in(from) {
+        let target = to.join(file.strip_prefix(from).unwrap());
+        fs::create_dir_all(target.parent().unwrap()).unwrap();
+        fs::copy(&file, target).unwrap();
+    }
+}
+
+pub fn test_data(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data").join(name)
+}

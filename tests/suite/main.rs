@@ -1,0 +1,16 @@
+//! Tests of the built program and the public library. They share one binary, since each would link RocksDB.
+#![allow(clippy::unwrap_used)]
+
+mod archives;
+mod command_line;
+mod crashes;
+mod damage;
+mod files;
+mod harness;
+mod irregular;
+mod library;
+mod limits;
+mod model;
+mod plans;
+mod revisits;
+mod upkeep;

@@ -1,0 +1,129 @@
+//! Revisits of every profile find their original, and never another version.
+
+use crate::archives::{DATE, Record, gzip, gzip_warc, sha1};
+use crate::harness::{Scratch, bodies};
+
+const URL: &str = "http://example.org/";
+
+/// The body that each source gives to `revisit`, which is in an earlier file than the other records.
+#[track_caller]
+fn assert_body(revisit: Record, others: &[Record], expected: Option<&str>) {
+    let revisit = revisit.with("WARC-Date", "2030-01-01T00:00:00Z");
+    let scratch = Scratch::with_store(&[("a.warc.gz", revisit.gzip()), ("b.warc.gz", gzip_warc(others))]);
+    for (index, source) in scratch.sources().iter().enumerate() {
+        let capture = source.first(&warcstore::Query::all().from("2030")).unwrap().unwrap();
+        assert_eq!(capture.body().unwrap(), expected.map(str::as_bytes), "source {index}");
+        assert_eq!(bodies(source).len(), others.len() + 1);
+    }
+}
+
+fn versions() -> [Record; 3] {
+    [
+        Record::page(URL, "2018-01-01T00:00:00Z", "old"),
+        Record::page(URL, DATE, "new"),
+        Record::page("http://example.org/elsewhere", DATE, "other"),
+    ]
+}
+
+fn revisit() -> Record {
+    Record::revisit(URL, DATE)
+}
+
+fn not_modified(headers: &str) -> Record {
+    let block = format!("HTTP/1.1 304 Not Modified\r\n{headers}\r\n");
+    Record::new("revisit", URL, DATE, block)
+        .with("WARC-Profile", "http://netpreserve.org/warc/1.0/revisit/server-not-modified")
+}
+
+#[test]
+fn an_original_is_found_by_id_by_url_and_date_or_by_digest() {
+    let held = versions();
+    assert_body(revisit().with("WARC-Refers-To", held[0].id()), &held, Some("old"));
+    assert_body(
+        revisit().with("WARC-Refers-To", held[2].id().trim_matches(['<', '>'])),
+        &held,
+        Some("other"),
+    );
+    assert_body(revisit().with("WARC-Refers-To-Date", "2018-01-01T01:00:00+01:00"), &held, Some("old"));
+    assert_body(
+        revisit()
+            .with("WARC-Refers-To-Date", DATE)
+            .with("WARC-Refers-To-Target-URI", "<http://example.org/elsewhere>"),
+        &held,
+        Some("other"),
+    );
+    assert_body(revisit().with("WARC-Payload-Digest", sha1("other")), &held, Some("other"));
+    assert_body(
+        revisit().with("WARC-Payload-Digest", sha1("old")).with("WARC-Refers-To", "<urn:test:absent>"),
+        &held,
+        Some("old"),
+    );
+    let undigested = held.map(|record| record.without("WARC-Payload-Digest"));
+    assert_body(revisit().with("WARC-Payload-Digest", sha1("old")), &undigested, Some("old"));
+}
+
+#[test]
+fn a_missing_original_is_never_replaced_by_another_version() {
+    let held = versions();
+    assert_body(revisit(), &held, None);
+    assert_body(
+        revisit().with("WARC-Payload-Digest", sha1("lost")).with("WARC-Refers-To-Date", DATE),
+        &held,
+        None,
+    );
+    assert_body(
+        revisit().with("WARC-Refers-To", "<urn:test:absent>").with("WARC-Refers-To-Date", DATE),
+        &held,
+        None,
+    );
+    assert_body(not_modified("").with("WARC-Refers-To-Date", "2019-01-01T00:00:00Z"), &held, None);
+    let circle = revisit();
+    assert_body(circle.clone().with("WARC-Refers-To", circle.id()), &held, None);
+}
+
+#[test]
+fn captures_in_one_second_are_told_apart() {
+    let held =
+        [Record::page("http://www.example.org/", DATE, "redirect"), Record::page(URL, DATE, "content")];
+    let dated = || revisit().with("WARC-Refers-To-Date", DATE);
+    assert_body(dated(), &held, Some("content"));
+    assert_body(dated().with("WARC-Payload-Digest", sha1("redirect")), &held, Some("redirect"));
+    assert_body(dated().with("WARC-Refers-To", held[0].id()), &held, Some("redirect"));
+}
+
+#[test]
+fn a_chain_of_revisits_is_followed() {
+    let original = Record::http(URL, "2018", "200 OK\r\nContent-Encoding: gzip", gzip("packed"));
+    let middle = revisit().with("WARC-Refers-To", original.id());
+    assert_body(revisit().with("WARC-Refers-To", middle.id()), &[middle, original], Some("packed"));
+}
+
+#[test]
+fn not_modified_confirms_the_capture_with_its_validator() {
+    let tagged = |date, tag: &str| Record::http(URL, date, &format!("200 OK\r\nETag: \"{tag}\""), tag);
+    let held = [
+        tagged("2017", "one"),
+        tagged("2018", "two"),
+        Record::http(URL, "2019", "503 Busy", ""),
+        Record::page("http://example.org/empty", DATE, ""),
+    ];
+    assert_body(not_modified("ETag: W/\"one\"\r\n"), &held, Some("one"));
+    assert_body(not_modified("").with("WARC-Payload-Digest", sha1("")), &held, Some("two"));
+    assert_body(not_modified("ETag: \"three\"\r\n"), &held, None);
+}
+
+#[test]
+fn an_orphan_is_null_in_a_listing_and_an_error_for_get() {
+    let scratch =
+        Scratch::with_store(&[("a.warc.gz", revisit().with("WARC-Payload-Digest", sha1("late")).gzip())]);
+    let listing = scratch
+        .run("query store --format jsonl --fields mime,body_length")
+        .exits(0)
+        .says("a.warc.gz, offset 0: the original");
+    assert_eq!(listing.text(), "{\"mime\":null,\"body_length\":null}\n");
+    assert_eq!(scratch.run("get store example.org").exits(1).stdout, b"");
+    assert!(scratch.run("verify store").exits(0).text().contains("no original: a.warc.gz, offset 0"));
+    scratch.write("in/b.warc.gz", Record::typed(URL, "2001", "text/css", "late").gzip());
+    scratch.run("ingest store in").quietly();
+    assert_eq!(scratch.rows("--mime text/css", "type,body_length"), ["response,4", "revisit,4"]);
+}
