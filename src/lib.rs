@@ -21,8 +21,9 @@ mod upkeep;
 
 pub use serde_json::Value;
 pub use upkeep::{Finding, Removal, RestoredFile, Store, StoredFile, Verification};
+pub use warcstore_export::{Index, IndexFormat, IndexReport};
 pub use warcstore_format::surt::surt;
-pub use warcstore_format::text::printable;
+pub use warcstore_format::text::{escape_html, printable};
 pub use warcstore_format::{CaptureType, Error, Headers, InvalidTime, Period, Problem, Result, Timestamp};
 pub use warcstore_ingest::{Ingest, IngestReport, Progress};
 pub use warcstore_query::{

@@ -4,6 +4,7 @@
 
 mod arc;
 pub mod body;
+pub mod cdx;
 pub mod digest;
 mod entry;
 mod error;

@@ -60,6 +60,16 @@ impl Record {
         Ok(Record { http: http.map_err(invalid)?, head, start, data })
     }
 
+    /// The body in a record's bytes, if it needs no decoding.
+    pub fn plain_body(record: &[u8]) -> Option<&[u8]> {
+        let head = RecordHead::parse(record).ok()?;
+        let block = record[head.length..].get(..usize::try_from(head.block_length).ok()?)?;
+        match head.parse_http(block, true).ok()? {
+            Some(http) => (!body::is_encoded(&http.headers)).then(|| &block[http.length..]),
+            None => Some(block),
+        }
+    }
+
     /// A second reader of the record, if it is all in memory.
     pub fn try_clone(&self) -> Option<Record> {
         let Data::Whole(bytes) = &self.data else { return None };

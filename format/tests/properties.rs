@@ -8,6 +8,12 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 
+const INDEXES: [&str; 3] = [
+    " CDX N b a m s k r V g\norg,a)/%20 20200101000000 http://a.org/%20 text/html 301 AB - 12 a.warc",
+    r#"org,a)/ 20200101000000 {"url": "http://a.org/", "status": 200, "offset": "1", "filename": "a"}"#,
+    "org,a)/ 20200101000000\tshard\t0\t275\t1",
+];
+
 fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     encoder.write_all(bytes).and_then(|()| encoder.finish()).expect("memory can always be written")
@@ -94,6 +100,11 @@ proptest! {
     #[test]
     fn urls(bytes in damaged("(https?://|dns:)?[a-zé0-9.%@:\\[\\]]{0,12}[/?#&=%.a-fA-F0-9 ]{0,20}".prop_map(String::into_bytes))) {
         invariants::url(&bytes);
+    }
+
+    #[test]
+    fn index_lines(bytes in damaged(select(&INDEXES[..]).prop_map(Vec::from))) {
+        invariants::cdx(&bytes);
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use std::fs::{File, Metadata};
 use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use walkdir::WalkDir;
@@ -48,6 +48,13 @@ impl Input {
             path: Some(path),
             spooled: Mutex::default(),
         }
+    }
+
+    /// The file that an index calls `name`, if `root` is that file or has it. No name leads out of the root.
+    pub fn under(root: &Path, name: &str) -> Option<Input> {
+        let is_inside = Path::new(name).components().all(|part| matches!(part, Component::Normal(_)));
+        let path = if root.is_file() && root.ends_with(name) { root.to_owned() } else { root.join(name) };
+        (is_inside && !name.is_empty() && path.is_file()).then(|| Input::new(path, true))
     }
 
     /// Opens the file at its present size.
@@ -102,7 +109,8 @@ impl Input {
     }
 }
 
-fn stamp(metadata: &Metadata) -> Stamp {
+/// What changes whenever a file does.
+pub fn stamp(metadata: &Metadata) -> Stamp {
     let times = [metadata.mtime(), metadata.mtime_nsec(), metadata.ctime(), metadata.ctime_nsec()]
         .map(i64::to_le_bytes);
     let identity = [metadata.dev(), metadata.ino()].map(u64::to_le_bytes);
@@ -140,6 +148,11 @@ impl Inputs {
             }
         }
         Ok(inputs)
+    }
+
+    /// Fails if an argument names nothing, but does not list a folder.
+    pub fn check(argument: &Path) -> Result<()> {
+        if argument.exists() { Ok(()) } else { Inputs::default().add_matches(argument) }
     }
 
     fn add_matches(&mut self, pattern: &Path) -> Result<()> {

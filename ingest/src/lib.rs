@@ -10,6 +10,6 @@ mod registry;
 mod report;
 
 pub use ingest::{Ingest, Observer, ScratchIndex};
-pub use input::{Input, Inputs, Opened};
-pub use names::Names;
+pub use input::{Input, Inputs, Opened, stamp};
+pub use names::{Names, finished_name};
 pub use report::{IngestReport, Progress};

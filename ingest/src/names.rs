@@ -35,7 +35,7 @@ fn extension_start(name: &str) -> usize {
 }
 
 /// A name without its number, and without the suffix that marks a file as still being written.
-pub(crate) fn finished_name(name: &str) -> String {
+pub fn finished_name(name: &str) -> String {
     let name = [".open", ".part", ".tmp"].iter().find_map(|suffix| name.strip_suffix(suffix)).unwrap_or(name);
     let (stem, extension) = name.split_at(extension_start(name));
     let unnumbered = stem.rsplit_once('~').filter(|(_, number)| number.parse::<u64>().is_ok());

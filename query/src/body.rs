@@ -4,7 +4,7 @@ use std::io::{self, Read};
 use std::sync::Arc;
 
 use warcstore_format::body::{Data, OnCutShort, Stream};
-use warcstore_format::{Record, Result, Segment};
+use warcstore_format::{Record, RecordId, Result, Segment};
 
 use crate::catalog::Row;
 use crate::context::Context;
@@ -18,7 +18,7 @@ pub(crate) fn record_of(context: &Context, row: &Row) -> Result<Record> {
 
 /// The decoded body in a row's own record, or nothing if one of its segments is missing.
 pub(crate) fn body_of(context: &Arc<Context>, row: &Row, mut record: Record) -> Result<Option<Data>> {
-    if row.facts.is_segmented {
+    if record.head.number("warc-segment-number") == Some(1) {
         let Some(joined) = join_segments(context, row, record)? else {
             context
                 .warnings
@@ -38,19 +38,21 @@ pub(crate) fn body_of(context: &Arc<Context>, row: &Row, mut record: Record) -> 
     record.into_body(&on_cut_short).map(Some).map_err(|error| row.failure(error))
 }
 
-fn continuation(context: &Context, row: &Row, number: u64) -> Result<Option<Record>> {
-    let Some(origin) = row.facts.id else { return Ok(None) };
-    let data = context.catalog.segment(Segment { origin, number }, context)?;
+fn continuation(context: &Context, row: &Row, segment: Segment) -> Result<Option<Record>> {
+    let data = context.catalog.segment(segment, context)?;
     data.map(|data| Record::read(data).map_err(|error| row.failure(error))).transpose()
 }
 
 /// Checks first that every segment is there, so that a reader never gets part of a body as if it were all.
 fn join_segments(context: &Arc<Context>, row: &Row, first: Record) -> Result<Option<Record>> {
+    let Some(origin) = first.head.uri("warc-record-id").map(RecordId::of) else { return Ok(None) };
     let (mut last, mut length) = (1, first.head.block_length);
     let mut total = first.head.number("warc-segment-total-length");
     while total.is_none() {
         last += 1;
-        let Some(next) = continuation(context, row, last)? else { return Ok(None) };
+        let Some(next) = continuation(context, row, Segment { origin, number: last })? else {
+            return Ok(None);
+        };
         length += next.head.block_length;
         total = next.head.number("warc-segment-total-length");
     }
@@ -62,6 +64,7 @@ fn join_segments(context: &Arc<Context>, row: &Row, first: Record) -> Result<Opt
     let rest = Continuations {
         context: Arc::clone(context),
         row: row.clone(),
+        origin,
         numbers: 2..last + 1,
         current: Box::new(io::empty()),
     };
@@ -72,6 +75,7 @@ fn join_segments(context: &Arc<Context>, row: &Row, first: Record) -> Result<Opt
 struct Continuations {
     context: Arc<Context>,
     row: Row,
+    origin: RecordId,
     numbers: std::ops::Range<u64>,
     current: Stream,
 }
@@ -84,8 +88,8 @@ impl Read for Continuations {
             else {
                 return Ok(count);
             };
-            let record =
-                continuation(&self.context, &self.row, number)?.ok_or(io::ErrorKind::UnexpectedEof)?;
+            let record = continuation(&self.context, &self.row, Segment { origin: self.origin, number })?
+                .ok_or(io::ErrorKind::UnexpectedEof)?;
             self.current = record.into_block().into_stream();
         }
     }

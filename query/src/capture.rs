@@ -16,6 +16,7 @@ use crate::body::{KEPT_BODY_BYTES, body_of, record_of};
 use crate::catalog::Row;
 use crate::context::Context;
 use crate::field::Cost;
+use crate::notes::Note;
 use crate::pattern::Pattern;
 use crate::{Field, revisit};
 
@@ -203,9 +204,16 @@ impl Capture {
             Field::Type => self.capture_type().as_str().into(),
             Field::Digest => self.digest().into(),
             Field::Redirect => self.redirect().into(),
+            // An index may have no columns for these.
+            Field::Length if self.length() == 0 => Value::Null,
+            Field::Offset | Field::Filename if self.filename().is_empty() => Value::Null,
             Field::Length => self.length().into(),
             Field::Offset => self.offset().into(),
             Field::Filename => self.filename().into(),
+            Field::BodyLength if let Some(note) = self.note() => note.length.into(),
+            Field::BodySha1 if let Some(sha1) = self.note().and_then(|note| note.sha1.as_deref()) => {
+                sha1.into()
+            }
             Field::BodyLength => self.measure(|body| body.len().into(), |(length, _)| (*length).into())?,
             Field::BodySha1 => {
                 self.measure(|body| sha1_hex(body).into(), |(_, sha1)| sha1.as_str().into())?
@@ -227,11 +235,16 @@ impl Capture {
 
     #[doc(hidden)]
     pub fn of_stored(store: &Store, capture: warcstore_store::StoredCapture) -> Result<Capture> {
-        let row = Row { filename: store.file_name(capture.location.file)?, capture, part: 0 };
+        let row =
+            Row { filename: store.file_name(capture.location.file)?, capture, part: 0, is_vague: false };
         Ok(Capture::new(
             row,
             &Context::new(Arc::new(crate::catalog::Stores(vec![store.clone()])), Default::default()),
         ))
+    }
+
+    pub(crate) fn note(&self) -> Option<&Note> {
+        self.context.catalog.note(self.original_row().ok()?.unwrap_or(&self.row))
     }
 
     pub(crate) fn contains(&self, pattern: &Pattern) -> Result<bool> {

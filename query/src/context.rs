@@ -1,10 +1,12 @@
 //! What the captures of one run of a query share: their source, the counters and the warning handler.
 
 use std::fmt;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use warcstore_format::{Error, Problem, Result};
+use warcstore_ingest::Progress;
 use warcstore_store::Family;
 
 use crate::catalog::Catalog;
@@ -51,6 +53,21 @@ impl Warnings {
             Err(Error::Damaged(problem)) => self.damage(problem).map(|()| T::default()),
             other => other,
         }
+    }
+}
+
+type OnProgress = Arc<dyn Fn(Progress) -> ControlFlow<()> + Send + Sync>;
+
+/// How a source's user hears from it.
+#[derive(Clone, Default)]
+pub(crate) struct Hooks {
+    pub warnings: Warnings,
+    pub on_progress: Option<OnProgress>,
+}
+
+impl Hooks {
+    pub fn progress(&self, progress: Progress) -> ControlFlow<()> {
+        self.on_progress.as_ref().map_or(ControlFlow::Continue(()), |report| report(progress))
     }
 }
 

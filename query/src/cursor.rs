@@ -57,7 +57,7 @@ impl Cursor {
             && let Some(range) = self.ranges.last_mut()
         {
             let (Lane { part, day }, direction, limit) = (self.lane, self.direction, self.page_rows);
-            let mut rows = context.catalog.rows(&Page { part, day, range, direction, limit })?;
+            let mut rows = context.catalog.rows(&Page { part, day, range, direction, limit }, context)?;
             self.page_rows = (limit * 4).min(self.most_page_rows);
             match rows.last().filter(|_| rows.len() >= limit) {
                 None => drop(self.ranges.pop()),

@@ -66,15 +66,19 @@ impl Plan {
     /// The quickest tests, which need no look-up. [`Plan::admit`] decides about what passes them.
     pub fn may_admit(&self, row: &Row) -> bool {
         let (selection, facts) = (&self.query.selection, &row.facts);
-        let may_inherit_mime = facts.mime.is_none() && facts.reference.is_some();
+        let may_inherit_mime = facts.mime.is_none() && (facts.reference.is_some() || row.is_vague);
         selection.admits_time(row.time)
             && selection.admits_type(row)
-            && selection.admits_status(facts.status)
+            && (selection.admits_status(facts.status) || (row.is_vague && facts.status.is_none()))
             && (may_inherit_mime || selection.admits_mime(facts.mime.as_deref()))
     }
 
     /// Tests a row against every condition, cheapest first.
-    pub fn admit(&self, row: Row) -> Result<Option<Capture>> {
+    pub fn admit(&self, mut row: Row) -> Result<Option<Capture>> {
+        if row.is_vague && self.may_admit(&row) {
+            let Some(completed) = self.context.catalog.complete(row, &self.context)? else { return Ok(None) };
+            row = completed;
+        }
         if !self.may_admit(&row) {
             return Ok(None);
         }
@@ -90,10 +94,17 @@ impl Plan {
         let passes = |filters: &[crate::filter::Filter]| {
             all(filters, |filter| Ok(filter.admits(&capture.field(&filter.field)?)))
         };
-        let is_admitted = passes(early)?
-            && all(&self.query.patterns, |pattern| capture.contains(pattern))?
-            && passes(late)?;
+        let is_admitted = passes(early)? && self.has_patterns(&capture)? && passes(late)?;
         Ok(is_admitted.then_some(capture))
+    }
+
+    fn has_patterns(&self, capture: &Capture) -> Result<bool> {
+        if !self.query.patterns.is_empty()
+            && let Some(note) = capture.note()
+        {
+            return Ok(note.has_patterns);
+        }
+        all(&self.query.patterns, |pattern| capture.contains(pattern))
     }
 
     /// Whether the conditions need more than the index.

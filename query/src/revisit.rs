@@ -37,12 +37,13 @@ fn is_revisit(row: &Row) -> bool {
 }
 
 fn step(context: &Arc<Context>, revisit: &Row) -> Result<Option<Row>> {
+    let Some(revisit) = &context.catalog.complete(revisit.clone(), context)? else { return Ok(None) };
     let Some(reference) = revisit.facts.reference.as_deref() else { return by_digest(context, revisit) };
     if let Some(found) = by_url_and_date(context, revisit, reference)? {
         return Ok(Some(found));
     }
     if let Some(id) = reference.id {
-        let found = context.catalog.by_id(id)?;
+        let found = context.catalog.by_id(id, revisit, context)?;
         context.count_rows(found.len());
         let others = found.into_iter().filter(|row| row.order(revisit).is_ne());
         if let Some(found) = only_version(others.collect(), revisit) {
@@ -59,7 +60,7 @@ fn step(context: &Arc<Context>, revisit: &Row) -> Result<Option<Row>> {
 }
 
 /// The digest of the original's payload. A "not modified" revisit may give that of its own, empty one.
-fn payload_digest(row: &Row) -> Option<&Digest> {
+pub(crate) fn payload_digest(row: &Row) -> Option<&Digest> {
     let is_not_modified = row.facts.reference.as_ref().is_some_and(|reference| reference.not_modified);
     let is_empty =
         |digest: &Digest| *digest == Digest::of(digest.algorithm().unwrap_or(Algorithm::Sha1), b"");
@@ -72,6 +73,15 @@ fn by_url_and_date(context: &Arc<Context>, revisit: &Row, reference: &Reference)
     let mut found: Vec<Row> =
         Rows::of_key(context, urlkey, second..=second, Direction::Forward).collect::<Result<_>>()?;
     found.retain(|row| row.order(revisit).is_ne());
+    // One capture with the right digest needs no telling apart, which could mean reading its record.
+    if let [only] = &found[..]
+        && payload_digest(revisit).is_some()
+        && payload_digest(only) == payload_digest(revisit)
+    {
+        return Ok(found.pop());
+    }
+    let completed = found.into_iter().filter_map(|row| context.catalog.complete(row, context).transpose());
+    let mut found: Vec<Row> = completed.collect::<Result<_>>()?;
     if let Some(named) = found.iter().position(|row| row.facts.id.is_some() && row.facts.id == reference.id) {
         return Ok(Some(found.swap_remove(named)));
     }

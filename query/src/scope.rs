@@ -91,6 +91,14 @@ impl Scope {
         Ok(Scope::Prefixes([")", ",", ":"].map(|next| format!("{name}{next}")).into()))
     }
 
+    pub fn contains(&self, urlkey: &str) -> bool {
+        match self {
+            Scope::Everything => true,
+            Scope::Key(key) => key == urlkey,
+            Scope::Prefixes(prefixes) => prefixes.iter().any(|prefix| urlkey.starts_with(prefix)),
+        }
+    }
+
     pub fn ranges(&self) -> Vec<KeyRange> {
         match self {
             Scope::Everything => vec![KeyRange::with_prefix(&[])],

@@ -1,49 +1,102 @@
 //! What a query runs on.
 
-use std::path::Path;
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rayon::iter::{ParallelBridge, ParallelIterator};
 use warcstore_format::Result;
+use warcstore_ingest::{Inputs, Progress};
 use warcstore_store::Store;
 
-use crate::catalog::Stores;
-use crate::context::{Context, Warnings};
+use crate::catalog::{Catalog, Scan, Stores};
+use crate::context::{Context, Hooks, Warnings};
+use crate::notes::NoteTaker;
 use crate::plan::Plan;
+use crate::recognise::Kind;
+use crate::scope::Scope;
 use crate::{Capture, Captures, Query, Warning};
 
-/// A store, open for queries.
+/// A store, a folder of stores, an index with its archives, or bare archives, open for queries.
+/// All give the same answers.
 ///
-/// It shows the store as it was when it was opened, while other processes may go on writing. It is cheap
+/// It shows a store as it was when it was opened, while other processes may go on writing. It is cheap
 /// to clone, and can be shared between threads.
 #[derive(Clone)]
 pub struct Source {
-    stores: Arc<Stores>,
-    warnings: Warnings,
+    kind: Kind,
+    hooks: Hooks,
+}
+
+fn owned(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Vec<PathBuf> {
+    paths.into_iter().map(|path| path.as_ref().to_owned()).collect()
 }
 
 impl Source {
-    /// Opens a store. This never creates or changes anything.
+    /// Opens a source of any kind, which it tells by content. An index's archives are looked for beside it.
     pub fn open(path: impl AsRef<Path>) -> Result<Source> {
-        Store::open(path.as_ref()).map(Source::of_store)
+        Kind::of(path.as_ref()).map(Source::new)
+    }
+
+    /// Opens a CDX, CDXJ or ZipNum index, or a folder of them, with the folders or files that hold its archives.
+    pub fn open_index(
+        index: impl AsRef<Path>,
+        archives: impl IntoIterator<Item = impl AsRef<Path>>,
+    ) -> Result<Source> {
+        Kind::of_index(index.as_ref(), owned(archives)).map(Source::new)
+    }
+
+    /// Takes archive files, folders or glob patterns. Each query reads them all.
+    pub fn open_archives(inputs: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Source> {
+        Ok(Source::new(Kind::Archives(Arc::new(Inputs::find(&owned(inputs))?))))
     }
 
     #[doc(hidden)]
     pub fn of_store(store: Store) -> Source {
-        Source { stores: Arc::new(Stores(vec![store])), warnings: Warnings::default() }
+        Source::new(Kind::Stores(Arc::new(Stores(vec![store]))))
+    }
+
+    fn new(kind: Kind) -> Source {
+        Source { kind, hooks: Hooks::default() }
+    }
+
+    /// Reports how far a scan of bare archives has come. Returning `Break` ends it with
+    /// [`Error::Interrupted`](warcstore_format::Error::Interrupted).
+    #[must_use]
+    pub fn on_progress(
+        mut self,
+        report: impl Fn(Progress) -> ControlFlow<()> + Send + Sync + 'static,
+    ) -> Source {
+        self.hooks.on_progress = Some(Arc::new(report));
+        self
     }
 
     /// Sends warnings to `handler`. With a handler, a query goes on past damage, and the fields that it
     /// spoils are null. Without one, damage is an [`Error::Damaged`](warcstore_format::Error::Damaged).
     #[must_use]
-    pub fn on_warning(self, handler: impl Fn(&Warning) + Send + Sync + 'static) -> Source {
-        Source { warnings: Warnings(Some(Arc::new(handler))), ..self }
+    pub fn on_warning(mut self, handler: impl Fn(&Warning) + Send + Sync + 'static) -> Source {
+        self.hooks.warnings = Warnings(Some(Arc::new(handler)));
+        self
     }
 
     /// The captures that a query selects, in order.
     pub fn query(&self, query: &Query) -> Result<Captures> {
         query.check()?;
-        Captures::new(Plan::new(query, Context::new(self.stores.clone(), self.warnings.clone()))?)
+        Captures::new(Plan::new(query, Context::new(self.catalog(query)?, self.hooks.warnings.clone()))?)
+    }
+
+    fn catalog(&self, query: &Query) -> Result<Arc<dyn Catalog>> {
+        Ok(match &self.kind {
+            Kind::Stores(stores) => stores.clone(),
+            Kind::Index(index) => {
+                index.problems.iter().try_for_each(|problem| self.hooks.warnings.damage(problem.clone()))?;
+                index.clone()
+            }
+            Kind::Archives(inputs) => {
+                let note_taker = NoteTaker::new(query, Scope::new(query.url.as_deref(), query.matching)?);
+                Arc::new(Scan::new(inputs, note_taker, &self.hooks)?)
+            }
+        })
     }
 
     /// The same captures in no particular order, for work on all cores.

@@ -160,7 +160,7 @@ fn sorted_by_distance(
         let row: Option<(StoredCapture, String, usize)> =
             warcstore_store::decode(&item.map_err(failed)?[SORT_KEY_BYTES..]);
         let (capture, filename, part) = row.ok_or_else(|| failed(std::io::ErrorKind::InvalidData.into()))?;
-        Ok(Candidate::Admitted(Row { capture, filename: filename.into(), part }))
+        Ok(Candidate::Admitted(Row { capture, filename: filename.into(), part, is_vague: false }))
     })))
 }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
 
-use crate::{ingest, query, upkeep};
+use crate::{bench, index, ingest, query, upkeep};
 
 /// Store web archives, and query them by URL, domain and time
 #[derive(Parser)]
@@ -54,6 +54,20 @@ Examples:
   warcstore get my-store example.com/logo.png > logo.png
   warcstore get my-store example.com --at 2008-04-30 --headers")]
     Get(query::GetArguments),
+
+    /// Write a sorted CDXJ, CDX or ZipNum index of archives
+    #[command(after_help = "\
+Examples:
+  warcstore index crawls/ -o index.cdxj
+  warcstore query index.cdxj --archives crawls/ '*.example.com'")]
+    Index(index::IndexArguments),
+
+    /// Compare a store, an index and a scan on your own archives
+    #[command(after_help = "\
+Examples:
+  warcstore bench crawls/
+  warcstore bench crawls/ --domain example.com --steps 4 --html report.html")]
+    Bench(bench::BenchArguments),
 
     /// List a store's input files, with their counts and problems
     #[command(after_help = "Example:\n  warcstore files my-store --format jsonl")]

@@ -2,11 +2,12 @@
 
 use std::fmt::Display;
 use std::io::{self, BufWriter, IsTerminal, Write};
+use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use indicatif::{ProgressBar, ProgressStyle};
-use warcstore::{Error, Problem, Progress, Result, Warning, printable};
+use warcstore::{Error, Problem, Progress, Result, Source, Warning, printable};
 
 /// A collection can have millions of revisits whose originals are elsewhere. Damage is never left out.
 const MAX_NOTES_SHOWN: u64 = 20;
@@ -17,7 +18,7 @@ pub struct Console(Arc<State>);
 
 #[derive(Default)]
 struct State {
-    bar: OnceLock<ProgressBar>,
+    bar: Mutex<Option<ProgressBar>>,
     saw_damage: AtomicBool,
     notes: AtomicU64,
 }
@@ -36,7 +37,8 @@ impl Console {
 
     fn write_line(&self, mut stream: impl Write, line: impl Display) {
         let mut write = || drop(writeln!(stream, "{}", printable(&line.to_string())));
-        match self.0.bar.get() {
+        let bar = self.current_bar().clone();
+        match bar {
             Some(bar) => bar.suspend(write),
             None => write(),
         }
@@ -55,6 +57,18 @@ impl Console {
             }
             _ => {}
         }
+    }
+
+    /// The source with its warnings and progress shown here.
+    pub fn listening_to(&self, source: Source) -> Source {
+        let (for_warnings, for_progress) = (self.clone(), self.clone());
+        source.on_warning(move |warning| for_warnings.warn(warning)).on_progress(move |progress| {
+            for_progress.progress(progress);
+            if progress.bytes_done >= progress.bytes_total {
+                for_progress.finish();
+            }
+            ControlFlow::Continue(())
+        })
     }
 
     pub fn saw_damage(&self) -> bool {
@@ -78,17 +92,23 @@ impl Console {
         bar.enable_steady_tick(std::time::Duration::from_millis(200));
     }
 
-    fn bar(&self, template: &str) -> &ProgressBar {
-        self.0.bar.get_or_init(|| {
-            ProgressBar::no_length().with_style(
-                ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar()),
-            )
-        })
+    fn current_bar(&self) -> MutexGuard<'_, Option<ProgressBar>> {
+        self.0.bar.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn bar(&self, template: &str) -> ProgressBar {
+        self.current_bar()
+            .get_or_insert_with(|| {
+                ProgressBar::no_length().with_style(
+                    ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar()),
+                )
+            })
+            .clone()
     }
 
     /// Removes the progress bar, and accounts for the notes that were not shown.
     pub fn finish(&self) {
-        self.0.bar.get().inspect(|bar| bar.finish_and_clear());
+        self.current_bar().take().inspect(|bar| bar.finish_and_clear());
         if let hidden @ 1.. = self.0.notes.swap(0, Ordering::Relaxed).saturating_sub(MAX_NOTES_SHOWN) {
             self.say(format_args!(
                 "note: {} missing or incomplete",

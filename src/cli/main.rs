@@ -1,7 +1,9 @@
 //! The `warcstore` command: it turns arguments into calls of the library, and results into text.
 
 mod arguments;
+mod bench;
 mod console;
+mod index;
 mod ingest;
 mod query;
 mod selection;
@@ -60,6 +62,8 @@ fn run(command: Command, console: &Console) -> Result<Outcome> {
         Command::Ingest(arguments) => ingest::ingest(&arguments, console),
         Command::Query(arguments) => query::query(&arguments, console),
         Command::Get(arguments) => query::get(&arguments, console),
+        Command::Index(arguments) => index::index(&arguments, console),
+        Command::Bench(arguments) => bench::bench(&arguments, console),
         Command::Files(arguments) => upkeep::files(&arguments),
         Command::Verify { store } => upkeep::verify(&store, console),
         Command::Restore(arguments) => upkeep::restore(&arguments, console),

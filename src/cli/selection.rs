@@ -10,14 +10,21 @@ use crate::console::Console;
 
 #[derive(Args)]
 pub struct SourceArguments {
-    /// A store
+    /// A store, a folder of stores, a CDX, CDXJ or ZipNum index, or archives to scan
     pub source: PathBuf,
+
+    /// Where the archives of an index are; may be repeated [default: beside the index]
+    #[arg(long, value_name = "FOLDER")]
+    archives: Vec<PathBuf>,
 }
 
 impl SourceArguments {
     pub fn open(&self, console: &Console) -> Result<Source> {
-        let console = console.clone();
-        Ok(Source::open(&self.source)?.on_warning(move |warning| console.warn(warning)))
+        let source = match self.archives.is_empty() {
+            true => Source::open(&self.source)?,
+            false => Source::open_index(&self.source, &self.archives)?,
+        };
+        Ok(console.listening_to(source))
     }
 }
 

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use warcstore::{Query, Source, Value};
+use warcstore::{Index, Query, Source, Value};
 
 pub struct Scratch(tempfile::TempDir);
 
@@ -116,12 +116,36 @@ impl Scratch {
 
     /// Every way to query what `with_store` was given.
     pub fn sources(&self) -> Vec<Source> {
-        vec![Source::open(self.path("store")).unwrap()]
+        let scan = Source::open(self.path("in")).unwrap();
+        let mut sources = vec![Source::open(self.path("store")).unwrap(), scan.clone()];
+        for format in ["cdxj", "cdx", "zipnum"] {
+            let report =
+                Index::new(format.parse().unwrap()).overwrite(true).run(&scan, self.path(format)).unwrap();
+            // No index can address records that are compressed together.
+            if report.problems.is_empty() {
+                sources.push(Source::open_index(self.path(format), [self.path("in")]).unwrap());
+            }
+        }
+        sources
     }
 
     /// The URL and body of every capture in the store.
     pub fn bodies(&self) -> Vec<(String, Option<Vec<u8>>)> {
         bodies(&Source::open(self.path("store")).unwrap())
+    }
+
+    /// Checks that every source lists these rows as the store does, and gives the store's.
+    #[track_caller]
+    pub fn agreed_listing(&self, arguments: &str) -> String {
+        let listing = |source: &str| self.run(&format!("query {source} {arguments}")).exits(0).text();
+        let expected = listing("store");
+        let indexes = ["cdxj", "cdx", "zipnum"].map(|index| format!("{index} --archives in"));
+        for source in
+            ["in"].into_iter().chain(indexes.iter().map(String::as_str)).take(self.sources().len() - 1)
+        {
+            assert_eq!(listing(source), expected, "{source}");
+        }
+        expected
     }
 
     #[track_caller]

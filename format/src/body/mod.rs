@@ -92,7 +92,7 @@ impl Data {
     }
 
     /// The first `count` bytes or more, unless there are fewer; and the data, still complete.
-    pub(crate) fn sample(self, count: usize) -> io::Result<(Bytes, Data)> {
+    pub fn sample(self, count: usize) -> io::Result<(Bytes, Data)> {
         match self {
             Data::Whole(bytes) => Ok((bytes.clone(), Data::Whole(bytes))),
             Data::Streamed(mut stream) => {

@@ -101,6 +101,40 @@ impl Archive {
         Scanner::new(self).piece_at(offset)
     }
 
+    /// The pieces from the one that starts at `offset` on.
+    pub fn pieces_from(&self, mut offset: u64) -> impl Iterator<Item = io::Result<Piece>> {
+        let mut scanner = Scanner::new(self);
+        std::iter::from_fn(move || {
+            let piece = (offset < self.size()).then(|| scanner.piece_at(offset))?;
+            offset = piece.as_ref().map_or(u64::MAX, Piece::end);
+            Some(piece)
+        })
+    }
+
+    /// The pieces that start within `distance` before the one at `offset`, nearest first.
+    pub fn pieces_before(&self, offset: u64, distance: u64) -> io::Result<Vec<Piece>> {
+        let mut from = offset.saturating_sub(distance).max(self.region_at(offset).range.start);
+        // A guess is right if the pieces from it end at the known start.
+        while from < offset
+            && let Some(guess) = Scanner::new(self).guess_start(from..offset)?
+        {
+            let (mut pieces, mut end) = (Vec::new(), guess);
+            let mut following = self.pieces_from(guess);
+            while end < offset
+                && let Some(piece) = following.next().transpose()?
+            {
+                end = piece.end();
+                pieces.push(piece);
+            }
+            if end == offset {
+                pieces.reverse();
+                return Ok(pieces);
+            }
+            from = guess + 1;
+        }
+        Ok(Vec::new())
+    }
+
     pub(super) fn region_at(&self, offset: u64) -> &Region {
         let index = self.regions.partition_point(|region| region.range.end <= offset);
         &self.regions[index.min(self.regions.len() - 1)]

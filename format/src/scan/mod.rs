@@ -102,6 +102,11 @@ pub struct Piece {
 }
 
 impl Piece {
+    /// The capture that it holds.
+    pub fn capture(&self) -> Option<&Entry> {
+        if let Content::Capture(entry) = &self.content { Some(entry) } else { None }
+    }
+
     fn end(&self) -> u64 {
         self.place.offset + self.span
     }

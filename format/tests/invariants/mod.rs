@@ -4,6 +4,7 @@ use std::io::{self, Read};
 use std::sync::Arc;
 
 use warcstore_format::body::{self, Data, OnCutShort};
+use warcstore_format::cdx::{self, Block, Columns};
 use warcstore_format::ordered::Workers;
 use warcstore_format::scan::{Archive, Content, Piece, Visitor, Walk};
 use warcstore_format::surt::{host, surt};
@@ -78,6 +79,19 @@ pub fn time(bytes: &[u8]) {
     let again: Period = period.start().to_string().parse().expect("a timestamp parses");
     assert!(period.start() <= period.end());
     assert_eq!(again.start().unix_seconds(), period.start().unix_seconds());
+}
+
+/// An index line is read or refused, and what is read has a key.
+pub fn cdx(bytes: &[u8]) {
+    let mut columns = Columns::default();
+    for line in bytes.split(|&byte| byte == b'\n').map(cdx::trim) {
+        columns = Columns::of(line).unwrap_or(columns);
+        let _ = (Block::parse(line), Block::shard_of_meta(line));
+        if let Ok(parsed) = columns.parse(line) {
+            let key = parsed.canonical_key(cdx::key_and_time(line).map(|(key, _)| key));
+            assert!(key.bytes().all(|byte| byte.is_ascii_graphic()), "{key:?}");
+        }
+    }
 }
 
 fn ignore() -> OnCutShort {

@@ -3,6 +3,9 @@
 //! Planning, filtering, ordering and the resolving of revisits all happen above this, once, which is why
 //! the sources give the same answers.
 
+mod cdx;
+mod files;
+mod scan;
 mod stores;
 
 use std::cmp::Ordering;
@@ -14,9 +17,12 @@ use warcstore_format::digest::Digest;
 use warcstore_format::{Entry, Error, Problem, RecordId, Result, Segment};
 use warcstore_store::{Direction, KeyRange, Location, StoredCapture, StoredPiece};
 
+pub(crate) use cdx::{Cdx, IndexFile};
+pub(crate) use scan::Scan;
 pub(crate) use stores::Stores;
 
 use crate::context::Context;
+use crate::notes::Note;
 
 /// One capture in a catalog.
 #[derive(Clone, Debug)]
@@ -25,6 +31,8 @@ pub(crate) struct Row {
     pub filename: Arc<str>,
     /// Which of the catalog's parts has it.
     pub part: usize,
+    /// It is from an index line that may lack facts, which [`Catalog::complete`] gives.
+    pub is_vague: bool,
 }
 
 impl Deref for Row {
@@ -93,7 +101,7 @@ pub(crate) trait Catalog: Send + Sync {
     fn parts(&self) -> usize;
 
     /// The first rows of a page. Those of one key and second may be in any order.
-    fn rows(&self, page: &Page<'_>) -> Result<Vec<Row>>;
+    fn rows(&self, page: &Page<'_>, context: &Context) -> Result<Vec<Row>>;
 
     /// Up to `limit` days with captures, if there is an index by day.
     fn days(&self, part: usize, days: RangeInclusive<i32>, limit: usize) -> Result<Option<Vec<i32>>>;
@@ -101,8 +109,18 @@ pub(crate) trait Catalog: Send + Sync {
     /// Some captures that hold a payload with this digest, of the given URL or else of any.
     fn by_digest(&self, digest: &Digest, urlkey: Option<&str>) -> Result<Vec<Row>>;
 
-    /// The captures with a record id.
-    fn by_id(&self, id: RecordId) -> Result<Vec<Row>>;
+    /// The captures with the record id that a revisit refers to.
+    fn by_id(&self, id: RecordId, revisit: &Row, context: &Context) -> Result<Vec<Row>>;
+
+    /// The row with all that its record says, or nothing if that turns out not to be a capture.
+    fn complete(&self, row: Row, _context: &Context) -> Result<Option<Row>> {
+        Ok(Some(row))
+    }
+
+    /// What is known of a row's body already.
+    fn note(&self, _row: &Row) -> Option<&Note> {
+        None
+    }
 
     /// A capture's record, uncompressed.
     fn record(&self, row: &Row, context: &Context) -> Result<Data>;

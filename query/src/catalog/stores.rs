@@ -24,7 +24,7 @@ impl Stores {
                 None => self.0[part].file_name(file)?,
             };
             last = Some((file, Arc::clone(&filename)));
-            rows.push(Row { capture, filename, part });
+            rows.push(Row { capture, filename, part, is_vague: false });
         }
         Ok(rows)
     }
@@ -47,7 +47,7 @@ impl Catalog for Stores {
         self.0.len()
     }
 
-    fn rows(&self, page: &Page<'_>) -> Result<Vec<Row>> {
+    fn rows(&self, page: &Page<'_>, _: &Context) -> Result<Vec<Row>> {
         self.rows_of(page.part, self.0[page.part].captures(page.day, page.range, page.direction, page.limit)?)
     }
 
@@ -59,7 +59,7 @@ impl Catalog for Stores {
         self.find_in_each(|store| store.by_digest(digest, urlkey))
     }
 
-    fn by_id(&self, id: RecordId) -> Result<Vec<Row>> {
+    fn by_id(&self, id: RecordId, _: &Row, _: &Context) -> Result<Vec<Row>> {
         self.find_in_each(|store| store.by_id(id))
     }
 

@@ -4,9 +4,10 @@ use std::io::Write;
 
 use serde_json::Value;
 use warcstore_format::CaptureType;
+use warcstore_format::scan::Place;
 
 use crate::filter::text_of;
-use crate::{Capture, Field};
+use crate::{Capture, Field, Format};
 
 const LETTERS: [(Field, &str); 10] = [
     (Field::UrlKey, "N"),
@@ -119,4 +120,22 @@ fn push_ascii_string(line: &mut Vec<u8>, text: &str) {
         }
     }
     line.push(b'"');
+}
+
+impl Capture {
+    /// The capture's line in an index: where it is, or at the given file name, offset and length.
+    #[doc(hidden)]
+    pub fn index_line(&self, format: Format, position: Option<(&str, u64, u64)>) -> Vec<u8> {
+        let moved = position.map(|(filename, offset, length)| {
+            let mut row = self.row.clone();
+            (row.filename, row.capture.location.place) = (filename.into(), Place::at(offset));
+            row.capture.entry.facts.length = length;
+            Capture::new(row, &self.context)
+        });
+        let mut line = Vec::with_capacity(384);
+        let push = if format == Format::Cdx { push_cdx } else { push_cdxj };
+        push(&mut line, moved.as_ref().unwrap_or(self), &[], Vec::new());
+        line.push(b'\n');
+        line
+    }
 }

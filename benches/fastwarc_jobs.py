@@ -1,0 +1,46 @@
+"""The benchmark's queries as FastWARC scans, one process per core. Revisits are left unresolved."""
+
+import os
+import re
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+from multiprocessing import Pool
+from pathlib import Path
+
+from fastwarc.warc import ArchiveIterator, WarcRecord, WarcRecordType
+
+SCRIPT = re.compile(rb"<script", re.IGNORECASE)
+
+
+def responses(path: Path, parse_http: bool) -> Iterator[WarcRecord]:
+    with path.open("rb") as file:
+        yield from ArchiveIterator(file, record_types=WarcRecordType.response, parse_http=parse_http, auto_decode="all")
+
+
+def pages(path: Path) -> Iterator[bytes]:
+    return (record.reader.read() for record in responses(path, True) if record.http_content_type == "text/html")
+
+
+def one_url(url: str, path: Path) -> int:
+    total = 0
+    for record in responses(path, False):
+        if record.headers.get("WARC-Target-URI") == url:
+            record.parse_http(auto_decode="all")
+            total += len(record.reader.read())
+    return total
+
+
+def with_scripts(path: Path) -> int:
+    return sum(len(body) for body in pages(path) if SCRIPT.search(body))
+
+
+def main() -> None:
+    folder, name, *url = sys.argv[1:]
+    jobs: dict[str, Callable[[Path], int]] = {"url": partial(one_url, *url), "scripts": with_scripts}
+    with Pool(len(os.sched_getaffinity(0))) as pool:
+        print(sum(pool.imap_unordered(jobs[name], sorted(Path(folder).rglob("*.warc.gz")))))
+
+
+if __name__ == "__main__":
+    main()

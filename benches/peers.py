@@ -1,0 +1,111 @@
+"""Time warcstore and other tools on the same archives, in turns, and print the ratios.
+
+It needs libdeflate-gunzip, and the packages in requirements.txt. `make bench ARCHIVES=folder` gets those.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import duckdb
+from measure import WARCSTORE, run, size_of
+
+CORES = len(os.sched_getaffinity(0))
+Timed = Callable[[], float]
+
+
+def timed(*command: object) -> Timed:
+    return lambda: run(*command, keeps_output=False).seconds
+
+
+class Comparison:
+    def __init__(self, archives: Path, work: Path, runs: int) -> None:
+        self.archives, self.work, self.runs = archives, work, runs
+        self.files = sorted(archives.rglob("*.warc.gz"))
+        self.store, self.index = work / "store", work / "index.cdxj"
+        self.peak_megabytes = 0.0
+        (work / "files").write_text("\0".join(map(str, self.files)))
+
+    def compare(self, work: str, ours: Timed, peer_name: str, peer: Timed) -> None:
+        pairs = [(ours(), peer()) for _ in range(self.runs)]
+        self.report(work, statistics.median(p[0] for p in pairs), peer_name, statistics.median(p[1] for p in pairs))
+
+    @staticmethod
+    def report(work: str, ours: float, peer_name: str, theirs: float) -> None:
+        print(f"| {work} | {ours * 1000:,.2f} ms | {peer_name} | {theirs * 1000:,.0f} ms | {theirs / ours:,.2f} |", flush=True)
+
+    def on_each_file(self, *command: object) -> Timed:
+        return timed("xargs", "-0", "-a", self.work / "files", f"-P{CORES}", "-n1", *command)
+
+    def fastwarc(self, *job: str) -> list[object]:
+        return [sys.executable, Path(__file__).with_name("fastwarc_jobs.py"), self.archives, *job]
+
+    def ingest(self) -> float:
+        shutil.rmtree(self.store, ignore_errors=True)
+        os.sync()
+        ran = run(WARCSTORE, "ingest", self.store, self.archives)
+        self.peak_megabytes = max(self.peak_megabytes, ran.peak_megabytes)
+        return ran.seconds
+
+    def preparation(self) -> None:
+        self.compare("Ingest", self.ingest, "libdeflate-gunzip", self.on_each_file("libdeflate-gunzip", "-c"))
+        indexer = self.on_each_file(Path(sys.executable).with_name("cdxj-indexer"))
+        self.compare("Index", timed(WARCSTORE, "index", self.archives, "-o", self.index, "--force"), "cdxj-indexer", indexer)
+
+    def index_rows(self, choices: list[str]) -> str:
+        """Compare the selection of rows, both in process, and return the URL that was looked up."""
+        results = json.loads(run(WARCSTORE, "bench", self.archives, "--no-bodies", "--json", *choices).output)
+        url, domain, month = (results[name] for name in ["url", "domain", "month"])
+        rows, parquet = self.work / "rows.jsonl", self.work / "index.parquet"
+        rows.write_text(run(WARCSTORE, "query", self.store, "--format", "jsonl").output)
+        duckdb.execute(f"copy (select * from read_json('{rows}', sample_size=-1)) to '{parquet}'")
+        key = json.loads(run(WARCSTORE, "query", self.store, url, "--limit", 1, "--format", "jsonl").output)["urlkey"]
+        latest = "qualify row_number() over (partition by urlkey order by timestamp desc) = 1"
+        conditions = [
+            ("urlkey = ?", key),
+            ("domain = ? and mime = 'text/html'", domain),
+            (f"starts_with(timestamp, ?) and status = 200 {latest}", month.replace("-", "")),
+        ]
+        for scenario, (condition, value) in zip(results["scenarios"], conditions, strict=False):
+            times = []
+            for _ in range(9):
+                started = time.perf_counter()
+                found = duckdb.execute(f"select * from '{parquet}' where {condition}", [value]).fetchall()
+                times.append(time.perf_counter() - started)
+                assert len(found) == scenario["captures"], scenario
+            self.report(f"Index rows, {scenario['name']}", scenario["seconds"]["store"]["median"], "DuckDB", statistics.median(times))
+        return str(url)
+
+    def bodies(self, url: str) -> None:
+        lengths = ["--fields", "body_length", "--format", "csv"]
+        scripts = ["--mime", "text/html", "--contains", "(?i)<script", *lengths]
+        for name, source in ("store", self.store), ("scan", self.archives):
+            one_url = timed(WARCSTORE, "query", source, url, *lengths)
+            self.compare(f"One URL, {name}", one_url, "FastWARC", timed(*self.fastwarc("url", url)))
+            with_scripts = timed(WARCSTORE, "query", source, *scripts)
+            self.compare(f"Pages with scripts, {name}", with_scripts, "FastWARC", timed(*self.fastwarc("scripts")))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, epilog="Other options go to `warcstore bench`.")
+    parser.add_argument("archives", type=Path, help="a folder of .warc.gz files")
+    parser.add_argument("--runs", type=int, default=3)
+    arguments, choices = parser.parse_known_args()
+    with tempfile.TemporaryDirectory() as work:
+        comparison = Comparison(arguments.archives, Path(work), arguments.runs)
+        print("| Work | warcstore | Peer | Peer's time | Peer ÷ warcstore |\n|---|--:|---|--:|--:|")
+        comparison.preparation()
+        comparison.bodies(comparison.index_rows(choices))
+        share = size_of(comparison.store) / size_of(*comparison.files)
+        print(f"\nIngest peaked at {comparison.peak_megabytes:.0f} MB. The store is {share:.3f} times its input.")
+
+
+if __name__ == "__main__":
+    main()

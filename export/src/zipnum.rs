@@ -1,0 +1,63 @@
+//! Writing sorted index lines as a ZipNum cluster, as pywb reads it.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
+
+pub(crate) const SUMMARY: &str = "cluster.idx";
+const SHARD: &str = "cdx-00000";
+const BLOCK_LINES: usize = 3000;
+
+pub(crate) struct ZipNum {
+    summary: BufWriter<File>,
+    shard: File,
+    block: GzEncoder<Vec<u8>>,
+    lines: usize,
+    blocks: u64,
+    offset: u64,
+}
+
+impl ZipNum {
+    pub fn create(folder: &Path) -> io::Result<ZipNum> {
+        fs::create_dir_all(folder)?;
+        fs::write(folder.join("cluster.loc"), format!("{SHARD}\t{SHARD}.gz\n"))?;
+        Ok(ZipNum {
+            summary: BufWriter::new(File::create(folder.join(SUMMARY))?),
+            shard: File::create(folder.join(format!("{SHARD}.gz")))?,
+            block: GzEncoder::new(Vec::new(), Compression::default()),
+            lines: 0,
+            blocks: 0,
+            offset: 0,
+        })
+    }
+
+    pub fn add(&mut self, line: &[u8]) -> io::Result<()> {
+        if self.lines == 0 {
+            let key_and_time: Vec<&[u8]> = line.splitn(3, |&byte| byte == b' ').take(2).collect();
+            self.summary.write_all(&key_and_time.join(&b' '))?;
+        }
+        self.block.write_all(line)?;
+        self.lines += 1;
+        if self.lines == BLOCK_LINES { self.end_block() } else { Ok(()) }
+    }
+
+    fn end_block(&mut self) -> io::Result<()> {
+        let member = std::mem::replace(&mut self.block, GzEncoder::new(Vec::new(), Compression::default()))
+            .finish()?;
+        (self.lines, self.blocks) = (0, self.blocks + 1);
+        writeln!(self.summary, "\t{SHARD}\t{}\t{}\t{}", self.offset, member.len(), self.blocks)?;
+        self.offset += member.len() as u64;
+        self.shard.write_all(&member)
+    }
+
+    pub fn finish(mut self) -> io::Result<()> {
+        if self.lines > 0 {
+            self.end_block()?;
+        }
+        self.summary.into_inner()?.sync_all()?;
+        self.shard.sync_all()
+    }
+}

@@ -1,0 +1,110 @@
+//! An index file as numbered blocks of whole lines, whether it is plain text or ZipNum.
+
+use std::io::{self, BufRead, BufReader, Read};
+use std::ops::Range;
+use std::sync::Arc;
+
+use warcstore_format::cdx::MAX_LINE_BYTES;
+use warcstore_format::{Codec, Framing, RangeReader, ReadAt};
+
+/// A probe of the binary search reads about this much.
+const BLOCK_BYTES: u64 = 8 << 10;
+
+/// A ZipNum block usually has 3,000 lines, and under a megabyte.
+const MAX_MEMBER_BYTES: u64 = 256 << 20;
+
+pub(super) type Member = (Arc<dyn ReadAt>, Range<u64>);
+
+#[derive(Clone)]
+pub(super) enum Blocks {
+    /// A block is the lines that start within one stretch of the file.
+    Text(Arc<dyn ReadAt>),
+    /// A block is a gzip member of a shard.
+    Members(Arc<[Member]>),
+    /// A gzipped file, which can only be read from its start.
+    Gzipped(Arc<dyn ReadAt>),
+}
+
+fn inflated(source: &Arc<dyn ReadAt>, range: Range<u64>) -> io::Result<Box<dyn Read + Send>> {
+    Codec { framing: Framing::Gzip, dictionary: None }
+        .decode_stream(Box::new(RangeReader::new(Arc::clone(source), range)))
+}
+
+impl Blocks {
+    /// How many blocks can be read at random.
+    pub fn count(&self) -> Option<u64> {
+        match self {
+            Blocks::Text(source) => Some(source.size().div_ceil(BLOCK_BYTES)),
+            Blocks::Members(members) => Some(members.len() as u64),
+            Blocks::Gzipped(_) => None,
+        }
+    }
+
+    /// The lines of a block. There may be none.
+    pub fn read(&self, number: u64) -> io::Result<Vec<u8>> {
+        let mut text = Vec::new();
+        match self {
+            Blocks::Text(source) => {
+                // From one byte earlier, to see whether a line starts with the stretch.
+                let (start, end) =
+                    ((number * BLOCK_BYTES).saturating_sub(1), source.size().min((number + 1) * BLOCK_BYTES));
+                let stream = RangeReader::new(Arc::clone(source), start..u64::MAX);
+                let mut reader = BufReader::with_capacity(BLOCK_BYTES as usize + 1024, stream);
+                let skipped = if number > 0 { reader.skip_until(b'\n')? as u64 } else { 0 };
+                (&mut reader).take(end.saturating_sub(start + skipped)).read_to_end(&mut text)?;
+                if text.last().is_some_and(|&last| last != b'\n') {
+                    reader.take(MAX_LINE_BYTES as u64).read_until(b'\n', &mut text)?;
+                }
+            }
+            Blocks::Members(members) => {
+                let (shard, range) = &members[number as usize];
+                if range.end > shard.size() {
+                    return Err(io::Error::other(format!(
+                        "block {} lies past the end of its shard",
+                        number + 1
+                    )));
+                }
+                if inflated(shard, range.clone())?.take(MAX_MEMBER_BYTES).read_to_end(&mut text)? as u64
+                    == MAX_MEMBER_BYTES
+                {
+                    return Err(io::Error::other(format!(
+                        "block {} is larger than {MAX_MEMBER_BYTES} bytes",
+                        number + 1
+                    )));
+                }
+            }
+            Blocks::Gzipped(_) => return Err(io::ErrorKind::Unsupported.into()),
+        }
+        Ok(text)
+    }
+
+    /// Gives each line in turn with its number, until `visit` returns false. One that is too long is cut.
+    pub fn each_line(&self, mut visit: impl FnMut(u64, &[u8]) -> io::Result<bool>) -> io::Result<()> {
+        let (mut number, mut line) = (0, Vec::new());
+        let mut visit_all = |stream: &mut dyn Read| {
+            let mut reader = BufReader::with_capacity(64 << 10, stream);
+            while (&mut reader).take(MAX_LINE_BYTES as u64).read_until(b'\n', &mut line)? > 0 {
+                if line.last() != Some(&b'\n') {
+                    reader.skip_until(b'\n')?;
+                }
+                number += 1;
+                if !visit(number, &line)? {
+                    return Ok(false);
+                }
+                line.clear();
+            }
+            io::Result::Ok(true)
+        };
+        match self {
+            Blocks::Text(source) => {
+                visit_all(&mut RangeReader::new(Arc::clone(source), 0..u64::MAX)).map(drop)
+            }
+            Blocks::Gzipped(source) => visit_all(&mut inflated(source, 0..u64::MAX)?).map(drop),
+            Blocks::Members(members) => {
+                let mut outcomes =
+                    (0..members.len() as u64).map(|block| visit_all(&mut &self.read(block)?[..]));
+                outcomes.find(|outcome| !matches!(outcome, Ok(true))).transpose().map(drop)
+            }
+        }
+    }
+}

@@ -1,0 +1,271 @@
+//! A CDX, CDXJ or ZipNum index with its archives, as a catalog.
+
+mod archives;
+mod blocks;
+mod file;
+mod sorted;
+
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use warcstore_format::body::Data;
+use warcstore_format::cdx::IndexLine;
+use warcstore_format::digest::{Algorithm, Digest};
+use warcstore_format::scan::Place;
+use warcstore_format::{CaptureType, Entry, Error, Framing, Problem, Record, RecordId, Result, Segment};
+use warcstore_ingest::Inputs;
+use warcstore_store::{
+    Direction, Family, KeyRange, Location, StoredCapture, StoredPiece, digest_rank, key_prefix,
+};
+
+use archives::Archives;
+pub(crate) use file::IndexFile;
+use sorted::SortedLines;
+
+use super::{Catalog, Neighbour, Page, Row, Scan};
+use crate::context::{Context, Hooks, Warnings};
+
+/// With more files than this, one merged copy is quicker to search, and keeps fewer open.
+const MAX_SEARCHED_FILES: usize = 64;
+
+/// A URL with more captures than this is not read through for a digest or an id.
+const MAX_VERSIONS_READ: usize = 1000;
+
+/// Captures with one digest that are compared when choosing among them.
+const MAX_TWINS: usize = 32;
+
+/// Made by the first thread that needs it, while the others wait.
+struct OnDemand<T>(Mutex<Option<Arc<T>>>);
+
+impl<T> OnDemand<T> {
+    fn get(&self, make: impl FnOnce() -> Result<T> + Send) -> Result<Arc<T>>
+    where
+        T: Send,
+    {
+        let mut made = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(value) = &*made {
+            return Ok(Arc::clone(value));
+        }
+        // The waiting threads may be all of rayon's, so the work gets a pool and a thread of its own.
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(rayon::current_num_threads()).build();
+        let pool = pool.map_err(|error| Error::io("a thread", std::io::Error::other(error)))?;
+        let value = std::thread::scope(|scope| scope.spawn(|| pool.install(make)).join());
+        Ok(Arc::clone(made.insert(Arc::new(value.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?))))
+    }
+}
+
+pub(crate) struct Cdx {
+    files: Vec<IndexFile>,
+    lists: Vec<SortedLines>,
+    copied_files: usize,
+    /// The bad lines, which every query reports.
+    pub problems: Vec<Problem>,
+    archives: Archives,
+    by_digest: OnDemand<SortedLines>,
+    /// For what no index lists: record ids and continuations.
+    scan: OnDemand<Scan>,
+}
+
+impl Cdx {
+    pub fn new(files: Vec<IndexFile>, archives: Vec<PathBuf>, are_named: bool) -> Result<Cdx> {
+        let (mut lists, mut copied, mut problems) = (Vec::new(), Vec::new(), Vec::new());
+        for file in &files {
+            match (files.len() <= MAX_SEARCHED_FILES).then(|| SortedLines::in_place(file)).flatten() {
+                Some(list) => lists.push(list),
+                None => copied.push(file),
+            }
+        }
+        if !copied.is_empty() {
+            lists.push(SortedLines::copy_of(&copied, |_, urlkey| Some(urlkey), &mut problems)?);
+        }
+        let (by_digest, scan) = (OnDemand(Mutex::default()), OnDemand(Mutex::default()));
+        Ok(Cdx {
+            copied_files: copied.len(),
+            files,
+            lists,
+            problems,
+            archives: Archives::new(archives, are_named),
+            by_digest,
+            scan,
+        })
+    }
+
+    /// The first rows of a range as their lines have them. A record that is listed twice is given once.
+    fn listed(&self, range: &KeyRange, direction: Direction, limit: usize) -> Result<Vec<Row>> {
+        let mut rows: Vec<Row> = Vec::new();
+        for list in &self.lists {
+            let start = rows.len();
+            list.visit(range, direction, &mut |line| {
+                let row = row_of(line);
+                let mut of_second = rows[start..]
+                    .iter()
+                    .rev()
+                    .take_while(|other| other.is_in_second_of(&row))
+                    .take(MAX_TWINS);
+                if !of_second.any(|other| is_same_record(other, &row)) {
+                    rows.push(row);
+                }
+                rows.len() - start < limit
+            })?;
+        }
+        if self.lists.len() > 1 {
+            rows.sort_by(
+                |one, other| {
+                    if direction == Direction::Forward { one.order(other) } else { other.order(one) }
+                },
+            );
+            rows.dedup_by(|one, other| is_same_record(one, other));
+            rows.truncate(limit);
+        }
+        Ok(rows)
+    }
+
+    fn versions(&self, urlkey: &str) -> Result<Vec<Row>> {
+        self.listed(&KeyRange::with_prefix(&key_prefix(urlkey)), Direction::Forward, MAX_VERSIONS_READ)
+    }
+
+    fn scan(&self) -> Result<Arc<Scan>> {
+        // Damage in other records is no concern of this query.
+        let hooks = Hooks { warnings: Warnings(Some(Arc::new(|_| {}))), ..Hooks::default() };
+        self.scan.get(|| Scan::new(&Inputs::find(&self.archives.roots)?, None, &hooks))
+    }
+}
+
+fn row_of(line: IndexLine) -> Row {
+    let piece = StoredPiece { family: Family::Other, framing: Framing::Plain, span: line.entry.facts.length };
+    let capture = StoredCapture {
+        entry: line.entry,
+        location: Location { file: 0, place: Place::at(line.offset) },
+        piece,
+    };
+    Row { capture, filename: line.filename.into(), part: 0, is_vague: line.is_vague }
+}
+
+fn is_same_record(one: &Row, other: &Row) -> bool {
+    one.order(other).is_eq() && !one.filename.is_empty() && one.facts.digest == other.facts.digest
+}
+
+fn digest_key(digest: &Digest, urlkey: Option<&str>) -> String {
+    let rank = urlkey.map(|urlkey| format!("{:016x}", digest_rank(urlkey))).unwrap_or_default();
+    format!("{:016x}{rank}", digest_rank(digest.as_str()))
+}
+
+impl Catalog for Cdx {
+    fn describe(&self) -> String {
+        match self.copied_files {
+            0 => "a sorted index, by binary search".to_owned(),
+            _ => "an index, through a sorted temporary copy".to_owned(),
+        }
+    }
+
+    fn parts(&self) -> usize {
+        1
+    }
+
+    fn rows(&self, page: &Page<'_>, context: &Context) -> Result<Vec<Row>> {
+        let mut rows = self.listed(page.range, page.direction, page.limit)?;
+        // Only the records have the fractions that order the captures of one second.
+        for row in rows.chunk_by_mut(Row::is_in_second_of).filter(|second| second.len() > 1).flatten() {
+            *row =
+                self.complete(row.clone(), context)?.unwrap_or_else(|| Row { is_vague: true, ..row.clone() });
+        }
+        Ok(rows)
+    }
+
+    fn days(&self, _: usize, _: RangeInclusive<i32>, _: usize) -> Result<Option<Vec<i32>>> {
+        Ok(None)
+    }
+
+    fn by_digest(&self, digest: &Digest, urlkey: Option<&str>) -> Result<Vec<Row>> {
+        let holds_payload = |entry: &Entry| entry.facts.capture_type != CaptureType::Revisit;
+        let versions = urlkey.map(|urlkey| self.versions(urlkey)).transpose()?;
+        let mut rows = match versions.filter(|versions| versions.len() < MAX_VERSIONS_READ) {
+            Some(versions) => versions,
+            None => {
+                let key_of = |line: &IndexLine, urlkey: String| {
+                    Some(digest_key(
+                        line.entry.facts.digest.as_ref().filter(|_| holds_payload(&line.entry))?,
+                        Some(&urlkey),
+                    ))
+                };
+                let files: Vec<&IndexFile> = self.files.iter().collect();
+                let list = self.by_digest.get(|| SortedLines::copy_of(&files, key_of, &mut Vec::new()))?;
+                let (range, mut twins) =
+                    (KeyRange::with_prefix(digest_key(digest, urlkey).as_bytes()), Vec::new());
+                list.visit(&range, Direction::Forward, &mut |mut line| {
+                    line.entry.urlkey = line.canonical_key(None);
+                    twins.push(row_of(line));
+                    twins.len() < MAX_TWINS
+                })?;
+                twins
+            }
+        };
+        rows.retain(|row| holds_payload(row) && row.facts.digest.as_ref() == Some(digest));
+        Ok(rows)
+    }
+
+    fn by_id(&self, id: RecordId, revisit: &Row, context: &Context) -> Result<Vec<Row>> {
+        // An index has SHA-1 digests, so with one of those the original is found without its id.
+        let digest = crate::revisit::payload_digest(revisit);
+        let has_sha1 = digest.is_some_and(|digest| digest.algorithm() == Some(Algorithm::Sha1));
+        let mut likely = self.versions(&revisit.urlkey)?;
+        likely.retain(|row| {
+            !has_sha1
+                || (row.facts.capture_type != CaptureType::Revisit && row.facts.digest.as_ref() == digest)
+        });
+        for row in likely {
+            if let Some(row) = self.complete(row, context)?.filter(|row| row.facts.id == Some(id)) {
+                return Ok(vec![row]);
+            }
+        }
+        if has_sha1 { Ok(Vec::new()) } else { self.scan()?.by_id(id, revisit, context) }
+    }
+
+    // A record that cannot be read leaves its line standing, and is reported when its body is wanted.
+    fn complete(&self, mut row: Row, context: &Context) -> Result<Option<Row>> {
+        if row.facts.id.is_some() {
+            return Ok(Some(row));
+        }
+        row.is_vague = false;
+        let found = match self.archives.find(&row) {
+            Ok(found) => found,
+            Err(Error::Damaged(_) | Error::InvalidArgument(_)) => return Ok(Some(row)),
+            Err(error) => return Err(error),
+        };
+        context.count_record(None);
+        let Ok(record) = Record::read(found.data) else { return Ok(Some(row)) };
+        let Ok(Some(mut entry)) = Entry::from_heads(&record.head, record.http.as_ref()) else {
+            // Some indexers list metadata records too.
+            return Ok(Some(row).filter(|_| record.head.uri("warc-target-uri").is_none()));
+        };
+        entry.facts.length = found.length;
+        entry.facts.digest = entry.facts.digest.or(row.capture.entry.facts.digest);
+        row.capture.entry = entry;
+        Ok(Some(row))
+    }
+
+    fn record(&self, row: &Row, context: &Context) -> Result<Data> {
+        if row.capture.location.place.inner.is_some() {
+            return self.scan()?.record(row, context);
+        }
+        context.count_record(None);
+        let found = self.archives.find(row)?;
+        found.entry.map(|_| found.data).ok_or_else(|| Error::Damaged(row.problem(archives::STALE)))
+    }
+
+    fn neighbours(&self, row: &Row, direction: Direction, reach: usize) -> Result<Vec<Neighbour>> {
+        self.archives.find(row)?.file.neighbours(row, direction, reach).map_err(|error| row.failure(error))
+    }
+
+    fn neighbour_record(&self, row: &Row, neighbour: &Neighbour, context: &Context) -> Result<Data> {
+        context.count_record(None);
+        let record =
+            self.archives.find(row)?.file.record(neighbour.location.place.offset, neighbour.piece.span);
+        record.map_err(|error| row.failure(error))
+    }
+
+    fn segment(&self, segment: Segment, context: &Context) -> Result<Option<Data>> {
+        self.scan()?.segment(segment, context)
+    }
+}

@@ -1,0 +1,103 @@
+//! Reading records from archive files by their offsets.
+
+use std::collections::HashMap;
+use std::io;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use warcstore_format::body::Data;
+use warcstore_format::limits::IN_MEMORY_BYTES;
+use warcstore_format::scan::{Archive, Content, Piece};
+use warcstore_format::{Codec, Dictionary, Framing, RangeReader, ReadAt};
+use warcstore_ingest::Input;
+use warcstore_store::{Direction, Family, Location, StoredPiece};
+
+use super::{Neighbour, Row};
+
+/// When this many are open, all are closed.
+const MAX_OPEN_FILES: usize = 256;
+
+/// How far before a capture its request is looked for.
+const LOOK_BACK_BYTES: u64 = 64 << 10;
+
+/// The archives that were used last, by where they are.
+#[derive(Default)]
+pub(super) struct OpenFiles(Mutex<HashMap<String, Arc<ArchiveFile>>>);
+
+impl OpenFiles {
+    pub fn open(&self, input: &Input) -> io::Result<Arc<ArchiveFile>> {
+        let open = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(file) = open().get(&input.origin) {
+            return Ok(Arc::clone(file));
+        }
+        let (source, name) = (input.open()?.source, input.name.clone());
+        let file = Arc::new(ArchiveFile { source, name, dictionary: OnceLock::new() });
+        let mut open = open();
+        if open.len() >= MAX_OPEN_FILES {
+            open.clear();
+        }
+        open.insert(input.origin.clone(), Arc::clone(&file));
+        Ok(file)
+    }
+}
+
+pub(super) struct ArchiveFile {
+    source: Arc<dyn ReadAt>,
+    name: String,
+    dictionary: OnceLock<Option<Arc<Dictionary>>>,
+}
+
+impl ArchiveFile {
+    /// The record in `length` bytes at `offset`, uncompressed.
+    pub fn record(&self, offset: u64, length: u64) -> io::Result<Data> {
+        if offset + length > self.source.size() {
+            return Err(io::Error::other("the file ends before this record does"));
+        }
+        let is_small = length <= IN_MEMORY_BYTES as u64;
+        let mut bytes = vec![0; if is_small { length as usize } else { 8 }];
+        self.source.read_exact_at(&mut bytes, offset)?;
+        let framing = Framing::of(&bytes);
+        if framing == Framing::Zstd && self.dictionary.get().is_none() {
+            let _ = self
+                .dictionary
+                .set(Dictionary::read(&mut RangeReader::new(Arc::clone(&self.source), 0..u64::MAX))?);
+        }
+        let stream =
+            || Data::Streamed(Box::new(RangeReader::new(Arc::clone(&self.source), offset..offset + length)));
+        let codec = Codec { framing, dictionary: self.dictionary.get().cloned().flatten() };
+        codec.decode(if is_small { Data::Whole(bytes.into()) } else { stream() })
+    }
+
+    /// The piece that starts at an offset.
+    pub fn piece_at(&self, offset: u64) -> io::Result<Piece> {
+        if offset >= self.source.size() {
+            return Err(io::Error::other("the file ends before this record"));
+        }
+        self.archive()?.piece_at(offset)
+    }
+
+    fn archive(&self) -> io::Result<Archive> {
+        Archive::open(Arc::clone(&self.source), &self.name)?
+            .ok_or_else(|| io::Error::other("the file is not an archive"))
+    }
+
+    pub fn neighbours(&self, row: &Row, direction: Direction, reach: usize) -> io::Result<Vec<Neighbour>> {
+        let (archive, location) = (self.archive()?, row.capture.location);
+        let pieces = match direction {
+            Direction::Forward => {
+                archive.pieces_from(location.place.offset).skip(1).take(reach).collect::<io::Result<_>>()?
+            }
+            Direction::Backward => archive.pieces_before(location.place.offset, LOOK_BACK_BYTES)?,
+        };
+        let records = pieces
+            .into_iter()
+            .take(reach)
+            .enumerate()
+            .filter(|(_, piece)| piece.content == Content::Record(None));
+        let neighbour = |(distance, piece): (usize, Piece)| Neighbour {
+            distance,
+            location: Location { place: piece.place, ..location },
+            piece: StoredPiece { family: Family::Records, framing: piece.framing, span: piece.span },
+        };
+        Ok(records.map(neighbour).collect())
+    }
+}

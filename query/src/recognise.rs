@@ -1,0 +1,92 @@
+//! Telling by its content what kind of source a path is.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use warcstore_format::{Error, Result};
+use warcstore_ingest::{Input, Inputs};
+use warcstore_store::{Store, is_store};
+
+use crate::catalog::{Cdx, IndexFile, Stores};
+
+#[derive(Clone)]
+pub(crate) enum Kind {
+    Stores(Arc<Stores>),
+    Index(Arc<Cdx>),
+    Archives(Arc<Inputs>),
+}
+
+impl Kind {
+    pub fn of(path: &Path) -> Result<Kind> {
+        if is_store(path) {
+            return Ok(Kind::Stores(Arc::new(Stores(vec![Store::open(path)?]))));
+        }
+        let (inputs, shards) = (Inputs::find(&[path.to_owned()])?, shards_in(path));
+        match (inputs.files.iter().any(|input| is_archive(input)), shards.is_empty()) {
+            (true, true) => Ok(Kind::Archives(Arc::new(inputs))),
+            (true, false) => Err(Error::wrong_kind(
+                path,
+                "one source: it holds both stores and archives, so name one or the other",
+            )),
+            (false, false) => {
+                let stores = shards.iter().map(|shard| Store::open(shard)).collect::<Result<_>>()?;
+                Ok(Kind::Stores(Arc::new(Stores(stores))))
+            }
+            (false, true) => {
+                let files = index_files(&inputs)?;
+                if files.is_empty() {
+                    return Err(Error::wrong_kind(
+                        path,
+                        "a warcstore store, a CDX index or an archive, and holds none",
+                    ));
+                }
+                let folder = if path.is_dir() { path } else { path.parent().unwrap_or(path) };
+                Ok(Kind::Index(Arc::new(Cdx::new(files, vec![Path::new(".").join(folder)], false)?)))
+            }
+        }
+    }
+
+    pub fn of_index(path: &Path, archives: Vec<PathBuf>) -> Result<Kind> {
+        let files =
+            if is_store(path) { Vec::new() } else { index_files(&Inputs::find(&[path.to_owned()])?)? };
+        if files.is_empty() {
+            return Err(Error::wrong_kind(
+                path,
+                "a CDX, CDXJ or ZipNum index, which is what --archives goes with",
+            ));
+        }
+        archives.iter().try_for_each(|root| Inputs::check(root))?;
+        Ok(Kind::Index(Arc::new(Cdx::new(files, archives, true)?)))
+    }
+}
+
+/// The stores directly in a folder. Hidden ones are still being made.
+pub(crate) fn shards_in(folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let visible = entries.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
+    let mut shards: Vec<PathBuf> = visible.map(|entry| entry.path()).filter(|path| is_store(path)).collect();
+    shards.sort();
+    shards
+}
+
+/// One that cannot be opened counts, so that the scan reports it.
+fn is_archive(input: &Input) -> bool {
+    input.open().map_or(true, |opened| matches!(input.recognise(&opened), Ok(Some(_))))
+}
+
+fn index_files(inputs: &Inputs) -> Result<Vec<IndexFile>> {
+    if let Some(problem) = inputs.problems.first() {
+        return Err(Error::Damaged(problem.clone()));
+    }
+    let mut found = Vec::new();
+    for input in inputs.files.iter().filter(|input| !is_archive(input) || input.open().is_err()) {
+        found.extend(IndexFile::open(input)?.map(|file| (input, file)));
+    }
+    // A ZipNum's shard is an index too, but is read through its summary.
+    let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let shards: Vec<PathBuf> =
+        found.iter().flat_map(|(_, file)| &file.shards).map(|shard| real(shard)).collect();
+    found.retain(|(input, _)| !shards.contains(&real(Path::new(&input.origin))));
+    Ok(found.into_iter().map(|(_, file)| file).collect())
+}

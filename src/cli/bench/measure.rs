@@ -1,0 +1,221 @@
+//! Timing the preparation and the queries of each path.
+
+use std::fs::{self, File};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use warcstore::{Error, Field, Index, IndexFormat, Ingest, Query, Result, Source, Store};
+
+use super::BenchArguments;
+use super::scenario::{Choices, Scenario, scenarios};
+use crate::console::Console;
+
+pub const PATHS: [&str; 3] = ["store", "cdx", "scan"];
+pub const SCAN: usize = 2;
+
+pub struct Results {
+    pub is_cold: bool,
+    pub reads_bodies: bool,
+    pub runs: usize,
+    pub threads: usize,
+    pub choices: Choices,
+    pub scenarios: Vec<Scenario>,
+    /// The smaller inputs, if it was grown.
+    pub earlier: Vec<Step>,
+    pub whole: Step,
+}
+
+/// The measurements on one size of input. Each array follows [`PATHS`].
+pub struct Step {
+    pub files: usize,
+    pub bytes: u64,
+    pub captures: u64,
+    pub preparations: [Preparation; 3],
+    /// One for each scenario.
+    pub queries: Vec<(Answer, [Times; 3])>,
+}
+
+#[derive(Default)]
+pub struct Preparation {
+    pub seconds: f64,
+    pub bytes: u64,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Answer {
+    pub captures: u64,
+    pub body_bytes: u64,
+    /// Of the rows in their order.
+    fingerprint: u64,
+}
+
+/// Seconds, in rising order.
+#[derive(Default)]
+pub struct Times(Vec<f64>);
+
+impl Times {
+    pub const NAMES: [&str; 4] = ["min", "median", "mean", "max"];
+
+    pub fn median(&self) -> f64 {
+        (self.0[(self.0.len() - 1) / 2] + self.0[self.0.len() / 2]) / 2.0
+    }
+
+    pub fn summary(&self) -> [f64; 4] {
+        [self.0[0], self.median(), self.0.iter().sum::<f64>() / self.0.len() as f64, self.0[self.0.len() - 1]]
+    }
+}
+
+impl Step {
+    /// After how many runs of a scenario a path, with its preparation, has cost less than scanning.
+    pub fn pays_off_after(&self, path: usize, times: &[Times; 3]) -> Option<u64> {
+        let saved = times[SCAN].median() - times[path].median();
+        (saved > 0.0).then(|| (self.preparations[path].seconds / saved).ceil() as u64)
+    }
+}
+
+pub fn measure(arguments: &BenchArguments, console: &Console) -> Result<Results> {
+    if arguments.cold && !cfg!(target_os = "linux") {
+        return Err(Error::InvalidArgument("--cold works only on Linux".to_owned()));
+    }
+    let parent = arguments.work.clone().unwrap_or_else(std::env::temp_dir);
+    let work = tempfile::Builder::new().prefix("warcstore-bench-").tempdir_in(&parent);
+    let work = work.map_err(|error| Error::io(parent.display(), error))?;
+    let (store, index) = (work.path().join("store"), work.path().join("index.cdxj"));
+
+    // This first ingest is not timed. It finds the archives, reports their damage and shows what to ask for.
+    console.busy("looking at the input");
+    Ingest::new(&arguments.inputs).on_problem(|problem| console.damage(problem)).run(&store)?;
+    let files: Vec<PathBuf> =
+        Store::open(&store)?.files().map(|file| Ok(file?.origin.into())).collect::<Result<_>>()?;
+    let (choices, scenarios) = scenarios(&Source::open(&store)?, arguments)?;
+
+    let bench = Bench { arguments, console, scenarios: &scenarios, store, index };
+    let steps = if arguments.grow { files.len() } else { arguments.steps.get().min(files.len()) };
+    let earlier =
+        (1..steps).map(|step| bench.step(&files[..files.len() * step / steps])).collect::<Result<_>>()?;
+    let whole = bench.step(&files)?;
+    let (runs, threads) = (arguments.runs.get(), rayon::current_num_threads());
+    Ok(Results {
+        is_cold: arguments.cold,
+        reads_bodies: !arguments.no_bodies,
+        runs,
+        threads,
+        choices,
+        scenarios,
+        earlier,
+        whole,
+    })
+}
+
+struct Bench<'a> {
+    arguments: &'a BenchArguments,
+    console: &'a Console,
+    scenarios: &'a [Scenario],
+    store: PathBuf,
+    index: PathBuf,
+}
+
+impl Bench<'_> {
+    fn step(&self, files: &[PathBuf]) -> Result<Step> {
+        let quiet = |source: Result<Source>| source.map(|source| source.on_warning(|_| {}));
+        let open = |path: usize| match path {
+            0 => quiet(Source::open(&self.store)),
+            1 => quiet(Source::open_index(&self.index, files)),
+            _ => quiet(Source::open_archives(files)),
+        };
+        fs::remove_dir_all(&self.store).map_err(|error| Error::io(self.store.display(), error))?;
+        self.console.busy("ingesting");
+        let (ingested, ingest_seconds) = self.timed(files, || Ingest::new(files).run(&self.store))?;
+        self.console.busy("indexing");
+        let index = || Index::new(IndexFormat::Cdxj).overwrite(true).run(&open(SCAN)?, &self.index);
+        let (indexed, index_seconds) = self.timed(files, index)?;
+        if let Some(problem) = indexed.problems.into_iter().next() {
+            return Err(Error::Damaged(problem));
+        }
+        let preparations = [
+            Preparation { seconds: ingest_seconds, bytes: size_of(&self.store) },
+            Preparation { seconds: index_seconds, bytes: size_of(&self.index) },
+            Preparation::default(),
+        ];
+        let mut queries = Vec::new();
+        for scenario in self.scenarios {
+            self.console.busy(scenario.name);
+            let warm = [open(0)?, open(1)?, open(2)?];
+            let (mut times, expected): ([Times; 3], _) =
+                (Default::default(), self.answer(&warm[0], &scenario.query)?);
+            for (path, times) in times.iter_mut().enumerate() {
+                // An untimed run fills the caches. A scan has none but the page cache, which is full by now.
+                let untimed = usize::from(path != SCAN && !self.arguments.cold);
+                for run in 0..untimed + self.arguments.runs.get() {
+                    let source = if self.arguments.cold { open(path)? } else { warm[path].clone() };
+                    let (answer, seconds) = self.timed(files, || self.answer(&source, &scenario.query))?;
+                    if answer != expected {
+                        return Err(disagreement(scenario, path, answer, expected));
+                    }
+                    times.0.extend((run >= untimed).then_some(seconds));
+                }
+                times.0.sort_by(f64::total_cmp);
+            }
+            queries.push((expected, times));
+        }
+        let bytes = files.iter().map(|file| size_of(file)).sum();
+        Ok(Step { files: files.len(), bytes, captures: ingested.captures, preparations, queries })
+    }
+
+    fn timed<T>(&self, files: &[PathBuf], work: impl FnOnce() -> Result<T>) -> Result<(T, f64)> {
+        if self.arguments.cold {
+            for path in files.iter().chain([&self.store, &self.index]).flat_map(|path| files_in(path)) {
+                evict(&path).map_err(|error| Error::io(path.display(), error))?;
+            }
+        }
+        let started = Instant::now();
+        work().map(|value| (value, started.elapsed().as_secs_f64()))
+    }
+
+    fn answer(&self, source: &Source, query: &Query) -> Result<Answer> {
+        let fields = if self.arguments.no_bodies { None } else { Some(Field::BodyLength) };
+        let (mut answer, mut rows) = (Answer::default(), DefaultHasher::new());
+        for capture in source.query(&query.clone().prefetch(fields.clone()))? {
+            let capture = capture?;
+            let length = fields
+                .as_ref()
+                .map(|field| capture.field(field))
+                .transpose()?
+                .and_then(|length| length.as_u64());
+            (capture.urlkey(), capture.time().unix_seconds(), capture.offset(), length).hash(&mut rows);
+            answer.captures += 1;
+            answer.body_bytes += length.unwrap_or(0);
+        }
+        Ok(Answer { fingerprint: rows.finish(), ..answer })
+    }
+}
+
+fn disagreement(scenario: &Scenario, path: usize, found: Answer, expected: Answer) -> Error {
+    let [found, expected] = [found, expected]
+        .map(|answer| format!("{} captures with {} bytes", answer.captures, answer.body_bytes));
+    let message =
+        format!("the paths give different rows: {} has {found}, and the store {expected}", PATHS[path]);
+    Error::io(scenario.name, io::Error::other(message))
+}
+
+fn files_in(path: &Path) -> Vec<PathBuf> {
+    match fs::read_dir(path) {
+        Ok(entries) => entries.flatten().flat_map(|entry| files_in(&entry.path())).collect(),
+        Err(_) => path.is_file().then(|| path.to_owned()).into_iter().collect(),
+    }
+}
+
+fn size_of(path: &Path) -> u64 {
+    files_in(path).iter().filter_map(|file| file.metadata().ok()).map(|metadata| metadata.len()).sum()
+}
+
+fn evict(path: &Path) -> io::Result<()> {
+    let file = File::open(path)?;
+    // Pages that are not yet on disk would stay.
+    file.sync_all()?;
+    #[cfg(target_os = "linux")]
+    rustix::fs::fadvise(&file, 0, None, rustix::fs::Advice::DontNeed)?;
+    Ok(())
+}

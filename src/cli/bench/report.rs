@@ -1,0 +1,170 @@
+//! The results as tables and as JSON.
+
+use std::io::Write;
+
+use indicatif::{DecimalBytes, HumanCount};
+use serde_json::{Map, Value, json};
+use warcstore::{Format, Result, RowWriter};
+
+use super::measure::{PATHS, Results, SCAN, Step, Times};
+use crate::console::{self, counted};
+
+pub struct Table {
+    pub title: &'static str,
+    pub columns: Vec<&'static str>,
+    pub rows: Vec<Vec<String>>,
+}
+
+/// A time with three digits that matter.
+pub fn duration(seconds: f64) -> String {
+    let (value, unit) = match seconds {
+        ..0.001 => (seconds * 1e6, "µs"),
+        ..1.0 => (seconds * 1e3, "ms"),
+        _ => (seconds, "s"),
+    };
+    format!("{value:.*} {unit}", usize::from(value < 100.0) + usize::from(value < 10.0))
+}
+
+pub fn conditions(results: &Results) -> String {
+    let Step { files, bytes, captures, .. } = results.whole;
+    format!(
+        "{}, {}, {}. {} of each query on {}, with a {} cache, {}. All three paths gave the same rows.",
+        counted(files as u64, "file", "files"),
+        DecimalBytes(bytes),
+        counted(captures, "capture", "captures"),
+        counted(results.runs as u64, "run", "runs"),
+        counted(results.threads as u64, "thread", "threads"),
+        if results.is_cold { "cold" } else { "warm" },
+        if results.reads_bodies { "reading the selected bodies" } else { "reading index rows only" },
+    )
+}
+
+pub fn tables(results: &Results) -> Vec<Table> {
+    let step = &results.whole;
+    let preparations = PATHS.iter().zip(&step.preparations).take(SCAN).map(|(path, preparation)| {
+        let share = format!("{:.1}%", 100.0 * preparation.bytes as f64 / step.bytes as f64);
+        vec![
+            (*path).to_owned(),
+            duration(preparation.seconds),
+            DecimalBytes(preparation.bytes).to_string(),
+            share,
+        ]
+    });
+    let (mut answers, mut queries) = (Vec::new(), Vec::new());
+    for (scenario, (answer, times)) in results.scenarios.iter().zip(&step.queries) {
+        let counts = [answer.captures, answer.body_bytes].map(|count| HumanCount(count).to_string());
+        answers.push(
+            [&[scenario.name.to_owned()], &counts[..], std::slice::from_ref(&scenario.description)].concat(),
+        );
+        for (path, name) in PATHS.iter().enumerate() {
+            let pays_off = match step.pays_off_after(path, times) {
+                _ if path == SCAN => String::new(),
+                Some(count) => counted(count, "query", "queries"),
+                None => "never".to_owned(),
+            };
+            queries.push(
+                [
+                    &[scenario.name.to_owned(), (*name).to_owned()],
+                    &times[path].summary().map(duration)[..],
+                    &[pays_off],
+                ]
+                .concat(),
+            );
+        }
+    }
+    let mut tables = vec![
+        Table {
+            title: "Preparation",
+            columns: vec!["path", "time", "disk", "of input"],
+            rows: preparations.collect(),
+        },
+        Table {
+            title: "Scenarios",
+            columns: vec!["scenario", "captures", "body bytes", "selects"],
+            rows: answers,
+        },
+        Table {
+            title: "Queries",
+            columns: [&["scenario", "path"], &Times::NAMES[..], &["beats scanning after"]].concat(),
+            rows: queries,
+        },
+    ];
+    if !results.earlier.is_empty() {
+        tables.push(growth(results));
+    }
+    tables
+}
+
+fn growth(results: &Results) -> Table {
+    let mut rows = Vec::new();
+    for (index, scenario) in results.scenarios.iter().enumerate() {
+        for step in results.earlier.iter().chain([&results.whole]) {
+            let size =
+                [scenario.name.to_owned(), step.files.to_string(), DecimalBytes(step.bytes).to_string()];
+            rows.push(
+                [size, step.queries[index].1.each_ref().map(|times| duration(times.median()))].concat(),
+            );
+        }
+    }
+    Table {
+        title: "Median times as the input grows",
+        columns: [["scenario", "files", "input"], PATHS].concat(),
+        rows,
+    }
+}
+
+pub fn print_tables(results: &Results) -> Result<()> {
+    let mut output = console::output();
+    writeln!(output, "{}", conditions(results)).map_err(console::output_failed)?;
+    for table in tables(results) {
+        writeln!(output, "\n{}", table.title).map_err(console::output_failed)?;
+        let mut rows = RowWriter::with_columns(
+            output,
+            Format::Table,
+            table.columns.iter().map(|&name| name.into()).collect(),
+        );
+        for row in table.rows {
+            rows.write_values(&row.into_iter().map(Value::from).collect::<Vec<_>>())?;
+        }
+        output = rows.finish()?;
+    }
+    Ok(())
+}
+
+pub fn json(results: &Results) -> Value {
+    let mut all = step_json(results, &results.whole);
+    all["cache"] = if results.is_cold { "cold" } else { "warm" }.into();
+    all["reads_bodies"] = results.reads_bodies.into();
+    all["url"] = results.choices.url.as_str().into();
+    all["domain"] = results.choices.domain.as_str().into();
+    all["month"] = results.choices.month.as_str().into();
+    all["runs"] = results.runs.into();
+    all["threads"] = results.threads.into();
+    all["smaller_inputs"] = results.earlier.iter().map(|step| step_json(results, step)).collect();
+    all
+}
+
+fn by_path(value: impl Fn(usize) -> Value) -> Map<String, Value> {
+    PATHS.iter().enumerate().map(|(path, name)| ((*name).to_owned(), value(path))).collect()
+}
+
+fn step_json(results: &Results, step: &Step) -> Value {
+    let scenarios = results.scenarios.iter().zip(&step.queries).map(|(scenario, (answer, times))| {
+        let seconds = by_path(|path| Times::NAMES.into_iter().zip(times[path].summary()).collect());
+        json!({
+            "name": scenario.name,
+            "description": scenario.description,
+            "captures": answer.captures,
+            "body_bytes": answer.body_bytes,
+            "seconds": seconds,
+            "pays_off_after": by_path(|path| step.pays_off_after(path, times).into()),
+        })
+    });
+    json!({
+        "files": step.files,
+        "bytes": step.bytes,
+        "captures": step.captures,
+        "preparation": by_path(|path| json!({"seconds": step.preparations[path].seconds, "bytes": step.preparations[path].bytes})),
+        "scenarios": scenarios.collect::<Value>(),
+    })
+}

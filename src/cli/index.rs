@@ -1,0 +1,45 @@
+//! `warcstore index`
+
+use std::path::PathBuf;
+
+use clap::Args;
+use warcstore::{Index, IndexFormat, Result, Source};
+
+use crate::Outcome;
+use crate::console::{Console, counted};
+
+#[derive(Args)]
+pub struct IndexArguments {
+    /// Files, folders or glob patterns
+    #[arg(required = true, value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
+
+    /// The file to write, or for zipnum the folder
+    #[arg(short, long, value_name = "OUT")]
+    output: PathBuf,
+
+    /// The kind of index [default: cdx if OUT ends in .cdx, else cdxj]
+    #[arg(long, value_parser = ["cdxj", "cdx", "zipnum"])]
+    format: Option<String>,
+
+    /// Overwrite an earlier output
+    #[arg(long)]
+    force: bool,
+}
+
+pub fn index(arguments: &IndexArguments, console: &Console) -> Result<Outcome> {
+    let format = match &arguments.format {
+        Some(name) => name.parse()?,
+        None if arguments.output.extension().is_some_and(|extension| extension == "cdx") => IndexFormat::Cdx,
+        None => IndexFormat::Cdxj,
+    };
+    let source = console.listening_to(Source::open_archives(&arguments.inputs)?);
+    let report = Index::new(format).overwrite(arguments.force).run(&source, &arguments.output)?;
+    report.problems.iter().for_each(|problem| console.damage(problem));
+    console.print(format_args!(
+        "Indexed {} in {}.",
+        counted(report.captures, "capture", "captures"),
+        arguments.output.display()
+    ));
+    Ok(Outcome::Done)
+}
