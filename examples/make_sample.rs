@@ -4,7 +4,7 @@
 
 use std::collections::HashMap;
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::Path;
 use std::{env, fs};
 
 use flate2::Compression;
@@ -91,8 +91,12 @@ fn write_record(file: &mut fs::File, fields: &str, block: &str) -> io::Result<()
 }
 
 fn main() -> io::Result<()> {
-    let folder = PathBuf::from(env::args_os().nth(1).unwrap_or_else(|| "sample".into()));
-    fs::create_dir_all(&folder)?;
+    write_into(Path::new(&env::args_os().nth(1).unwrap_or_else(|| "sample".into())))
+}
+
+/// Writes the crawls into a folder.
+pub fn write_into(folder: &Path) -> io::Result<()> {
+    fs::create_dir_all(folder)?;
     // The record id and the date under which each version of each URL was first written.
     let mut originals: HashMap<(String, String), (String, String)> = HashMap::new();
     for (crawl, (day, _)) in CRAWLS.iter().enumerate() {

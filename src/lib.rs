@@ -21,12 +21,19 @@ mod upkeep;
 
 pub use serde_json::Value;
 pub use upkeep::{Finding, Removal, RestoredFile, Store, StoredFile, Verification};
-pub use warcstore_export::{Index, IndexFormat, IndexReport};
+#[cfg(feature = "parquet")]
+#[doc(hidden)]
+pub use warcstore_export::Batches;
+pub use warcstore_export::{
+    Completeness, Dimension, Export, ExportFormat, ExportReport, Graph, GraphReport, Group, Index,
+    IndexFormat, IndexReport, Level, Stats, Tally,
+};
 pub use warcstore_format::surt::surt;
 pub use warcstore_format::text::{escape_html, printable};
 pub use warcstore_format::{CaptureType, Error, Headers, InvalidTime, Period, Problem, Result, Timestamp};
 pub use warcstore_ingest::{Ingest, IngestReport, Progress};
 pub use warcstore_query::{
-    Capture, Captures, Field, Format, IntoPeriod, Match, Query, RowWriter, Source, Statistics, Warning,
+    Capture, Captures, Field, FieldType, Format, IntoPeriod, Match, Query, RowWriter, Source, Statistics,
+    Warning,
 };
 pub use warcstore_store::FORMAT_VERSION;

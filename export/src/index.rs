@@ -7,9 +7,11 @@ use std::str::FromStr;
 
 use warcstore_format::staged::{StagedFile, StagedFolder};
 use warcstore_format::{Error, Problem, Result};
-use warcstore_query::{Format, Query, Source};
+use warcstore_query::{Capture, Format, Query, Source};
 
 use crate::zipnum::{self, ZipNum};
+
+pub(crate) const CDX_HEADER: &[u8] = b" CDX N b a m s k r M S V g\n";
 
 /// A kind of index file. It parses from its name in lower case.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,24 +75,28 @@ impl Index {
         if self.format == IndexFormat::ZipNum {
             let staged = StagedFolder::create(output, self.overwrites, zipnum::SUMMARY)?;
             let mut cluster = ZipNum::create(&staged.draft()).map_err(failed)?;
-            let report = sorted_lines(source, Format::Cdxj, &mut |line| cluster.add(line).map_err(failed))?;
+            let report =
+                sorted_lines(source, |capture| capture.index_line(Format::Cdxj, None), &mut |line| {
+                    cluster.add(line).map_err(failed)
+                })?;
             cluster.finish().map_err(failed)?;
             return staged.publish().map(|()| report);
         }
         let staged = StagedFile::create(output, self.overwrites)?;
         let mut file = BufWriter::with_capacity(256 << 10, staged.file());
         let format = if self.format == IndexFormat::Cdx { Format::Cdx } else { Format::Cdxj };
-        file.write_all(if format == Format::Cdx { b" CDX N b a m s k r M S V g\n" } else { b"" })
-            .map_err(failed)?;
-        let report = sorted_lines(source, format, &mut |line| file.write_all(line).map_err(failed))?;
+        file.write_all(if format == Format::Cdx { CDX_HEADER } else { b"" }).map_err(failed)?;
+        let report = sorted_lines(source, |capture| capture.index_line(format, None), &mut |line| {
+            file.write_all(line).map_err(failed)
+        })?;
         file.into_inner().map_err(io::Error::from).map_err(failed)?;
         staged.publish().map(|()| report)
     }
 }
 
-fn sorted_lines(
+pub(crate) fn sorted_lines(
     source: &Source,
-    format: Format,
+    line_of: impl Fn(&Capture) -> Vec<u8>,
     write: &mut dyn FnMut(&[u8]) -> Result<()>,
 ) -> Result<IndexReport> {
     let (mut captures, mut left_out) = (0, BTreeMap::<String, u64>::new());
@@ -110,7 +116,7 @@ fn sorted_lines(
             flush(&mut lines)?;
             second = (capture.urlkey().to_owned(), capture.time().unix_seconds());
         }
-        lines.push(capture.index_line(format, None));
+        lines.push(line_of(&capture));
         captures += 1;
     }
     flush(&mut lines)?;

@@ -75,6 +75,9 @@ pub enum Error {
         source: io::Error,
     },
 
+    /// A function of the caller's failed.
+    #[error("{0}")]
+    Custom(Box<dyn std::error::Error + Send + Sync>),
     /// The caller asked for the work to stop.
     #[error("interrupted")]
     Interrupted,
@@ -85,6 +88,10 @@ impl Error {
     /// Names the subject of an I/O error, unless the error carries one of ours through a stream.
     pub fn io(subject: impl fmt::Display, source: io::Error) -> Error {
         source.downcast().unwrap_or_else(|source| Error::Io { subject: subject.to_string(), source })
+    }
+
+    pub fn temporary(source: io::Error) -> Error {
+        Error::io("a temporary file", source)
     }
 
     pub fn wrong_kind(path: impl Into<PathBuf>, expected: &'static str) -> Error {

@@ -13,6 +13,13 @@ pub enum Dialect {
     Arc,
 }
 
+impl Dialect {
+    /// What follows a record's block.
+    pub fn ending(self) -> &'static [u8] {
+        if self == Dialect::Warc { b"\r\n\r\n" } else { b"\n" }
+    }
+}
+
 /// What precedes a record's block. An ARC line is given the WARC names for its fields.
 #[derive(Clone, Debug)]
 pub struct RecordHead {

@@ -14,6 +14,7 @@ mod headers;
 mod http;
 mod libdeflate;
 pub mod limits;
+pub mod markup;
 pub mod ordered;
 mod record;
 pub mod scan;

@@ -70,6 +70,17 @@ impl Record {
         }
     }
 
+    /// Whether `raw`, which the record was read from, is one gzip member of it and its proper ending.
+    pub fn is_alone_in(&self, raw: &[u8]) -> bool {
+        let Data::Whole(bytes) = &self.data else { return false };
+        let end = self.head.length + self.head.block_length as usize;
+        let has_its_size =
+            raw.last_chunk().is_some_and(|size| u32::from_le_bytes(*size) as usize == bytes.len());
+        crate::Framing::of(raw) == crate::Framing::Gzip
+            && has_its_size
+            && bytes.get(end..) == Some(self.head.dialect.ending())
+    }
+
     /// A second reader of the record, if it is all in memory.
     pub fn try_clone(&self) -> Option<Record> {
         let Data::Whole(bytes) = &self.data else { return None };

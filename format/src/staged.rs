@@ -49,6 +49,13 @@ impl StagedFile {
         self.draft.as_file()
     }
 
+    /// A temporary folder beside the file, where there is room for as much as the file will hold.
+    pub fn work_folder(&self) -> Result<TempDir> {
+        draft_builder()
+            .tempdir_in(folder_of(&self.path, true)?)
+            .map_err(|error| Error::io(self.path.display(), error))
+    }
+
     /// Puts the file on disk, under its name.
     pub fn publish(self) -> Result<()> {
         let failed = |error| Error::io(self.path.display(), error);

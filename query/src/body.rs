@@ -38,7 +38,7 @@ pub(crate) fn body_of(context: &Arc<Context>, row: &Row, mut record: Record) -> 
     record.into_body(&on_cut_short).map(Some).map_err(|error| row.failure(error))
 }
 
-fn continuation(context: &Context, row: &Row, segment: Segment) -> Result<Option<Record>> {
+pub(crate) fn continuation(context: &Context, row: &Row, segment: Segment) -> Result<Option<Record>> {
     let data = context.catalog.segment(segment, context)?;
     data.map(|data| Record::read(data).map_err(|error| row.failure(error))).transpose()
 }

@@ -14,6 +14,7 @@ use warcstore_store::{Location, Store};
 
 use crate::body::{KEPT_BODY_BYTES, body_of, record_of};
 use crate::catalog::Row;
+use crate::content::Content;
 use crate::context::Context;
 use crate::field::Cost;
 use crate::notes::Note;
@@ -42,6 +43,9 @@ struct Lazy {
     /// The length and SHA-1 of a body that is too large to keep.
     measures: OnceLock<(u64, String)>,
     values: Mutex<Vec<(Field, Value)>>,
+    content: OnceLock<Option<Content>>,
+    /// A body that cannot be parsed is counted once, however many fields it spoils.
+    was_unparsed: OnceLock<()>,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -192,35 +196,6 @@ impl Capture {
         Ok(value)
     }
 
-    fn work_out(&self, field: &Field) -> Result<Value> {
-        Ok(match field {
-            Field::UrlKey => self.urlkey().into(),
-            Field::Url => self.url().into(),
-            Field::Host => self.host().into(),
-            Field::Domain => self.domain().into(),
-            Field::Timestamp => self.time().to_string().into(),
-            Field::Status => self.status().into(),
-            Field::Mime => self.mime().into(),
-            Field::Type => self.capture_type().as_str().into(),
-            Field::Digest => self.digest().into(),
-            Field::Redirect => self.redirect().into(),
-            // An index may have no columns for these.
-            Field::Length if self.length() == 0 => Value::Null,
-            Field::Offset | Field::Filename if self.filename().is_empty() => Value::Null,
-            Field::Length => self.length().into(),
-            Field::Offset => self.offset().into(),
-            Field::Filename => self.filename().into(),
-            Field::BodyLength if let Some(note) = self.note() => note.length.into(),
-            Field::BodySha1 if let Some(sha1) = self.note().and_then(|note| note.sha1.as_deref()) => {
-                sha1.into()
-            }
-            Field::BodyLength => self.measure(|body| body.len().into(), |(length, _)| (*length).into())?,
-            Field::BodySha1 => {
-                self.measure(|body| sha1_hex(body).into(), |(_, sha1)| sha1.as_str().into())?
-            }
-        })
-    }
-
     /// Where the capture is in its store, for the operations that change one.
     #[doc(hidden)]
     pub fn location(&self) -> Location {
@@ -230,7 +205,9 @@ impl Capture {
     /// The request and metadata records that belong to the capture, and where they are.
     #[doc(hidden)]
     pub fn companions(&self) -> Result<Vec<(Location, Record)>> {
-        crate::companion::companions(&self.context, &self.row, &self.record()?.head)?.collect()
+        let head = self.record()?.head;
+        let companions = crate::companion::companions(&self.context, &self.row, &head)?;
+        companions.map(|found| found.map(|(neighbour, record)| (neighbour.location, record))).collect()
     }
 
     #[doc(hidden)]
@@ -245,6 +222,23 @@ impl Capture {
 
     pub(crate) fn note(&self) -> Option<&Note> {
         self.context.catalog.note(self.original_row().ok()?.unwrap_or(&self.row))
+    }
+
+    pub(crate) fn content(&self) -> Result<Option<&Content>> {
+        get_or_try(&self.lazy().content, || self.decode_content()).map(Option::as_ref)
+    }
+
+    /// Turns a failure to parse the body into a warning and a missing value.
+    pub(crate) fn parsed<T>(&self, outcome: Result<Option<T>, &'static str>) -> Option<T> {
+        outcome.unwrap_or_else(|reason| {
+            self.lazy().was_unparsed.get_or_init(|| self.context.note_unparsed(self.row.problem(reason)));
+            None
+        })
+    }
+
+    pub(crate) fn note_missing_original(&self) {
+        let reason = format!("the original of this revisit of {} is missing, so it has no body", self.url());
+        self.context.warnings.incomplete(self.row.problem(reason));
     }
 
     pub(crate) fn contains(&self, pattern: &Pattern) -> Result<bool> {
@@ -272,9 +266,13 @@ impl Capture {
     }
 
     /// Frees the record and the body, but keeps the values that came from them.
-    pub(crate) fn release(&mut self) {
+    #[doc(hidden)]
+    pub fn release(&mut self) {
         if let Some(lazy) = self.lazy.get_mut() {
             lazy.record = Mutex::default();
+            if lazy.content.get().is_some_and(Option::is_some) {
+                lazy.content = OnceLock::new();
+            }
             if lazy.body.get().is_some_and(Option::is_some) {
                 lazy.body = OnceLock::new();
             }
@@ -285,7 +283,8 @@ impl Capture {
         self.lazy.get_or_init(Box::default)
     }
 
-    fn tolerating_damage<T: Default>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    #[doc(hidden)]
+    pub fn tolerating_damage<T: Default>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let was_reported = self.lazy().body_problem.get().is_some() && self.context.warnings.0.is_some();
         match work() {
             Err(Error::Damaged(_)) if was_reported => Ok(T::default()),
@@ -301,7 +300,8 @@ impl Capture {
             .map(Option::as_ref)
     }
 
-    fn record(&self) -> Result<Record> {
+    #[doc(hidden)]
+    pub fn record(&self) -> Result<Record> {
         let mut kept = lock(&self.lazy().record);
         if let Some(record) = kept.as_ref().and_then(Record::try_clone) {
             return Ok(record);
@@ -347,15 +347,13 @@ impl Capture {
             return body_of(&self.context, &self.row, self.record()?);
         }
         let Some(original) = self.original_row()? else {
-            let reason =
-                format!("the original of this revisit of {} is missing, so it has no body", self.url());
-            self.context.warnings.incomplete(self.row.problem(reason));
+            self.note_missing_original();
             return Ok(None);
         };
         body_of(&self.context, original, record_of(&self.context, original)?)
     }
 
-    fn body_failure(&self, error: io::Error) -> Error {
+    pub(crate) fn body_failure(&self, error: io::Error) -> Error {
         self.noting_damage(self.original_row().ok().flatten().unwrap_or(&self.row).failure(error))
     }
 
@@ -366,7 +364,11 @@ impl Capture {
         error
     }
 
-    fn measure(&self, of_small: fn(&[u8]) -> Value, of_large: fn(&(u64, String)) -> Value) -> Result<Value> {
+    pub(crate) fn measure(
+        &self,
+        of_small: fn(&[u8]) -> Value,
+        of_large: fn(&(u64, String)) -> Value,
+    ) -> Result<Value> {
         let measures = &self.lazy().measures;
         if let Some(measures) = measures.get() {
             return Ok(of_large(measures));
@@ -398,7 +400,8 @@ pub(crate) fn sha1_hex(bytes: &[u8]) -> String {
     hasher.finish_hex()
 }
 
-pub(crate) fn domain_of(host: String) -> String {
+/// The registered domain of a host, or the host if it has none.
+pub fn domain_of(host: String) -> String {
     let is_address = host.parse::<std::net::IpAddr>().is_ok();
     psl::domain_str(&host).filter(|_| !is_address).map(str::to_owned).unwrap_or(host)
 }

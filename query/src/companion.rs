@@ -3,9 +3,9 @@
 //! Crawlers write these next to the capture, so its neighbours are searched and no index is needed.
 
 use warcstore_format::{Record, RecordHead, Result};
-use warcstore_store::{Direction, Location};
+use warcstore_store::Direction;
 
-use crate::catalog::Row;
+use crate::catalog::{Neighbour, Row};
 use crate::context::Context;
 
 /// How many pieces on each side of a capture are looked at.
@@ -16,21 +16,23 @@ pub(crate) fn companions<'a>(
     context: &'a Context,
     row: &'a Row,
     head: &'a RecordHead,
-) -> Result<impl Iterator<Item = Result<(Location, Record)>> + 'a> {
+) -> Result<impl Iterator<Item = Result<(Neighbour, Record)>> + 'a> {
     let mut neighbours = Vec::new();
     for direction in [Direction::Forward, Direction::Backward] {
         neighbours.extend(context.catalog.neighbours(row, direction, REACH)?);
     }
     neighbours.sort_by_key(|neighbour| neighbour.distance);
     Ok(neighbours.into_iter().filter_map(move |neighbour| {
-        let record = context.catalog.neighbour_record(row, &neighbour, context);
-        let record = record.and_then(|data| Record::read(data).map_err(|error| row.failure(error)));
+        let record = record_of(context, row, &neighbour);
         record
-            .map(|record| {
-                belongs(&record.head, head, neighbour.distance).then_some((neighbour.location, record))
-            })
+            .map(|record| belongs(&record.head, head, neighbour.distance).then_some((neighbour, record)))
             .transpose()
     }))
+}
+
+pub(crate) fn record_of(context: &Context, row: &Row, neighbour: &Neighbour) -> Result<Record> {
+    Record::read(context.catalog.neighbour_record(row, neighbour, context)?)
+        .map_err(|error| row.failure(error))
 }
 
 fn belongs(other: &RecordHead, capture: &RecordHead, distance: usize) -> bool {

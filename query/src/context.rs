@@ -19,11 +19,13 @@ pub enum Warning {
     Damage(Problem),
     /// The archive does not hold a body, or holds only its start. Nothing is damaged.
     Incomplete(Problem),
+    /// A body is not what its type says, or is too large, so the fields parsed from it are null.
+    Unparsed(Problem),
 }
 
 impl fmt::Display for Warning {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Warning::Damage(problem) | Warning::Incomplete(problem)) = self;
+        let (Warning::Damage(problem) | Warning::Incomplete(problem) | Warning::Unparsed(problem)) = self;
         problem.fmt(f)
     }
 }
@@ -79,12 +81,15 @@ pub struct Statistics {
     pub rows_examined: u64,
     /// Records read, by where from: a column family of a store, or `archives`.
     pub records_read: Vec<(&'static str, u64)>,
+    /// Bodies that could not be parsed for a field.
+    pub unparsed_bodies: u64,
 }
 
 pub(crate) struct Context {
     pub catalog: Arc<dyn Catalog>,
     pub warnings: Warnings,
     rows_examined: AtomicU64,
+    unparsed_bodies: AtomicU64,
     /// One for each family, and a last one for archive files.
     records_read: [AtomicU64; Family::ALL.len() + 1],
 }
@@ -95,6 +100,7 @@ impl Context {
             catalog,
             warnings,
             rows_examined: AtomicU64::new(0),
+            unparsed_bodies: AtomicU64::new(0),
             records_read: Default::default(),
         })
     }
@@ -108,11 +114,17 @@ impl Context {
             .fetch_add(1, Ordering::Relaxed);
     }
 
+    pub fn note_unparsed(&self, problem: Problem) {
+        self.unparsed_bodies.fetch_add(1, Ordering::Relaxed);
+        self.warnings.0.as_ref().inspect(|handler| handler(&Warning::Unparsed(problem)));
+    }
+
     pub fn statistics(&self) -> Statistics {
         let names = Family::ALL.map(Family::name).into_iter().chain(["archives"]);
         let counts = self.records_read.iter().map(|count| count.load(Ordering::Relaxed));
         Statistics {
             rows_examined: self.rows_examined.load(Ordering::Relaxed),
+            unparsed_bodies: self.unparsed_bodies.load(Ordering::Relaxed),
             records_read: names.zip(counts).filter(|&(_, count)| count > 0).collect(),
         }
     }

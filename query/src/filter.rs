@@ -9,6 +9,7 @@ use warcstore_format::digest::Digest;
 use warcstore_format::{Error, Period, Result};
 
 use crate::Field;
+use crate::field::find_outside_brackets;
 use crate::pattern::invalid_regex;
 
 /// Longer operators come before the ones that they start with.
@@ -32,12 +33,12 @@ enum Test {
 }
 
 impl Filter {
-    pub fn parse(expression: &str) -> Result<Filter> {
+    pub fn parse(expression: &str, field_named: impl Fn(&str) -> Result<Field>) -> Result<Filter> {
         let invalid = |problem: &str| Error::InvalidArgument(format!("the filter {expression:?} {problem}"));
         let help =
             "has no operator: write field=value, field!=value, field~regex, field!~regex, field<n or field>n";
         let (name, operator, value) = split(expression).ok_or_else(|| invalid(help))?;
-        let field: Field = name.parse()?;
+        let field = field_named(name)?;
         let orderings: &[Ordering] = match operator {
             "<" => &[Ordering::Less],
             "<=" => &[Ordering::Less, Ordering::Equal],
@@ -57,7 +58,8 @@ impl Filter {
                     [period.start(), period.end()].map(|time| number(&time.to_string()).unwrap_or(0.0));
                 Test::Compares(start, end, orderings)
             }
-            field if field.is_numeric() => {
+            // A header or a selection is text, but often that of a number.
+            field if field.is_numeric() || (!is_equality && matches!(field, Field::Defined(_))) => {
                 let number =
                     number(value).ok_or_else(|| invalid(&format!("needs a number after {operator}")))?;
                 Test::Compares(number, number, orderings)
@@ -91,6 +93,10 @@ impl Test {
             (Test::IsMissing, value) => value.is_null() || value == "",
             (_, Value::Null) => false,
             (_, Value::Array(items)) => items.iter().any(|item| self.holds(item)),
+            (_, Value::Object(members)) => members.iter().any(|(name, value)| {
+                self.holds(value)
+                    || value.as_str().is_some_and(|text| self.holds(&format!("{name}: {text}").into()))
+            }),
             (Test::Equals(wanted), value) => text_of(value) == *wanted,
             (Test::Matches(regex), value) => regex.is_match(&text_of(value)),
             (Test::Compares(low, high, orderings), value) => {
@@ -107,7 +113,7 @@ impl Test {
 }
 
 fn split(expression: &str) -> Option<(&str, &'static str, &str)> {
-    let (name, rest) = expression.split_at(expression.find(['!', '=', '~', '<', '>'])?);
+    let (name, rest) = expression.split_at(find_outside_brackets(expression, &['!', '=', '~', '<', '>'])?);
     OPERATORS.into_iter().find_map(|operator| Some((name, operator, rest.strip_prefix(operator)?)))
 }
 
@@ -116,7 +122,7 @@ fn number(text: &str) -> Option<f64> {
 }
 
 /// A value as a cell of text: nothing for null, and JSON for a list or a map.
-pub(crate) fn text_of(value: &Value) -> Cow<'_, str> {
+pub fn text_of(value: &Value) -> Cow<'_, str> {
     match value {
         Value::Null => Cow::Borrowed(""),
         Value::String(text) => Cow::Borrowed(text),

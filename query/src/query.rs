@@ -64,6 +64,7 @@ pub struct Query {
     pub(crate) limit: Option<u64>,
     pub(crate) prefetched: Vec<Field>,
     pub(crate) prefetches_bodies: bool,
+    defined: Vec<Field>,
     mistake: Option<String>,
 }
 
@@ -126,7 +127,19 @@ impl Query {
     /// Keeps captures for which an expression holds: a [`Field`], then `=`, `!=`, `~` (regex), `!~`, `<`,
     /// `<=`, `>` or `>=`, then a value.
     pub fn filter(self, expression: &str) -> Query {
-        self.with(Filter::parse(expression), |query, filter| query.filters.push(filter))
+        let filter = Filter::parse(expression, |name| self.field_named(name));
+        self.with(filter, |query, filter| query.filters.push(filter))
+    }
+
+    /// Lets later calls of [`Query::filter`] and [`Query::collapse`] name a field of your own.
+    pub fn define(mut self, field: Field) -> Query {
+        self.defined.push(field);
+        self
+    }
+
+    fn field_named(&self, name: &str) -> Result<Field> {
+        let own = self.defined.iter().rev().find(|field| field.to_string() == name.trim());
+        own.cloned().map_or_else(|| name.parse(), Ok)
     }
 
     /// Keeps captures whose decoded body matches a regular expression.
@@ -140,7 +153,8 @@ impl Query {
         let counted =
             field.rsplit_once(':').and_then(|(name, count)| Some((name, Some(count.parse().ok()?))));
         let (name, count) = counted.unwrap_or((field, None));
-        self.with(name.parse(), |query, field| query.collapses.push((field, count)))
+        let field = self.field_named(name);
+        self.with(field, |query, field| query.collapses.push((field, count)))
     }
 
     /// Turns the order around.
@@ -178,6 +192,11 @@ impl Query {
             )));
         }
         crate::scope::Scope::new(self.url.as_deref(), self.matching).map(drop)
+    }
+
+    #[doc(hidden)]
+    pub fn is_in_key_order(&self) -> bool {
+        self.closest.is_none() && !self.is_reversed
     }
 
     fn with<T>(mut self, parsed: Result<T>, apply: impl FnOnce(&mut Query, T)) -> Query {

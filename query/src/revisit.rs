@@ -20,16 +20,23 @@ const MAX_STEPS: usize = 16;
 const MAX_EARLIER_CAPTURES: usize = 1000;
 
 pub(crate) fn original_of(context: &Arc<Context>, revisit: &Row) -> Result<Option<Row>> {
-    let mut current = revisit.clone();
-    for _ in 0..MAX_STEPS {
-        match step(context, &current)? {
-            Some(found) if is_revisit(&found) => current = found,
-            Some(found) => return Ok(Some(found)),
-            None => break,
+    Ok(chain_of(context, revisit)?.pop())
+}
+
+/// The captures that lead from a revisit to its original, which is last. It is empty if there is none.
+pub(crate) fn chain_of(context: &Arc<Context>, revisit: &Row) -> Result<Vec<Row>> {
+    let mut chain: Vec<Row> = Vec::new();
+    while chain.len() < MAX_STEPS
+        && let Some(found) = step(context, chain.last().unwrap_or(revisit))?
+    {
+        let is_original = !is_revisit(&found);
+        chain.push(found);
+        if is_original {
+            return Ok(chain);
         }
     }
     // The chain is broken, but the payload may be held all the same.
-    if current.order(revisit).is_eq() { Ok(None) } else { by_digest(context, revisit) }
+    Ok(if chain.is_empty() { chain } else { by_digest(context, revisit)?.into_iter().collect() })
 }
 
 fn is_revisit(row: &Row) -> bool {

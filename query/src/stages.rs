@@ -9,7 +9,7 @@ use std::sync::Arc;
 use warcstore_format::ordered::{OrderedJobs, Workers};
 use warcstore_format::sort::Sorter;
 use warcstore_format::{Error, Period, Result};
-use warcstore_store::{Direction, StoredCapture};
+use warcstore_store::Direction;
 
 use crate::Capture;
 use crate::catalog::Row;
@@ -144,24 +144,19 @@ fn sorted_by_distance(
     candidates: Stream<Candidate>,
     target: Period,
 ) -> Result<Stream<Candidate>> {
-    const SORT_KEY_BYTES: usize = 16;
-    let failed = |error| Error::io("a temporary file", error);
     let mut sorter = Sorter::default();
     for (position, capture) in (0u64..).zip(tested(plan, candidates, false)) {
         let row = capture?.row;
         let (seconds, is_after) = distance(&row, target);
         let rank = seconds * 2 + u64::from(is_after);
-        let mut item =
+        let key =
             [if plan.query.is_reversed { !rank } else { rank }, position].map(u64::to_be_bytes).concat();
-        warcstore_store::encode(&(&row.capture, &*row.filename, row.part), &mut item);
-        sorter.push(item).map_err(failed)?;
+        sorter.push(row.sortable(key)).map_err(Error::temporary)?;
     }
-    Ok(Box::new(sorter.finish().map_err(failed)?.map(move |item| {
-        let row: Option<(StoredCapture, String, usize)> =
-            warcstore_store::decode(&item.map_err(failed)?[SORT_KEY_BYTES..]);
-        let (capture, filename, part) = row.ok_or_else(|| failed(std::io::ErrorKind::InvalidData.into()))?;
-        Ok(Candidate::Admitted(Row { capture, filename: filename.into(), part, is_vague: false }))
-    })))
+    let items = sorter.finish().map_err(Error::temporary)?;
+    Ok(Box::new(
+        items.map(|item| Row::of_sortable(&item.map_err(Error::temporary)?).map(Candidate::Admitted)),
+    ))
 }
 
 fn tested(plan: &Arc<Plan>, candidates: Stream<Candidate>, prefetches: bool) -> Stream<Capture> {

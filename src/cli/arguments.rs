@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
 
-use crate::{bench, index, ingest, query, upkeep};
+use crate::{bench, export, index, ingest, query, stats, upkeep};
 
 /// Store web archives, and query them by URL, domain and time
 #[derive(Parser)]
@@ -61,6 +61,28 @@ Examples:
   warcstore index crawls/ -o index.cdxj
   warcstore query index.cdxj --archives crawls/ '*.example.com'")]
     Index(index::IndexArguments),
+
+    /// Write a selection as an archive, a table, text, files or a data set
+    #[command(after_help = "\
+Examples:
+  warcstore export my-store '*.example.com' --from 2008 --to 2008 --format wacz -o site.wacz
+  warcstore export my-store --mime text/html --fields url,timestamp,title,text --format parquet -o pages.parquet
+  warcstore export my-store --mime application/pdf --latest --format files -o pdfs/")]
+    Export(export::ExportArguments),
+
+    /// Count captures, URLs, bytes and duplicates
+    #[command(after_help = "\
+Examples:
+  warcstore stats my-store
+  warcstore stats my-store '*.example.com' --by year,mime --format csv")]
+    Stats(stats::StatsArguments),
+
+    /// Write the link graph of a selection, and list what it refers to that was never captured
+    #[command(after_help = "\
+Examples:
+  warcstore graph my-store --level domain -o graph/
+  warcstore graph my-store '*.example.com' --level page --by year -o graphs/")]
+    Graph(export::GraphArguments),
 
     /// Compare a store, an index and a scan on your own archives
     #[command(after_help = "\

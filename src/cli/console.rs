@@ -21,6 +21,7 @@ struct State {
     bar: Mutex<Option<ProgressBar>>,
     saw_damage: AtomicBool,
     notes: AtomicU64,
+    unparsed: AtomicU64,
 }
 
 impl Console {
@@ -52,6 +53,11 @@ impl Console {
     pub fn warn(&self, warning: &Warning) {
         match warning {
             Warning::Damage(problem) => self.damage(problem),
+            Warning::Unparsed(_) => {
+                if self.0.unparsed.fetch_add(1, Ordering::Relaxed) < MAX_NOTES_SHOWN {
+                    self.say(format_args!("note: {warning}"));
+                }
+            }
             _ if self.0.notes.fetch_add(1, Ordering::Relaxed) < MAX_NOTES_SHOWN => {
                 self.say(format_args!("note: {warning}"))
             }
@@ -85,6 +91,13 @@ impl Console {
         bar.set_position(progress.bytes_done);
     }
 
+    /// Shows how many captures are done, if standard error is a terminal.
+    pub fn captures_done(&self, count: u64) -> ControlFlow<()> {
+        let bar = self.bar("{spinner} {human_pos} captures, {elapsed}");
+        bar.set_position(count);
+        ControlFlow::Continue(())
+    }
+
     /// Shows that work of unknown length goes on, if standard error is a terminal.
     pub fn busy(&self, activity: &'static str) {
         let bar = self.bar("{spinner} {msg}, {elapsed}");
@@ -109,6 +122,12 @@ impl Console {
     /// Removes the progress bar, and accounts for the notes that were not shown.
     pub fn finish(&self) {
         self.current_bar().take().inspect(|bar| bar.finish_and_clear());
+        if let count @ 1.. = self.0.unparsed.swap(0, Ordering::Relaxed) {
+            self.say(format_args!(
+                "note: {} could not be parsed, and gave null",
+                counted(count, "body", "bodies")
+            ));
+        }
         if let hidden @ 1.. = self.0.notes.swap(0, Ordering::Relaxed).saturating_sub(MAX_NOTES_SHOWN) {
             self.say(format_args!(
                 "note: {} missing or incomplete",

@@ -3,10 +3,12 @@
 mod arguments;
 mod bench;
 mod console;
+mod export;
 mod index;
 mod ingest;
 mod query;
 mod selection;
+mod stats;
 mod upkeep;
 
 use std::io::ErrorKind;
@@ -63,6 +65,9 @@ fn run(command: Command, console: &Console) -> Result<Outcome> {
         Command::Query(arguments) => query::query(&arguments, console),
         Command::Get(arguments) => query::get(&arguments, console),
         Command::Index(arguments) => index::index(&arguments, console),
+        Command::Export(arguments) => export::export(&arguments, console),
+        Command::Stats(arguments) => stats::stats(&arguments, console),
+        Command::Graph(arguments) => export::graph(&arguments, console),
         Command::Bench(arguments) => bench::bench(&arguments, console),
         Command::Files(arguments) => upkeep::files(&arguments),
         Command::Verify { store } => upkeep::verify(&store, console),

@@ -21,7 +21,10 @@ pub struct QueryArguments {
     /// The fields to show, with commas between them
     ///
     /// From the index: urlkey, url, host, domain, timestamp, status, mime, type, digest, redirect, length,
-    /// offset, filename. From the record: body_length, body_sha1.
+    /// offset, filename. From the record: http_headers, warc_headers, request, http_header(NAME),
+    /// warc_header(NAME), request_header(NAME), body, body_length, body_sha1. From the content: content,
+    /// charset, mime_detected, title, text, description, keywords, language, links, css(SELECTOR),
+    /// css_all(SELECTOR), json(PATH), json_all(PATH).
     #[arg(long, value_name = "LIST")]
     fields: Vec<String>,
 

@@ -3,8 +3,10 @@
 
 mod archives;
 mod command_line;
+mod content;
 mod crashes;
 mod damage;
+mod exports;
 mod files;
 mod harness;
 mod indexes;
@@ -13,6 +15,8 @@ mod library;
 mod limits;
 mod model;
 mod plans;
+mod recipes;
 mod revisits;
 mod sources;
+mod summaries;
 mod upkeep;

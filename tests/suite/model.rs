@@ -214,7 +214,10 @@ fn random_queries_agree_with_the_model() {
                 .into_iter()
                 .map(|row| (row.file, row.offset, row.status, row.mime.to_owned(), row.body.len(), row.body))
                 .collect();
-            for (index, source) in sources.iter().enumerate() {
+            // A scan reads all the archives for each query, so it takes only every fourth.
+            for (index, source) in
+                sources.iter().enumerate().filter(|(index, _)| *index != 1 || number % 4 == 0)
+            {
                 let found = source.query(&query).unwrap().map(Result::unwrap).map(|capture| {
                     let length = capture.field(&Field::BodyLength).unwrap().as_u64().unwrap() as usize;
                     let body = String::from_utf8(capture.body().unwrap().unwrap().to_vec()).unwrap();

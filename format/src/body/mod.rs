@@ -14,7 +14,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use chunked::Dechunk;
 pub(crate) use inflate::Inflate;
 
-use crate::framing::{Framing, GZIP_MAGIC};
+use crate::framing::{Codec, Framing, GZIP_MAGIC};
 use crate::headers::Headers;
 use crate::limits::{ALWAYS_DECODED_BYTES, MAX_ENCODINGS, MAX_EXPANSION};
 
@@ -74,7 +74,7 @@ impl Data {
     /// Reads a stream into memory if it ends within `limit` bytes.
     pub fn load(self, limit: usize) -> io::Result<Data> {
         let Data::Streamed(mut stream) = self else { return Ok(self) };
-        let mut start = Vec::new();
+        let mut start = Vec::with_capacity(limit.min(SAMPLE_BYTES) + 1);
         (&mut stream).take(limit as u64 + 1).read_to_end(&mut start)?;
         Ok(if start.len() <= limit {
             Data::Whole(start.into())
@@ -158,6 +158,15 @@ pub fn decode(
     for encoding in encodings {
         let (sample, data) = payload.sample(SAMPLE_BYTES)?;
         let is_whole = matches!(data, Data::Whole(_));
+        let gzip = Codec { framing: Framing::Gzip, dictionary: None };
+        // Most encoded bodies are one small, sound member, which is quickest to inflate at once.
+        if is_whole
+            && encoding == Encoding::Gzip
+            && let Some(body) = gzip.decode_small(&sample)
+        {
+            payload = Data::Whole(body.into());
+            continue;
+        }
         payload = match decoder_for(encoding, &sample, is_whole) {
             None => data,
             Some(make_decoder) => {
@@ -165,7 +174,14 @@ pub fn decode(
                 let input = NotesEnd { inner: data.into_stream(), ended: Arc::clone(&input_ended) };
                 let decoder = make_decoder(Box::new(BufReader::with_capacity(32 << 10, input)))?;
                 let on_cut_short = Some(Arc::clone(on_cut_short));
-                Data::Streamed(Box::new(Layer { decoder, input_ended, on_cut_short, room: limit, limit }))
+                let layer = Data::Streamed(Box::new(Layer {
+                    decoder,
+                    input_ended,
+                    on_cut_short,
+                    room: limit,
+                    limit,
+                }));
+                if is_whole && encoding == Encoding::Chunked { layer.load(sample.len())? } else { layer }
             }
         };
     }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use warcstore_format::body::Data;
+use warcstore_format::body::{Bytes, Data};
 use warcstore_format::limits::IN_MEMORY_BYTES;
 use warcstore_format::scan::{Archive, Content, Piece};
 use warcstore_format::{Codec, Dictionary, Framing, RangeReader, ReadAt};
@@ -88,16 +88,33 @@ impl ArchiveFile {
             }
             Direction::Backward => archive.pieces_before(location.place.offset, LOOK_BACK_BYTES)?,
         };
-        let records = pieces
+        Ok(pieces
             .into_iter()
             .take(reach)
             .enumerate()
-            .filter(|(_, piece)| piece.content == Content::Record(None));
-        let neighbour = |(distance, piece): (usize, Piece)| Neighbour {
-            distance,
-            location: Location { place: piece.place, ..location },
-            piece: StoredPiece { family: Family::Records, framing: piece.framing, span: piece.span },
-        };
-        Ok(records.map(neighbour).collect())
+            .filter_map(|(distance, piece)| neighbour(row, distance, &piece))
+            .collect())
     }
+
+    pub fn first_record(&self, row: &Row) -> io::Result<Option<Neighbour>> {
+        let pieces: Vec<Piece> = self.archive()?.pieces_from(0).take(2).collect::<io::Result<_>>()?;
+        Ok(pieces
+            .iter()
+            .find(|piece| piece.content != Content::Filler)
+            .and_then(|piece| neighbour(row, 0, piece)))
+    }
+
+    pub fn raw(&self, piece: &Neighbour) -> io::Result<Bytes> {
+        let mut bytes = vec![0; piece.piece.span as usize];
+        self.source.read_exact_at(&mut bytes, piece.location.place.offset).map(|()| bytes.into())
+    }
+}
+
+/// Nothing, unless the piece is a record that is no capture.
+fn neighbour(row: &Row, distance: usize, piece: &Piece) -> Option<Neighbour> {
+    (piece.content == Content::Record(None)).then_some(Neighbour {
+        distance,
+        location: Location { place: piece.place, ..row.capture.location },
+        piece: StoredPiece { family: Family::Records, framing: piece.framing, span: piece.span },
+    })
 }

@@ -12,7 +12,7 @@ use std::cmp::Ordering;
 use std::ops::{Deref, RangeInclusive};
 use std::sync::Arc;
 
-use warcstore_format::body::Data;
+use warcstore_format::body::{Bytes, Data};
 use warcstore_format::digest::Digest;
 use warcstore_format::{Entry, Error, Problem, RecordId, Result, Segment};
 use warcstore_store::{Direction, KeyRange, Location, StoredCapture, StoredPiece};
@@ -57,6 +57,25 @@ impl Row {
 
     pub fn is_in_second_of(&self, other: &Row) -> bool {
         self.time.unix_seconds() == other.time.unix_seconds() && self.urlkey == other.urlkey
+    }
+
+    /// The row as an item for a `Sorter`, which orders it by `key`.
+    pub fn sortable(&self, mut key: Vec<u8>) -> Vec<u8> {
+        let length = key.len() as u32;
+        warcstore_store::encode(&(&self.capture, &*self.filename, self.part), &mut key);
+        key.extend(length.to_le_bytes());
+        key
+    }
+
+    pub fn of_sortable(item: &[u8]) -> Result<Row> {
+        let decoded = item.split_last_chunk().and_then(|(rest, length)| {
+            warcstore_store::decode::<(StoredCapture, String, usize)>(
+                rest.get(u32::from_le_bytes(*length) as usize..)?,
+            )
+        });
+        let (capture, filename, part) =
+            decoded.ok_or_else(|| Error::temporary(std::io::ErrorKind::InvalidData.into()))?;
+        Ok(Row { capture, filename: filename.into(), part, is_vague: false })
     }
 
     pub fn problem(&self, reason: impl std::fmt::Display) -> Problem {
@@ -130,6 +149,12 @@ pub(crate) trait Catalog: Send + Sync {
 
     /// The record of one of those, uncompressed.
     fn neighbour_record(&self, row: &Row, neighbour: &Neighbour, context: &Context) -> Result<Data>;
+
+    /// The first record in a capture's file, unless that is a capture too.
+    fn first_in_file(&self, row: &Row) -> Result<Option<Neighbour>>;
+
+    /// The bytes of a small piece of a capture's file, as the file has them.
+    fn raw(&self, row: &Row, piece: &Neighbour) -> Result<Bytes>;
 
     /// A continuation record, uncompressed.
     fn segment(&self, segment: Segment, context: &Context) -> Result<Option<Data>>;

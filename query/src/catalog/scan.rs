@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use warcstore_format::body::Data;
+use warcstore_format::body::{Bytes, Data};
 use warcstore_format::digest::Digest;
 use warcstore_format::{Error, Problem, RecordId, Result, Segment};
 use warcstore_ingest::{Ingest, Input, Inputs};
@@ -41,12 +41,13 @@ impl Scan {
         &self.index.0[0]
     }
 
+    fn input(&self, location: Location) -> Result<&Arc<Input>> {
+        self.inputs.get(&location.file).ok_or_else(|| Error::storage(self.store().path(), "it lacks a file"))
+    }
+
     fn read(&self, location: Location, span: u64, context: &Context) -> Result<Data> {
         context.count_record(None);
-        let input = self
-            .inputs
-            .get(&location.file)
-            .ok_or_else(|| Error::storage(self.store().path(), "it lacks a file"))?;
+        let input = self.input(location)?;
         let record = self.files.open(input).and_then(|file| file.record(location.place.offset, span));
         record.map_err(|error| Error::Damaged(Problem::new(&input.origin, Some(location.place), error)))
     }
@@ -98,6 +99,15 @@ impl Catalog for Scan {
             Some(_) => self.index.neighbour_record(row, neighbour, context),
             None => self.read(neighbour.location, neighbour.piece.span, context),
         }
+    }
+
+    fn first_in_file(&self, row: &Row) -> Result<Option<Neighbour>> {
+        self.index.first_in_file(row)
+    }
+
+    fn raw(&self, row: &Row, piece: &Neighbour) -> Result<Bytes> {
+        let file = self.files.open(self.input(piece.location)?);
+        file.and_then(|file| file.raw(piece)).map_err(|error| row.failure(error))
     }
 
     fn segment(&self, segment: Segment, context: &Context) -> Result<Option<Data>> {

@@ -3,10 +3,11 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use warcstore_format::body::Data;
+use warcstore_format::body::{Bytes, Data};
 use warcstore_format::digest::Digest;
+use warcstore_format::scan::Place;
 use warcstore_format::{RecordId, Result, Segment};
-use warcstore_store::{Direction, FileId, Holding, Layout, Store, StoredCapture};
+use warcstore_store::{Direction, FileId, Holding, Layout, Location, Store, StoredCapture};
 
 use super::{Catalog, Neighbour, Page, Row};
 use crate::context::Context;
@@ -81,6 +82,26 @@ impl Catalog for Stores {
         context.count_record(Some(neighbour.piece.family));
         self.0[row.part]
             .record(neighbour.location, &Layout { piece: neighbour.piece, holding: Holding::Record(None) })
+    }
+
+    fn first_in_file(&self, row: &Row) -> Result<Option<Neighbour>> {
+        let is_record = |holding: &Holding| !matches!(holding, Holding::Filler | Holding::Shared(_));
+        let start = Location { place: Place::at(0), ..row.capture.location };
+        let store = &self.0[row.part];
+        let first = store.layout(start)?.map(|layout| (start, layout));
+        let mut pieces = first.into_iter().chain(store.pieces_beside(start, Direction::Forward, 2)?);
+        let first = pieces
+            .find(|(_, layout)| is_record(&layout.holding))
+            .filter(|(_, layout)| layout.holding == Holding::Record(None));
+        Ok(first.map(|(location, layout)| Neighbour { distance: 0, location, piece: layout.piece }))
+    }
+
+    fn raw(&self, row: &Row, piece: &Neighbour) -> Result<Bytes> {
+        let is_own = piece.location == row.capture.location;
+        let holding =
+            if is_own { Holding::Capture(row.urlkey.clone(), row.time) } else { Holding::Record(None) };
+        let raw = self.0[row.part].raw(piece.location, &Layout { piece: piece.piece, holding })?;
+        raw.sample(usize::MAX).map(|(bytes, _)| bytes).map_err(|error| row.failure(error))
     }
 
     fn segment(&self, segment: Segment, context: &Context) -> Result<Option<Data>> {

@@ -9,7 +9,7 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use warcstore_format::body::Data;
+use warcstore_format::body::{Bytes, Data};
 use warcstore_format::cdx::IndexLine;
 use warcstore_format::digest::{Algorithm, Digest};
 use warcstore_format::scan::Place;
@@ -263,6 +263,14 @@ impl Catalog for Cdx {
         let record =
             self.archives.find(row)?.file.record(neighbour.location.place.offset, neighbour.piece.span);
         record.map_err(|error| row.failure(error))
+    }
+
+    fn first_in_file(&self, row: &Row) -> Result<Option<Neighbour>> {
+        self.archives.find(row)?.file.first_record(row).map_err(|error| row.failure(error))
+    }
+
+    fn raw(&self, row: &Row, piece: &Neighbour) -> Result<Bytes> {
+        self.archives.find(row)?.file.raw(piece).map_err(|error| row.failure(error))
     }
 
     fn segment(&self, segment: Segment, context: &Context) -> Result<Option<Data>> {

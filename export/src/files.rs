@@ -1,0 +1,86 @@
+//! Bodies as ordinary files, with a manifest.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::Path;
+
+use serde_json::{Map, Value};
+use warcstore_format::digest::{Algorithm, Digest};
+use warcstore_format::{Error, Result};
+use warcstore_query::{Capture, Field};
+
+use crate::job::{Job, output_failed, write_file};
+
+pub(crate) const MANIFEST: &str = "manifest.jsonl";
+
+/// The usual extension of common types, for URLs that have another or none.
+const EXTENSIONS: [(&str, &[&str]); 12] = [
+    ("html", &["html", "htm"]),
+    ("css", &["css"]),
+    ("javascript", &["js"]),
+    ("json", &["json"]),
+    ("plain", &["txt"]),
+    ("pdf", &["pdf"]),
+    ("png", &["png"]),
+    ("jpeg", &["jpg", "jpeg"]),
+    ("gif", &["gif"]),
+    ("webp", &["webp"]),
+    ("svg+xml", &["svg"]),
+    ("xml", &["xml"]),
+];
+
+pub(crate) fn write(job: &mut Job<'_, '_>, fields: &[Field], folder: &Path) -> Result<()> {
+    let (captures, root, fields) = (job.source.query(job.query)?, folder.to_owned(), fields.to_vec());
+    let save = move |capture: &Capture| {
+        let path = capture.tolerating_damage(|| save_body(capture, &root))?;
+        let mut row = Map::from_iter([("path".to_owned(), path.into())]);
+        for field in &fields {
+            row.insert(field.to_string(), capture.field(field)?);
+        }
+        Ok(Value::from(row))
+    };
+    write_file(&folder.join(MANIFEST), |manifest| {
+        job.map(captures, save, |_, row| writeln!(manifest, "{row}").map_err(output_failed))
+    })
+}
+
+fn save_body(capture: &Capture, root: &Path) -> Result<Option<String>> {
+    let Some(mut body) = capture.body_reader()? else { return Ok(None) };
+    let folder = format!("bodies/{}", safe_name(&capture.host().unwrap_or_default()));
+    fs::create_dir_all(root.join(&folder)).map_err(output_failed)?;
+    let position = format!("{} {} {}", capture.urlkey(), capture.filename(), capture.offset());
+    let tag = Digest::of(Algorithm::Sha1, position.as_bytes()).bare()[..8].to_ascii_lowercase();
+    let mut twins = String::new();
+    loop {
+        let path = format!("{folder}/{}-{tag}{twins}-{}", capture.time(), file_name(capture));
+        match File::create_new(root.join(&path)) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => twins.push('x'),
+            file => {
+                let copied = file.and_then(|mut file| io::copy(&mut body, &mut file));
+                let copied = copied.inspect_err(|_| drop(fs::remove_file(root.join(&path))));
+                return copied.map(|_| Some(path.clone())).map_err(|error| Error::io(path, error));
+            }
+        }
+    }
+}
+
+fn file_name(capture: &Capture) -> String {
+    let url = capture.url();
+    let path = url.split(['?', '#']).next().unwrap_or_default().splitn(4, '/').nth(3).unwrap_or_default();
+    let name = safe_name(path.rsplit('/').next().filter(|name| !name.is_empty()).unwrap_or("index"));
+    let subtype = capture.mime().and_then(|mime| mime.rsplit(['/', '-']).next());
+    let has = |extension: &&str| name.to_ascii_lowercase().ends_with(&format!(".{extension}"));
+    match EXTENSIONS.iter().find(|(known, _)| Some(*known) == subtype) {
+        Some((_, extensions)) if !extensions.iter().any(has) => format!("{name}.{}", extensions[0]),
+        _ => name,
+    }
+}
+
+/// One short path component that no file system or shell reads anything into.
+pub(crate) fn safe_name(text: &str) -> String {
+    const MAX_CHARACTERS: usize = 150;
+    let is_safe = |c: &char| c.is_ascii_alphanumeric() || "._-~".contains(*c);
+    let name: Vec<char> = text.chars().map(|c| Some(c).filter(is_safe).unwrap_or('_')).collect();
+    let name: String = name[name.len().saturating_sub(MAX_CHARACTERS)..].iter().collect();
+    if name.starts_with(|c: char| c.is_ascii_alphanumeric()) { name } else { format!("_{name}") }
+}

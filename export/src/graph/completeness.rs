@@ -1,0 +1,68 @@
+//! Which of the URLs that pages link to or embed were never captured.
+
+use std::path::Path;
+
+use warcstore_format::sort::Sorter;
+use warcstore_format::surt::surt;
+use warcstore_format::{Error, Result};
+use warcstore_query::{Capture, Format, RowWriter};
+
+use crate::job::{words, write_file};
+
+pub(super) const FILE: &str = "missing.csv";
+
+/// How many distinct URLs the pages refer to in one way, and how many of those the source lacks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Completeness {
+    /// The URLs.
+    pub urls: u64,
+    /// Those with no capture at any time, selected or not.
+    pub missing: u64,
+}
+
+#[derive(Default)]
+pub(super) struct Targets {
+    sorter: Sorter,
+    /// Any page, through which the source is asked without opening it again.
+    page: Option<Capture>,
+}
+
+impl Targets {
+    pub fn item(url: &str, kind: &str, page: &str) -> String {
+        format!("{}\0{kind}\0{}\0{page}", surt(url.as_bytes()), url.split('#').next().unwrap_or_default())
+    }
+
+    pub fn add(&mut self, page: Capture, items: Vec<String>) -> Result<()> {
+        self.page.get_or_insert(page);
+        items.into_iter().try_for_each(|item| self.sorter.push(item.into())).map_err(Error::temporary)
+    }
+
+    /// Lists the missing URLs, and gives the counts for links and for embeds.
+    pub fn write(self, folder: &Path) -> Result<(Completeness, Completeness)> {
+        let (mut links, mut embeds) = <(Completeness, Completeness)>::default();
+        let mut items = self.sorter.finish().map_err(Error::temporary)?.peekable();
+        write_file(&folder.join(FILE), |file| {
+            let names = ["url", "kind", "references", "example_page"].map(str::to_owned).into();
+            let mut rows = RowWriter::with_columns(file, Format::Csv, names);
+            while let (Some(item), Some(any_page)) = (items.next(), &self.page) {
+                let item = item.map_err(Error::temporary)?;
+                let ([urlkey, kind, url, page], mut references) = (words(&item), 1);
+                while items
+                    .next_if(|next| next.as_ref().is_ok_and(|next| words(next)[..2] == [urlkey, kind]))
+                    .is_some()
+                {
+                    references += 1;
+                }
+                let counts = if kind == "link" { &mut links } else { &mut embeds };
+                counts.urls += 1;
+                if !any_page.source_has(urlkey)? {
+                    counts.missing += 1;
+                    rows.write_values(&[url.into(), kind.into(), references.into(), page.into()])?;
+                }
+            }
+            rows.finish().map(drop)
+        })?;
+        Ok((links, embeds))
+    }
+}

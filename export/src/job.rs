@@ -1,0 +1,138 @@
+//! What every export has: a selection, a way to work on it on all cores, and a listener for progress.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Seek, Write};
+use std::ops::ControlFlow;
+use std::path::Path;
+use std::sync::Arc;
+
+use tempfile::SpooledTempFile;
+use warcstore_format::ordered::{OrderedJobs, Workers};
+use warcstore_format::{Error, Result};
+use warcstore_query::{Capture, Field, FileOrder, Query, Source};
+
+/// A thread takes about this many stored bytes, or this many captures, at a time.
+const BATCH_BYTES: u64 = 512 << 10;
+const BATCH_CAPTURES: usize = 128;
+
+pub(crate) type OnProgress<'a> = Box<dyn FnMut(u64) -> ControlFlow<()> + Send + 'a>;
+
+pub(crate) struct Job<'a, 'b> {
+    pub source: &'a Source,
+    pub query: &'a Query,
+    pub on_progress: &'a mut OnProgress<'b>,
+    /// The captures that are done.
+    pub done: u64,
+}
+
+impl Job<'_, '_> {
+    pub fn advance(&mut self) -> Result<()> {
+        self.done += 1;
+        if (self.on_progress)(self.done).is_break() { Err(Error::Interrupted) } else { Ok(()) }
+    }
+
+    /// Visits the selected captures in the query's order, with `fields` worked out ahead on all cores.
+    pub fn each(&mut self, fields: &[Field], mut visit: impl FnMut(&Capture) -> Result<()>) -> Result<()> {
+        let mut captures = self.source.query(&self.query.clone().prefetch(fields.to_vec()))?;
+        captures.try_for_each(|capture| visit(&capture?).and_then(|()| self.advance()))
+    }
+
+    /// The selected captures by file and offset, perhaps with the originals of revisits.
+    pub fn in_file_order(
+        &mut self,
+        with_originals: bool,
+    ) -> Result<impl Iterator<Item = Result<Capture>> + use<>> {
+        let mut order = FileOrder::default();
+        for capture in self.source.query(self.query)? {
+            let capture = capture?;
+            order.add(&capture)?;
+            if with_originals {
+                order.add_originals(&capture)?;
+            }
+            if (self.on_progress)(self.done).is_break() {
+                return Err(Error::Interrupted);
+            }
+        }
+        order.finish()
+    }
+
+    /// Runs `work` on all cores, and gives each capture with its result to `take` in order.
+    pub fn map<T: Send + 'static>(
+        &mut self,
+        captures: impl Iterator<Item = Result<Capture>>,
+        work: impl Fn(&Capture) -> Result<T> + Send + Sync + 'static,
+        mut take: impl FnMut(Capture, T) -> Result<()>,
+    ) -> Result<()> {
+        let (mut captures, work) = (captures.fuse().peekable(), Arc::new(work));
+        let mut jobs = OrderedJobs::new(Workers::default());
+        loop {
+            while !jobs.is_full() && captures.peek().is_some() {
+                let (mut batch, mut bytes, work) = (Vec::new(), 0, Arc::clone(&work));
+                while batch.len() < BATCH_CAPTURES
+                    && bytes < BATCH_BYTES
+                    && let Some(capture) = captures.next().transpose()?
+                {
+                    bytes += capture.length();
+                    batch.push(capture);
+                }
+                let finish = move |mut capture: Capture| {
+                    let result = work(&capture);
+                    capture.release();
+                    (capture, result)
+                };
+                jobs.push(move || batch.into_iter().map(finish).collect::<Vec<_>>());
+            }
+            let Some(batch) = jobs.pop() else { return Ok(()) };
+            for (capture, result) in batch {
+                take(capture, result?)?;
+                self.advance()?;
+            }
+        }
+    }
+}
+
+/// Bytes that one thread makes and another writes. Many go through a temporary file.
+pub(crate) struct Spool(SpooledTempFile);
+
+impl Spool {
+    pub fn of(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<Spool> {
+        let mut file = SpooledTempFile::new(4 << 20);
+        write(&mut file).and_then(|()| file.rewind()).map_err(Error::temporary)?;
+        Ok(Spool(file))
+    }
+
+    pub fn write_to(mut self, output: &mut dyn Write) -> Result<()> {
+        io::copy(&mut self.0, output).map(drop).map_err(output_failed)
+    }
+}
+
+pub(crate) fn output_failed(error: io::Error) -> Error {
+    Error::io("the output", error)
+}
+
+/// Creates a file with the folders above it, and syncs what `write` puts in it.
+pub(crate) fn write_file<T>(
+    path: &Path,
+    write: impl FnOnce(&mut (dyn Write + Send)) -> Result<T>,
+) -> Result<T> {
+    let mut file = create(path)?;
+    let result = write(&mut file)?;
+    close(file).map(|()| result)
+}
+
+pub(crate) fn create(path: &Path) -> Result<BufWriter<File>> {
+    let file = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| File::create_new(path));
+    Ok(BufWriter::with_capacity(256 << 10, file.map_err(|error| Error::io(path.display(), error))?))
+}
+
+pub(crate) fn close(mut file: BufWriter<File>) -> Result<()> {
+    file.flush().and_then(|()| file.get_ref().sync_all()).map_err(output_failed)
+}
+
+/// An item for a sorter is up to four words with this between them. Only the last may hold it.
+pub(crate) const SEPARATOR: char = '\0';
+
+pub(crate) fn words(item: &[u8]) -> [&str; 4] {
+    let mut words = str::from_utf8(item).unwrap_or_default().splitn(4, SEPARATOR);
+    [(); 4].map(|()| words.next().unwrap_or_default())
+}

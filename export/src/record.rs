@@ -1,0 +1,98 @@
+//! Writing new WARC records.
+
+use std::io::{self, Read, Write};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use warcstore_format::Timestamp;
+use warcstore_format::digest::{Algorithm, Digest, Hasher};
+
+pub(crate) const SOFTWARE: &str = concat!("warcstore ", env!("CARGO_PKG_VERSION"));
+
+pub(crate) fn now() -> Timestamp {
+    let seconds = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_secs() as i64);
+    Timestamp::from_unix(seconds, 0).unwrap_or(Timestamp::MIN)
+}
+
+/// Writes one gzip member, or without `is_gzipped` just its content.
+pub(crate) fn framed(
+    output: &mut dyn Write,
+    is_gzipped: bool,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
+    if !is_gzipped {
+        return write(output);
+    }
+    let mut member = GzEncoder::new(output, Compression::new(5));
+    write(&mut member)?;
+    member.finish().map(drop)
+}
+
+/// The header of a record that is being made.
+pub(crate) struct NewRecord(Vec<u8>);
+
+impl NewRecord {
+    pub fn new(record_type: &str, date: Timestamp) -> NewRecord {
+        NewRecord(b"WARC/1.0\r\n".to_vec()).with("WARC-Type", record_type).with("WARC-Date", date.to_iso())
+    }
+
+    pub fn with(mut self, name: &str, value: impl AsRef<[u8]>) -> NewRecord {
+        self.0.extend([name.as_bytes(), b": "].concat());
+        for &byte in value.as_ref() {
+            // A line end in an archive's text must not start a field.
+            if byte < b' ' { self.0.extend(format!("%{byte:02X}").bytes()) } else { self.0.push(byte) }
+        }
+        self.0.extend(b"\r\n");
+        self
+    }
+
+    pub fn with_some(self, name: &str, value: Option<impl AsRef<[u8]>>) -> NewRecord {
+        if let Some(value) = value { self.with(name, value) } else { self }
+    }
+
+    /// Writes the record as a gzip member.
+    pub fn write(self, block: &[u8], output: &mut dyn Write) -> io::Result<()> {
+        let digest = Digest::of(Algorithm::Sha1, block);
+        self.write_streamed(&mut &*block, block.len() as u64, &digest, "", output)
+    }
+
+    /// The id is a hash of the header and of `origin`, so that the same export gives the same records.
+    pub fn write_streamed(
+        self,
+        block: &mut dyn Read,
+        length: u64,
+        digest: &Digest,
+        origin: &str,
+        output: &mut dyn Write,
+    ) -> io::Result<()> {
+        let record = self.with("WARC-Block-Digest", digest.as_str());
+        let mut hasher = Hasher::new(Algorithm::Sha1);
+        [&record.0, origin.as_bytes()].iter().for_each(|part| hasher.update(part));
+        let hex = hasher.finish_hex();
+        let id = format!(
+            "<urn:uuid:{}-{}-5{}-8{}-{}>",
+            &hex[..8],
+            &hex[8..12],
+            &hex[12..15],
+            &hex[15..18],
+            &hex[18..30]
+        );
+        let NewRecord(head) = record.with("WARC-Record-ID", id).with("Content-Length", length.to_string());
+        framed(output, true, |output| {
+            output.write_all(&[&head[..], b"\r\n"].concat())?;
+            io::copy(block, output)?;
+            output.write_all(b"\r\n\r\n")
+        })
+    }
+}
+
+/// Writes the record that starts a new file.
+pub(crate) fn write_warcinfo(filename: &str, description: &str, output: &mut dyn Write) -> io::Result<()> {
+    let fields =
+        format!("software: {SOFTWARE}\r\nformat: WARC File Format 1.0\r\ndescription: {description}\r\n");
+    NewRecord::new("warcinfo", now())
+        .with("WARC-Filename", filename)
+        .with("Content-Type", "application/warc-fields")
+        .write(fields.as_bytes(), output)
+}

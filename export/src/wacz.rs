@@ -1,0 +1,87 @@
+//! WACZ 1.1.1: the selected records in a ZIP, with an index, a list of pages and a manifest.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::Path;
+
+use serde_json::{Value, json};
+use warcstore_format::Result;
+use warcstore_format::digest::{Algorithm, Hasher};
+use warcstore_query::{Field, Format, Query, Source};
+use zip::write::SimpleFileOptions;
+use zip::{CompressionMethod, ZipWriter};
+
+use crate::index::sorted_lines;
+use crate::job::{Job, output_failed, write_file};
+use crate::record::{SOFTWARE, now};
+
+const ARCHIVE: &str = "archive/data.warc.gz";
+const INDEX: &str = "indexes/index.cdx";
+const PAGES: &str = "pages/pages.jsonl";
+
+/// The entries are first made in `work`, since the index is of the new archive.
+pub(crate) fn write(job: &mut Job<'_, '_>, work: &Path, output: &File) -> Result<()> {
+    write_file(&work.join(ARCHIVE), |archive| crate::warc::write(job, name_of(ARCHIVE), archive))?;
+    let copied = Source::open_archives([work.join(ARCHIVE)])?.on_warning(|_| {});
+    write_file(&work.join(INDEX), |index| {
+        sorted_lines(&copied, |capture| capture.index_line(Format::Cdxj, None), &mut |line| {
+            index.write_all(line).map_err(output_failed)
+        })
+    })?;
+    write_file(&work.join(PAGES), |pages| write_pages(&copied, pages))?;
+    pack(work, output).map_err(output_failed)
+}
+
+fn name_of(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+fn write_pages(source: &Source, output: &mut dyn Write) -> Result<()> {
+    let mut write = |line: Value| writeln!(output, "{line}").map_err(output_failed);
+    write(json!({"format": "json-pages-1.0", "id": "pages", "title": "All Pages"}))?;
+    let pages =
+        Query::all().mime("text/html,application/xhtml+xml").filter("status!~^[^2]").prefetch([Field::Title]);
+    for (number, page) in source.query(&pages)?.enumerate() {
+        let page = page?;
+        let title = page.field(&Field::Title)?;
+        let title = title.as_str().map_or(page.url(), Into::into);
+        write(
+            json!({"id": (number + 1).to_string(), "url": page.url(), "ts": page.time().to_iso(), "title": title}),
+        )?;
+    }
+    Ok(())
+}
+
+fn sha256(bytes: &mut dyn io::Read) -> io::Result<String> {
+    let mut hasher = Hasher::new(Algorithm::Sha256);
+    io::copy(bytes, &mut hasher)?;
+    Ok(format!("sha256:{}", hasher.finish_hex()))
+}
+
+fn pack(work: &Path, output: &File) -> io::Result<()> {
+    let (mut zip, mut resources) = (ZipWriter::new(io::BufWriter::new(output)), Vec::new());
+    // Replay tools read the archive by offset.
+    let stored = SimpleFileOptions::default().compression_method(CompressionMethod::Stored);
+    for path in [ARCHIVE, INDEX, PAGES] {
+        let open = || File::open(work.join(path));
+        zip.start_file(path, stored.large_file(open()?.metadata()?.len() >= u64::from(u32::MAX)))?;
+        let bytes = io::copy(&mut open()?, &mut zip)?;
+        resources.push(
+            json!({"name": name_of(path), "path": path, "hash": sha256(&mut open()?)?, "bytes": bytes}),
+        );
+    }
+    let package = json!({
+        "profile": "data-package",
+        "wacz_version": "1.1.1",
+        "software": SOFTWARE,
+        "created": now().to_iso(),
+        "resources": resources,
+    })
+    .to_string();
+    let digest = json!({"path": "datapackage.json", "hash": sha256(&mut package.as_bytes())?}).to_string();
+    for (path, text) in [("datapackage.json", package), ("datapackage-digest.json", digest)] {
+        zip.start_file(path, stored)?;
+        zip.write_all(text.as_bytes())?;
+    }
+    zip.finish()?.flush()
+}

@@ -1,0 +1,132 @@
+//! Copying the selected records into an archive that stands alone.
+
+use std::collections::VecDeque;
+use std::io::{self, Write};
+
+use warcstore_format::digest::{Algorithm, Hasher};
+use warcstore_format::{Dialect, Result};
+use warcstore_query::{Capture, FiledRecord};
+
+use crate::job::{Job, Spool, output_failed};
+use crate::record::{NewRecord, framed, write_warcinfo};
+
+/// How records are written.
+#[derive(Clone, Copy)]
+pub(crate) struct Style {
+    pub keeps_arc: bool,
+    pub is_gzipped: bool,
+}
+
+impl Style {
+    pub const WARC: Style = Style { keeps_arc: false, is_gzipped: true };
+}
+
+/// What was made of each of a capture's records, with the record's offset.
+pub(crate) type Parts = Vec<(Option<u64>, Spool)>;
+
+pub(crate) fn parts_of(
+    capture: &Capture,
+    write: impl Fn(&FiledRecord<'_>, &mut dyn Write) -> io::Result<()>,
+) -> Result<Parts> {
+    let part = |filed: FiledRecord<'_>| Ok((filed.offset, Spool::of(|output| write(&filed, output))?));
+    // With a listener for warnings, a record that an index lists but its file lacks is reported and left out.
+    capture.tolerating_damage(|| capture.filed_records()?.map(|filed| part(filed?)).collect())
+}
+
+/// Follows captures in file order, to tell where a file starts and to write a shared request only once.
+#[derive(Default)]
+pub(crate) struct Position {
+    last: Option<Capture>,
+    recent_offsets: VecDeque<u64>,
+}
+
+impl Position {
+    /// More than the records that can lie between a request and its capture.
+    const REMEMBERED: usize = 32;
+
+    pub fn starts_file(&self, capture: &Capture) -> bool {
+        self.last.as_ref().is_none_or(|last| !last.is_in_file_of(capture))
+    }
+
+    pub fn write(&mut self, capture: Capture, parts: Parts, output: &mut dyn Write) -> Result<()> {
+        if self.starts_file(&capture) {
+            self.recent_offsets.clear();
+        }
+        for (offset, part) in parts {
+            if offset == Some(capture.offset())
+                || offset.is_none_or(|offset| !self.recent_offsets.contains(&offset))
+            {
+                part.write_to(output)?;
+                self.recent_offsets.truncate(Self::REMEMBERED);
+                offset.inspect(|&offset| self.recent_offsets.push_front(offset));
+            }
+        }
+        self.last = Some(capture);
+        Ok(())
+    }
+}
+
+pub(crate) fn write(job: &mut Job<'_, '_>, filename: &str, output: &mut dyn Write) -> Result<()> {
+    let (captures, mut position) = (job.in_file_order(true)?, Position::default());
+    write_warcinfo(filename, "Selected captures", output).map_err(output_failed)?;
+    job.map(
+        captures,
+        |capture| copy_all(capture, Style::WARC),
+        |capture, parts| {
+            if position.starts_file(&capture) {
+                copy_description(&capture, Style::WARC, output)?;
+            }
+            position.write(capture, parts, output)
+        },
+    )
+}
+
+pub(crate) fn copy_all(capture: &Capture, style: Style) -> Result<Parts> {
+    parts_of(capture, |filed, output| copy(capture, filed, style, output))
+}
+
+/// Copies the record that describes a capture's file, which its records may refer to.
+pub(crate) fn copy_description(capture: &Capture, style: Style, output: &mut dyn Write) -> Result<()> {
+    match capture.tolerating_damage(|| capture.file_description())? {
+        Some(filed) if style.keeps_arc || filed.record.head.dialect == Dialect::Warc => {
+            copy(capture, &filed, style, output).map_err(output_failed)
+        }
+        _ => Ok(()),
+    }
+}
+
+fn copy(capture: &Capture, filed: &FiledRecord<'_>, style: Style, output: &mut dyn Write) -> io::Result<()> {
+    let dialect = filed.record.head.dialect;
+    match &filed.member {
+        _ if dialect == Dialect::Arc && !style.keeps_arc => convert(capture, filed, output),
+        Some(member) if style.is_gzipped => output.write_all(member),
+        _ => framed(output, style.is_gzipped, |output| {
+            io::copy(&mut filed.open()?.into_bytes().into_stream(), output)?;
+            output.write_all(dialect.ending())
+        }),
+    }
+}
+
+/// Gives an ARC record's block a WARC header.
+fn convert(capture: &Capture, filed: &FiledRecord<'_>, output: &mut dyn Write) -> io::Result<()> {
+    let (head, mut hasher) = (&filed.record.head, Hasher::new(Algorithm::Sha1));
+    io::copy(&mut filed.open()?.into_block().into_stream(), &mut hasher)?;
+    let content_type = match filed.record.http {
+        Some(_) => Some("application/http; msgtype=response"),
+        None => capture.mime(),
+    };
+    let is_address =
+        |text: &&[u8]| str::from_utf8(text).is_ok_and(|text| text.parse::<std::net::IpAddr>().is_ok());
+    NewRecord::new("response", capture.time())
+        .with_some("WARC-Target-URI", head.uri("warc-target-uri"))
+        .with_some("WARC-IP-Address", head.headers.get("warc-ip-address").filter(is_address))
+        .with_some("WARC-Payload-Digest", capture.digest())
+        .with_some("Content-Type", content_type)
+        .write_streamed(
+            &mut filed.open()?.into_block().into_stream(),
+            head.block_length,
+            &hasher.finish(),
+            &format!("{} {}", capture.filename(), capture.offset()),
+            output,
+        )
+}

@@ -1,0 +1,108 @@
+//! Where HTML and CSS name other resources. Link extraction and replay both go by this.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+/// How a page refers to another resource.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// The reader may follow it.
+    Link,
+    /// A page shown within the page.
+    Frame,
+    /// A style sheet.
+    Style,
+    /// A script.
+    Script,
+    /// An image or other media.
+    Media,
+    /// A `srcset`: several images.
+    MediaSet,
+}
+
+impl Role {
+    /// The role of an attribute, if it holds a URL. Names are in lower case, and `rel` is the element's.
+    pub fn of(element: &str, attribute: &str, rel: &str) -> Option<Role> {
+        let is_related = |words: &[&str]| {
+            rel.split_ascii_whitespace()
+                .any(|word| words.iter().any(|known| word.eq_ignore_ascii_case(known)))
+        };
+        Some(match (element, attribute) {
+            ("link", "href") if is_related(&["stylesheet"]) => Role::Style,
+            ("link", "href") if is_related(&["icon", "apple-touch-icon", "preload", "modulepreload"]) => {
+                Role::Media
+            }
+            ("a" | "area" | "link", "href") | ("form", "action") => Role::Link,
+            ("frame" | "iframe", "src") => Role::Frame,
+            ("script", "src") => Role::Script,
+            ("img" | "source", "srcset") | ("link", "imagesrcset") => Role::MediaSet,
+            ("img" | "source" | "video" | "audio" | "track" | "embed" | "input" | "bgsound", "src")
+            | ("video", "poster")
+            | ("object", "data")
+            | ("image" | "use", "href" | "xlink:href")
+            | ("body" | "table" | "tr" | "td" | "th", "background") => Role::Media,
+            _ => return None,
+        })
+    }
+}
+
+/// Where the URLs are in a `srcset`. A URL may hold commas, and ends only at white space.
+pub fn srcset_urls(srcset: &str) -> Vec<Range<usize>> {
+    let (mut urls, mut at) = (Vec::new(), 0);
+    let find = |from: usize, test: fn(char) -> bool| srcset[from..].find(test).map(|found| from + found);
+    while let Some(start) = find(at, |c| c != ',' && !c.is_ascii_whitespace()) {
+        let end = find(start, |c| c.is_ascii_whitespace()).unwrap_or(srcset.len());
+        let url = srcset[start..end].trim_end_matches(',');
+        urls.push(start..start + url.len());
+        at = if start + url.len() < end { end } else { find(end, |c| c == ',').unwrap_or(srcset.len()) };
+    }
+    urls
+}
+
+/// Where the URLs are in a style sheet, without their quotes.
+pub fn css_urls(css: &str) -> Vec<(Range<usize>, Role)> {
+    // Comments and other strings are matched too, so that nothing within them is taken for a URL.
+    const PATTERN: &str = concat!(
+        r#"(?is)/\*.*?\*/|(?:@import\s*)?url\(\s*(?:"([^"\n]*)"|'([^'\n]*)'|([^\s"')]+))\s*\)"#,
+        r#"|@import\s*(?:"([^"\n]*)"|'([^'\n]*)')|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'"#
+    );
+    static TOKENS: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(PATTERN).ok());
+    let urls = TOKENS.iter().flat_map(|tokens| tokens.captures_iter(css)).filter_map(|token| {
+        let role = if token[0].starts_with('@') { Role::Style } else { Role::Media };
+        Some((token.iter().skip(1).flatten().next()?.range(), role))
+    });
+    urls.collect()
+}
+
+/// Where the URL is in a refresh instruction such as `5; url=/next`.
+pub fn refresh_url(content: &str) -> Option<Range<usize>> {
+    let mut rest = content[content.find([';', ','])? + 1..].trim_start();
+    if let Some(value) = rest.get(..3).filter(|name| name.eq_ignore_ascii_case("url")).map(|_| &rest[3..]) {
+        rest = value.trim_start().strip_prefix('=').map_or(rest, str::trim_start);
+    }
+    let rest = rest.trim_start_matches(['"', '\'']);
+    let (start, length) = (content.len() - rest.len(), rest.trim_end().trim_end_matches(['"', '\'']).len());
+    (length > 0).then_some(start..start + length)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn urls_are_found_where_a_browser_finds_them() {
+        let srcset = "a.png, b,1.png 2x,c.png 100w ,";
+        let found: Vec<_> = srcset_urls(srcset).into_iter().map(|url| &srcset[url]).collect();
+        assert_eq!(found, ["a.png", "b,1.png", "c.png"]);
+
+        let css = r#"@import 'a.css'; /* url(no) */ p { content: "url(no)"; background: URL( "b c.png" ), url(d) }"#;
+        let found: Vec<_> = css_urls(css).into_iter().map(|(url, role)| (&css[url], role)).collect();
+        assert_eq!(found, [("a.css", Role::Style), ("b c.png", Role::Media), ("d", Role::Media)]);
+
+        for (content, url) in [("0; URL = '/é' ", Some("/é")), ("1,urls", Some("urls")), ("5", None)] {
+            assert_eq!(refresh_url(content).map(|url| &content[url]), url);
+        }
+    }
+}

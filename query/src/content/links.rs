@@ -1,0 +1,67 @@
+//! The links and embeds of a page or a style sheet, as absolute URLs.
+
+use serde_json::{Value, json};
+use url::Url;
+use warcstore_format::markup::{Role, css_urls, refresh_url, srcset_urls};
+
+use super::{Page, Tag};
+
+pub(crate) fn in_page(page: &Page, url: &str) -> Vec<Value> {
+    let own = Url::parse(url).ok();
+    let declared = page.tags_named("base").find_map(|base| base.get("href"));
+    let base = declared.and_then(|href| resolve(own.as_ref(), href)).or(own);
+    let mut links = Vec::new();
+    for tag in &page.tags {
+        let text = tag.get("alt").unwrap_or(&tag.text).trim();
+        links.extend(
+            urls_of(tag)
+                .into_iter()
+                .filter_map(|(url, role)| link(base.as_ref(), url, role, &tag.name, text)),
+        );
+    }
+    links.extend(in_styles(&page.styles, base.as_ref()));
+    links
+}
+
+pub(crate) fn in_css(css: &str, url: &str) -> Vec<Value> {
+    in_styles(css, Url::parse(url).ok().as_ref())
+}
+
+fn in_styles(css: &str, base: Option<&Url>) -> Vec<Value> {
+    css_urls(css).into_iter().filter_map(|(url, role)| link(base, &css[url], role, "style", "")).collect()
+}
+
+fn urls_of(tag: &Tag) -> Vec<(&str, Role)> {
+    let mut urls = Vec::new();
+    for (index, (name, value)) in tag.attributes.iter().enumerate() {
+        match Role::of(&tag.name, name, tag.get("rel").unwrap_or_default()) {
+            Some(_) if tag.attributes[..index].iter().any(|(earlier, _)| earlier == name) => {}
+            Some(Role::MediaSet) => {
+                urls.extend(srcset_urls(value).into_iter().map(|url| (&value[url], Role::Media)))
+            }
+            Some(role) => urls.push((&**value, role)),
+            None if name == "content" && tag.has("http-equiv", "refresh") => {
+                urls.extend(refresh_url(value).map(|url| (&value[url], Role::Link)));
+            }
+            None => {}
+        }
+    }
+    urls
+}
+
+fn resolve(base: Option<&Url>, url: &str) -> Option<Url> {
+    Url::options().base_url(base).parse(url).ok()
+}
+
+fn link(base: Option<&Url>, url: &str, role: Role, element: &str, text: &str) -> Option<Value> {
+    // These schemes hold their content, and name no other resource.
+    let is_reference = |url: &Url| !["data", "javascript", "about", "blob"].contains(&url.scheme());
+    let url =
+        resolve(base, url).filter(is_reference).filter(|_| role == Role::Link || !url.trim().is_empty())?;
+    Some(json!({
+        "url": String::from(url),
+        "text": (!text.is_empty()).then_some(text),
+        "kind": if role == Role::Link { "link" } else { "embed" },
+        "element": element,
+    }))
+}

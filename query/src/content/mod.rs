@@ -1,0 +1,125 @@
+//! A body as text, and what is parsed from that. Each step is taken at most once for a capture.
+
+mod charset;
+mod links;
+mod page;
+mod select;
+mod sniff;
+
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+use encoding_rs::Encoding;
+use scraper::Html;
+use serde_json::Value;
+
+pub use charset::encoding_of;
+pub(crate) use links::{in_css, in_page};
+pub use page::{Page, Tag};
+pub(crate) use select::Selection;
+pub(crate) use sniff::detect_mime;
+
+/// The language is judged from this many bytes of text. More cost time and change little.
+const LANGUAGE_SAMPLE_BYTES: usize = 4096;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Syntax {
+    Html,
+    Css,
+    Json,
+    Plain,
+    /// Scripts, XML and the like: text, but not prose.
+    Other,
+}
+
+impl Syntax {
+    /// Nothing, if the type is not one of text.
+    pub fn of(mime: &str) -> Option<Syntax> {
+        let is_code = ["/xml", "+xml", "script"].iter().any(|end| mime.ends_with(end));
+        Some(match mime {
+            "text/html" | "application/xhtml+xml" => Syntax::Html,
+            "text/css" => Syntax::Css,
+            "text/plain" => Syntax::Plain,
+            _ if mime.ends_with("json") => Syntax::Json,
+            _ if mime.starts_with("text/") || (is_code && !mime.ends_with("postscript")) => Syntax::Other,
+            _ => return None,
+        })
+    }
+}
+
+pub(crate) struct Content {
+    pub text: String,
+    pub encoding: &'static Encoding,
+    pub syntax: Syntax,
+    page: OnceLock<Page>,
+    tree: OnceLock<Option<Mutex<Html>>>,
+    json: OnceLock<Option<Value>>,
+}
+
+impl Content {
+    /// Decodes a body. One that is not text gives nothing, and if it should have been, the reason.
+    pub fn decode(
+        body: &[u8],
+        mime: Option<&str>,
+        content_type: Option<&[u8]>,
+        host: Option<&str>,
+    ) -> Result<Option<Content>, &'static str> {
+        let declared = mime.and_then(Syntax::of);
+        let says_nothing = mime.is_none_or(|mime| {
+            !mime.contains('/')
+                || mime.contains("unknown")
+                || ["*/*", "application/octet-stream"].contains(&mime)
+        });
+        let Some(syntax) = declared.or_else(|| Syntax::of(detect_mime(body).filter(|_| says_nothing)?))
+        else {
+            return Ok(None);
+        };
+        let encoding = encoding_of(body, syntax == Syntax::Html, content_type, host);
+        if encoding.is_ascii_compatible() && sniff::is_binary(body) {
+            return Err("the body is declared as text, but is binary");
+        }
+        let text = encoding.decode_with_bom_removal(body).0.into_owned();
+        Ok(Some(Content {
+            text,
+            encoding,
+            syntax,
+            page: OnceLock::new(),
+            tree: OnceLock::new(),
+            json: OnceLock::new(),
+        }))
+    }
+
+    pub fn page(&self) -> Option<&Page> {
+        (self.syntax == Syntax::Html).then(|| self.page.get_or_init(|| Page::parse(self.text.as_bytes())))
+    }
+
+    /// What a reader would read.
+    pub fn prose(&self) -> Option<&str> {
+        if self.syntax == Syntax::Plain { Some(&self.text) } else { self.page().map(|page| &*page.text) }
+    }
+
+    /// The ISO 639-3 code, unless the text is too short or too mixed to tell.
+    pub fn language(&self) -> Option<&'static str> {
+        let prose = self.prose()?;
+        // The middle of a page is less likely to be menus.
+        let start = prose.floor_char_boundary(prose.len().saturating_sub(LANGUAGE_SAMPLE_BYTES) / 2);
+        let sample = &prose[start..prose.floor_char_boundary(start + LANGUAGE_SAMPLE_BYTES)];
+        whatlang::detect(sample).filter(|guess| guess.confidence() >= 0.5).map(|guess| guess.lang().code())
+    }
+
+    pub fn select(&self, selection: &Selection, most: usize) -> Result<Option<Vec<Value>>, &'static str> {
+        if self.syntax != Syntax::Html {
+            return Ok(None);
+        }
+        let tree = self.tree.get_or_init(|| select::tree_of(&self.text).map(Mutex::new));
+        let tree = tree.as_ref().ok_or("the page's elements are nested too deeply for a selector")?;
+        Ok(Some(selection.matches(&tree.lock().unwrap_or_else(PoisonError::into_inner), most)))
+    }
+
+    /// Servers send JSON under many types, so any text is tried.
+    pub fn json(&self) -> Result<Option<&Value>, &'static str> {
+        match self.json.get_or_init(|| serde_json::from_str(&self.text).ok()) {
+            None if self.syntax == Syntax::Json => Err("the body is declared as JSON, but is not"),
+            json => Ok(json.as_ref()),
+        }
+    }
+}

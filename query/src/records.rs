@@ -1,0 +1,159 @@
+//! Captures as the records that their files hold, for exports that copy or describe those.
+
+use std::sync::Arc;
+
+use warcstore_format::body::Bytes;
+use warcstore_format::sort::Sorter;
+use warcstore_format::{Error, Record, RecordId, Result, Segment, Timestamp};
+use warcstore_store::Direction;
+
+use crate::catalog::{Neighbour, Row};
+use crate::context::Context;
+use crate::cursor::Rows;
+use crate::{Capture, revisit};
+
+/// One record of a capture's file.
+pub struct FiledRecord<'a> {
+    /// Where it starts. A continuation, which may be in another file, has no offset.
+    pub offset: Option<u64>,
+    /// Whether it is the capture's own record.
+    pub is_capture: bool,
+    /// The record, with its heads parsed.
+    pub record: Record,
+    /// Its gzip member, if that is small and holds just the record and its proper ending.
+    pub member: Option<Bytes>,
+    reopen: Box<dyn Fn() -> Result<Record> + 'a>,
+}
+
+impl FiledRecord<'_> {
+    /// A new reader of the record.
+    pub fn open(&self) -> Result<Record> {
+        self.record.try_clone().map_or_else(&self.reopen, Ok)
+    }
+}
+
+#[doc(hidden)]
+impl Capture {
+    /// The capture's record with its request and metadata, as its file orders them, then its continuations.
+    pub fn filed_records(&self) -> Result<impl Iterator<Item = Result<FiledRecord<'_>>>> {
+        let own = self.record()?;
+        let mut records = Vec::new();
+        for companion in crate::companion::companions(&self.context, &self.row, &own.head)? {
+            let (neighbour, record) = companion?;
+            records.push(self.filed(neighbour, record)?);
+        }
+        let origin = own
+            .head
+            .uri("warc-record-id")
+            .map(RecordId::of)
+            .filter(|_| own.head.number("warc-segment-number") == Some(1));
+        let itself =
+            Neighbour { distance: 0, location: self.row.capture.location, piece: self.row.capture.piece };
+        let member = self.member(&itself, &own)?;
+        let reopen = Box::new(|| self.record());
+        records.push(FiledRecord {
+            offset: Some(self.offset()),
+            is_capture: true,
+            record: own,
+            member,
+            reopen,
+        });
+        records.sort_by_key(|filed| filed.offset);
+        let continuations =
+            (2..).map_while(move |number| self.continuation(Segment { origin: origin?, number }).transpose());
+        Ok(records.into_iter().map(Ok).chain(continuations))
+    }
+
+    /// The record that starts the capture's file and describes it: a warcinfo, or an ARC's version block.
+    pub fn file_description(&self) -> Result<Option<FiledRecord<'_>>> {
+        let Some(first) = self.context.catalog.first_in_file(&self.row)? else { return Ok(None) };
+        let record = crate::companion::record_of(&self.context, &self.row, &first)?;
+        record.head.is("warcinfo").then(|| self.filed(first, record)).transpose()
+    }
+
+    /// Whether another capture is from the same file. Files in different stores can share a name.
+    pub fn is_in_file_of(&self, other: &Capture) -> bool {
+        (self.row.part, &self.row.filename) == (other.row.part, &other.row.filename)
+    }
+
+    /// Whether the source has a capture with this key, at any time.
+    pub fn source_has(&self, urlkey: &str) -> Result<bool> {
+        let ever = Timestamp::MIN.unix_seconds()..=Timestamp::MAX.unix_seconds();
+        Ok(Rows::of_key(&self.context, urlkey, ever, Direction::Forward).peek()?.is_some())
+    }
+
+    fn filed(&self, neighbour: Neighbour, record: Record) -> Result<FiledRecord<'_>> {
+        let (offset, member) = (Some(neighbour.location.place.shown()), self.member(&neighbour, &record)?);
+        let reopen = Box::new(move || crate::companion::record_of(&self.context, &self.row, &neighbour));
+        Ok(FiledRecord { offset, is_capture: false, record, member, reopen })
+    }
+
+    fn member(&self, piece: &Neighbour, record: &Record) -> Result<Option<Bytes>> {
+        let is_small = (1..=warcstore_format::limits::IN_MEMORY_BYTES as u64).contains(&piece.piece.span);
+        if !is_small || piece.location.place.inner.is_some() {
+            return Ok(None);
+        }
+        Ok(Some(self.context.catalog.raw(&self.row, piece)?).filter(|raw| record.is_alone_in(raw)))
+    }
+
+    fn continuation(&self, segment: Segment) -> Result<Option<FiledRecord<'_>>> {
+        let open = move || crate::body::continuation(&self.context, &self.row, segment);
+        let lost = || Error::Damaged(self.row.problem("a continuation of this record is missing"));
+        let reopen = Box::new(move || open()?.ok_or_else(lost));
+        Ok(open()?.map(|record| FiledRecord {
+            offset: None,
+            is_capture: false,
+            record,
+            member: None,
+            reopen,
+        }))
+    }
+}
+
+/// Sorts captures by file and offset, through temporary files if they are many. Each is given once.
+#[derive(Default)]
+pub struct FileOrder {
+    sorter: Sorter,
+    context: Option<Arc<Context>>,
+}
+
+impl FileOrder {
+    /// Adds a capture.
+    pub fn add(&mut self, capture: &Capture) -> Result<()> {
+        self.context.get_or_insert_with(|| Arc::clone(&capture.context));
+        self.add_row(&capture.row)
+    }
+
+    /// Adds the captures that lead from a revisit to its body.
+    pub fn add_originals(&mut self, capture: &Capture) -> Result<()> {
+        if capture.capture_type() != warcstore_format::CaptureType::Revisit {
+            return Ok(());
+        }
+        let chain = capture.context.warnings.tolerate(revisit::chain_of(&capture.context, &capture.row))?;
+        if chain.is_empty() {
+            capture.note_missing_original();
+        }
+        chain.iter().try_for_each(|row| self.add_row(row))
+    }
+
+    fn add_row(&mut self, row: &Row) -> Result<()> {
+        let place = row.capture.location.place;
+        let numbers = [row.part as u64, place.offset, place.inner.unwrap_or(0)].map(u64::to_be_bytes);
+        let key = [row.filename.as_bytes(), b"\0", numbers.as_flattened()].concat();
+        self.sorter.push(row.sortable(key)).map_err(Error::temporary)
+    }
+
+    /// The captures, in order.
+    pub fn finish(self) -> Result<impl Iterator<Item = Result<Capture>> + Send> {
+        let (items, mut last) = (self.sorter.finish().map_err(Error::temporary)?, None);
+        Ok(items.filter_map(move |item| {
+            let row = match item.map_err(Error::temporary).and_then(|item| Row::of_sortable(&item)) {
+                Ok(row) => row,
+                Err(error) => return Some(Err(error)),
+            };
+            let position = Some((row.part, Arc::clone(&row.filename), row.capture.location.place));
+            let is_new = std::mem::replace(&mut last, position) != last;
+            is_new.then_some(Ok(Capture::new(row, self.context.as_ref()?)))
+        }))
+    }
+}

@@ -1,0 +1,1 @@
+//! Reading archives from HTTP, S3 and WebHDFS for warcstore.

@@ -1,0 +1,1 @@
+//! The Wayback protocols and a web page over warcstore stores.

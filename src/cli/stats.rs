@@ -1,0 +1,108 @@
+//! `warcstore stats`
+
+use std::io::{self, IsTerminal, Write};
+
+use clap::Args;
+use indicatif::DecimalBytes;
+use serde_json::{Map, json};
+use warcstore::{Dimension, Format, Group, Result, RowWriter, Stats, Tally, Value};
+
+use crate::Outcome;
+use crate::console::{self, Console, counted, output_failed};
+use crate::selection::{Selection, SourceArguments};
+
+const COUNTS: [&str; 6] = ["captures", "urls", "new_urls", "bytes", "duplicates", "duplication_rate"];
+const BAR_CELLS: u64 = 24;
+/// Bars are scaled to the largest of this many first groups.
+const SCALED_GROUPS: usize = 100_000;
+
+#[derive(Args)]
+pub struct StatsArguments {
+    #[command(flatten)]
+    source: SourceArguments,
+
+    #[command(flatten)]
+    selection: Selection,
+
+    /// What to group by: year, month, mime, status, host, domain, file [default for a table: year]
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    by: Vec<String>,
+
+    /// How to write the counts
+    #[arg(long, default_value = "table", value_parser = ["table", "csv", "json", "jsonl"])]
+    format: String,
+}
+
+pub fn stats(arguments: &StatsArguments, console: &Console) -> Result<Outcome> {
+    let mut by: Vec<Dimension> = arguments.by.iter().map(|name| name.parse()).collect::<Result<_>>()?;
+    by.extend((by.is_empty() && arguments.format == "table").then_some(Dimension::Year));
+    let query = arguments.selection.to_query()?;
+    let mut stats = Stats::of(&arguments.source.open(console)?, &query, &by)?;
+    let names: Vec<String> =
+        by.iter().map(|dimension| dimension.name()).chain(COUNTS).map(str::to_owned).collect();
+    match &*arguments.format {
+        "table" => write_table(stats, &by, names)?,
+        "json" => write_json(stats, &by, &names)?,
+        format => {
+            let mut rows = RowWriter::with_columns(console::output(), format.parse()?, names);
+            stats.try_for_each(|group| rows.write_values(&values(&group?, &by)))?;
+            rows.finish()?;
+        }
+    }
+    Ok(Outcome::Done)
+}
+
+fn counts(tally: Tally) -> impl Iterator<Item = Value> {
+    let rate = (tally.duplication_rate() * 1e4).round() / 1e4;
+    [tally.captures, tally.urls, tally.new_urls, tally.bytes, tally.duplicates]
+        .map(Value::from)
+        .into_iter()
+        .chain([rate.into()])
+}
+
+fn values(group: &Group, by: &[Dimension]) -> Vec<Value> {
+    let key = group.key.iter().zip(by).map(|(value, dimension)| match dimension {
+        Dimension::Status => value.as_ref().and_then(|status| status.parse::<u16>().ok()).into(),
+        _ => value.as_deref().into(),
+    });
+    key.chain(counts(group.tally)).collect()
+}
+
+fn write_json(stats: Stats, by: &[Dimension], names: &[String]) -> Result<()> {
+    let total: Map<String, Value> =
+        COUNTS.map(str::to_owned).into_iter().zip(counts(stats.total())).collect();
+    let (mut output, years) = (console::output(), json!(stats.urls_by_first_year()));
+    write!(output, r#"{{"total":{},"urls_by_first_year":{years},"groups":["#, json!(total))
+        .map_err(output_failed)?;
+    for (index, group) in stats.enumerate() {
+        let group: Value = names.iter().cloned().zip(values(&group?, by)).collect();
+        write!(output, "{}\n{group}", if index > 0 { "," } else { "" }).map_err(output_failed)?;
+    }
+    writeln!(output, "\n]}}").and_then(|()| output.flush()).map_err(output_failed)
+}
+
+fn write_table(mut stats: Stats, by: &[Dimension], mut names: Vec<String>) -> Result<()> {
+    let first: Vec<Group> = stats.by_ref().take(SCALED_GROUPS).collect::<Result<_>>()?;
+    let (total, largest) = (stats.total(), first.iter().map(|group| group.tally.captures).max().unwrap_or(1));
+    let draws_bars = io::stdout().is_terminal();
+    names.pop();
+    names.extend(draws_bars.then(String::new));
+    let mut rows = RowWriter::with_columns(console::output(), Format::Table, names);
+    for group in first.into_iter().map(Ok).chain(stats) {
+        let group = group?;
+        let mut row = values(&group, by);
+        row.pop();
+        row.extend(draws_bars.then(|| {
+            "█".repeat((group.tally.captures * BAR_CELLS).div_ceil(largest).min(BAR_CELLS) as usize).into()
+        }));
+        rows.write_values(&row)?;
+    }
+    rows.finish()?;
+    console::print(format_args!(
+        "\n{} of {} in {}. Duplicates: {:.1}%.\n",
+        counted(total.captures, "capture", "captures"),
+        counted(total.urls, "URL", "URLs"),
+        DecimalBytes(total.bytes),
+        total.duplication_rate() * 100.0
+    ))
+}

@@ -1,0 +1,21 @@
+"""Tests in which other projects' programs read what warcstore writes, or talk to it on loopback."""
+
+import subprocess
+
+import pytest
+from support import ROOT, warcstore
+
+
+@pytest.fixture(scope="session")
+def sample(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sample")
+    subprocess.run([ROOT / "target/release/examples/make_sample", folder], check=True)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def store(tmp_path_factory, sample):
+    path = tmp_path_factory.mktemp("stores") / "demo"
+    wild = ROOT / "tests/data/wild"
+    warcstore("ingest", path, sample, wild / "arc-v1.arc", wild / "encoding-br.warc.gz", wild / "resource.warc.gz")
+    return path

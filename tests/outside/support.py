@@ -1,0 +1,68 @@
+"""Running the built program, and servers on loopback."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+WARCSTORE = ROOT / "target/release/warcstore"
+
+
+def run(*command, **options):
+    ran = subprocess.run([str(word) for word in command], capture_output=True, text=True, timeout=300, **options)
+    assert ran.returncode == 0, ran.stdout + ran.stderr
+    return ran.stdout
+
+
+def warcstore(*arguments, **options):
+    return run(WARCSTORE, *arguments, **options)
+
+
+def tool(name):
+    return Path(sys.executable).with_name(name)
+
+
+def rows(source, *selection, **options):
+    return [json.loads(line) for line in warcstore("query", source, *selection, "--format", "jsonl", **options).splitlines()]
+
+
+def public(name):
+    """An archive of another project's, which may not be copied into this one."""
+    if "PUBLIC_ARCHIVES" not in os.environ:
+        pytest.skip("PUBLIC_ARCHIVES names no folder")
+    return Path(os.environ["PUBLIC_ARCHIVES"], name).resolve()
+
+
+def free_port():
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        return listener.getsockname()[1]
+
+
+@contextmanager
+def server(port, *command, **options):
+    process = subprocess.Popen([str(word) for word in command], **options)
+    try:
+        deadline = time.monotonic() + 90
+        while True:
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", port)) == 0:
+                    break
+            assert process.poll() is None and time.monotonic() < deadline, f"{command[0]} did not start"
+            time.sleep(0.05)
+        yield f"http://127.0.0.1:{port}"
+    finally:
+        process.kill()
+        process.wait()
+
+
+def serving(*stores):
+    port = free_port()
+    return server(port, WARCSTORE, "serve", *stores, "--listen", f"127.0.0.1:{port}")
