@@ -36,4 +36,6 @@ pub use warcstore_query::{
     Capture, Captures, Field, FieldType, Format, IntoPeriod, Match, Query, RowWriter, Source, Statistics,
     Warning,
 };
+#[cfg(feature = "serve")]
+pub use warcstore_serve::Server;
 pub use warcstore_store::FORMAT_VERSION;

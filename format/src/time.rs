@@ -56,6 +56,13 @@ impl Timestamp {
         self.civil().strftime("%a, %d %b %Y %H:%M:%S GMT").to_string()
     }
 
+    /// Reads a time such as `Wed, 30 Apr 2008 20:48:26 GMT`.
+    #[doc(hidden)]
+    pub fn from_http_date(text: &str) -> Option<Timestamp> {
+        let time = DateTime::strptime("%d %b %Y %H:%M:%S GMT", text.split_once(',')?.1.trim()).ok()?;
+        Timestamp::from_unix(time.duration_since(EPOCH).as_secs(), 0)
+    }
+
     fn civil(self) -> DateTime {
         EPOCH.saturating_add(SignedDuration::from_secs(self.seconds))
     }

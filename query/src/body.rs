@@ -13,6 +13,7 @@ use crate::context::Context;
 pub(crate) const KEPT_BODY_BYTES: usize = 32 << 20;
 
 pub(crate) fn record_of(context: &Context, row: &Row) -> Result<Record> {
+    context.hooks.check()?;
     Record::read(context.catalog.record(row, context)?).map_err(|error| row.failure(error))
 }
 

@@ -65,10 +65,23 @@ type OnProgress = Arc<dyn Fn(Progress) -> ControlFlow<()> + Send + Sync>;
 pub(crate) struct Hooks {
     pub warnings: Warnings,
     pub on_progress: Option<OnProgress>,
+    pub is_interrupted: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
 }
 
 impl Hooks {
+    /// Fails once the user wants the query to stop.
+    pub fn check(&self) -> Result<()> {
+        if self.is_interrupted.as_ref().is_some_and(|is_interrupted| is_interrupted()) {
+            Err(Error::Interrupted)
+        } else {
+            Ok(())
+        }
+    }
+
     pub fn progress(&self, progress: Progress) -> ControlFlow<()> {
+        if self.check().is_err() {
+            return ControlFlow::Break(());
+        }
         self.on_progress.as_ref().map_or(ControlFlow::Continue(()), |report| report(progress))
     }
 }
@@ -88,6 +101,7 @@ pub struct Statistics {
 pub(crate) struct Context {
     pub catalog: Arc<dyn Catalog>,
     pub warnings: Warnings,
+    pub hooks: Hooks,
     rows_examined: AtomicU64,
     unparsed_bodies: AtomicU64,
     /// One for each family, and a last one for archive files.
@@ -95,10 +109,11 @@ pub(crate) struct Context {
 }
 
 impl Context {
-    pub fn new(catalog: Arc<dyn Catalog>, warnings: Warnings) -> Arc<Context> {
+    pub fn new(catalog: Arc<dyn Catalog>, hooks: Hooks) -> Arc<Context> {
         Arc::new(Context {
             catalog,
-            warnings,
+            warnings: hooks.warnings.clone(),
+            hooks,
             rows_examined: AtomicU64::new(0),
             unparsed_bodies: AtomicU64::new(0),
             records_read: Default::default(),

@@ -56,6 +56,7 @@ impl Cursor {
         while self.page.is_empty()
             && let Some(range) = self.ranges.last_mut()
         {
+            context.hooks.check()?;
             let (Lane { part, day }, direction, limit) = (self.lane, self.direction, self.page_rows);
             let mut rows = context.catalog.rows(&Page { part, day, range, direction, limit }, context)?;
             self.page_rows = (limit * 4).min(self.most_page_rows);

@@ -37,7 +37,8 @@ pub use scope::Match;
 pub use source::Source;
 // For exports and the server.
 pub use capture::domain_of;
-pub use content::{Page, Tag, encoding_of};
+pub use content::{Page, Tag, detect_mime, encoding_of};
 pub use filter::text_of;
+pub use output::{push_ascii_string, push_words};
 pub use records::{FileOrder, FiledRecord};
 pub use value::headers_json;

@@ -4,11 +4,11 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use warcstore_format::{Result, Timestamp};
-use warcstore_store::Direction;
+use warcstore_store::{Direction, KeyRange};
 
 use crate::catalog::Row;
 use crate::context::Context;
-use crate::cursor::{Lane, Rows};
+use crate::cursor::{Lane, Rows, range_of};
 use crate::field::Cost;
 use crate::scope::Scope;
 use crate::{Capture, Field, Query};
@@ -57,10 +57,30 @@ impl Plan {
 
     /// The rows that may be selected, in key order or against it.
     pub fn rows(&self, direction: Direction) -> Rows {
-        match &self.scope {
-            Scope::Key(key) => Rows::of_key(&self.context, key, self.query.selection.seconds(), direction),
-            scope => Rows::new(&self.context, &self.lanes, scope.ranges(), direction),
+        let mut ranges = match &self.scope {
+            Scope::Key(key) => vec![range_of(key, self.query.selection.seconds())],
+            scope => scope.ranges(),
+        };
+        let mut bounds = KeyRange::with_prefix(&[]);
+        if let Some((first, end)) = &self.query.keys {
+            bounds =
+                KeyRange { start: first.clone().into(), end: end.clone().map_or(bounds.end, Into::into) };
         }
+        if let Some((key, time)) = &self.query.start {
+            let second = range_of(key, time.unix_seconds()..=time.unix_seconds());
+            if direction == Direction::Forward {
+                bounds.start = second.start
+            } else {
+                bounds.end = second.end
+            }
+        }
+        for range in &mut ranges {
+            *range = KeyRange {
+                start: (&range.start).max(&bounds.start).clone(),
+                end: (&range.end).min(&bounds.end).clone(),
+            };
+        }
+        Rows::new(&self.context, &self.lanes, ranges, direction)
     }
 
     /// The quickest tests, which need no look-up. [`Plan::admit`] decides about what passes them.

@@ -65,6 +65,9 @@ pub struct Query {
     pub(crate) prefetched: Vec<Field>,
     pub(crate) prefetches_bodies: bool,
     defined: Vec<Field>,
+    /// The URL keys that the query is confined to, and the key and second that it starts with.
+    pub(crate) keys: Option<(String, Option<String>)>,
+    pub(crate) start: Option<(String, Timestamp)>,
     mistake: Option<String>,
 }
 
@@ -197,6 +200,18 @@ impl Query {
     #[doc(hidden)]
     pub fn is_in_key_order(&self) -> bool {
         self.closest.is_none() && !self.is_reversed
+    }
+
+    /// Leaves out what comes before this key and second, in the query's direction.
+    #[doc(hidden)]
+    pub fn starting_at(self, urlkey: &str, time: Timestamp) -> Query {
+        Query { start: Some((urlkey.to_owned(), time)), ..self }
+    }
+
+    /// Keeps the URL keys from `first` up to `end`, which is not included.
+    #[doc(hidden)]
+    pub fn within_keys(self, first: &str, end: Option<&str>) -> Query {
+        Query { keys: Some((first.to_owned(), end.map(str::to_owned))), ..self }
     }
 
     fn with<T>(mut self, parsed: Result<T>, apply: impl FnOnce(&mut Query, T)) -> Query {

@@ -61,10 +61,19 @@ impl Kind {
     }
 }
 
+/// The store at a path, or else those in it.
+pub(crate) fn store_paths(path: &Path) -> Vec<PathBuf> {
+    if is_store(path) { vec![path.to_owned()] } else { shards_in(path) }
+}
+
+pub(crate) fn is_hidden(entry: &fs::DirEntry) -> bool {
+    entry.file_name().as_encoded_bytes().starts_with(b".")
+}
+
 /// The stores directly in a folder. Hidden ones are still being made.
-pub(crate) fn shards_in(folder: &Path) -> Vec<PathBuf> {
+fn shards_in(folder: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let visible = entries.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
+    let visible = entries.filter(|entry| !is_hidden(entry));
     let mut shards: Vec<PathBuf> = visible.map(|entry| entry.path()).filter(|path| is_store(path)).collect();
     shards.sort();
     shards

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use warcstore_format::body::Bytes;
 use warcstore_format::sort::Sorter;
-use warcstore_format::{Error, Record, RecordId, Result, Segment, Timestamp};
+use warcstore_format::{Error, Framing, Record, RecordId, Reference, Result, Segment, Timestamp};
 use warcstore_store::Direction;
 
 use crate::catalog::{Neighbour, Row};
@@ -74,6 +74,34 @@ impl Capture {
     /// Whether another capture is from the same file. Files in different stores can share a name.
     pub fn is_in_file_of(&self, other: &Capture) -> bool {
         (self.row.part, &self.row.filename) == (other.row.part, &other.row.filename)
+    }
+
+    /// Which of a folder's stores holds the capture.
+    pub fn part(&self) -> usize {
+        self.row.part
+    }
+
+    /// Whether any WARC reader can read the whole capture from its offset.
+    pub fn is_one_plain_record(&self) -> bool {
+        self.is_addressable()
+            && self.row.capture.piece.framing != Framing::Zstd
+            && !self.row.facts.is_segmented
+    }
+
+    /// Whether a revisit can be resolved by URL, date and digest, as other replay tools do it.
+    pub fn names_its_original(&self) -> bool {
+        let is_named = |reference: &Reference| {
+            reference.urlkey.is_some() && reference.time.is_some() && !reference.not_modified
+        };
+        self.digest().is_some() && self.row.facts.reference.as_deref().is_some_and(is_named)
+    }
+
+    /// The digest of the payload that the capture stands for.
+    pub fn content_digest(&self) -> Result<Option<String>> {
+        match revisit::payload_digest(&self.row) {
+            Some(digest) => Ok(Some(digest.to_string())),
+            None => Ok(self.original()?.and_then(|original| original.digest().map(str::to_owned))),
+        }
     }
 
     /// Whether the source has a capture with this key, at any time.

@@ -1,5 +1,6 @@
 //! What a query runs on.
 
+use std::collections::HashMap;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -13,7 +14,7 @@ use crate::catalog::{Catalog, Scan, Stores};
 use crate::context::{Context, Hooks, Warnings};
 use crate::notes::NoteTaker;
 use crate::plan::Plan;
-use crate::recognise::Kind;
+use crate::recognise::{Kind, is_hidden, store_paths};
 use crate::scope::Scope;
 use crate::{Capture, Captures, Query, Warning};
 
@@ -79,10 +80,18 @@ impl Source {
         self
     }
 
+    /// Ends queries with [`Error::Interrupted`](warcstore_format::Error::Interrupted) once `is_interrupted` says so.
+    /// It is asked often, from any thread, also while a query finds nothing.
+    #[must_use]
+    pub fn interrupt_when(mut self, is_interrupted: impl Fn() -> bool + Send + Sync + 'static) -> Source {
+        self.hooks.is_interrupted = Some(Arc::new(is_interrupted));
+        self
+    }
+
     /// The captures that a query selects, in order.
     pub fn query(&self, query: &Query) -> Result<Captures> {
         query.check()?;
-        Captures::new(Plan::new(query, Context::new(self.catalog(query)?, self.hooks.warnings.clone()))?)
+        Captures::new(Plan::new(query, Context::new(self.catalog(query)?, self.hooks.clone()))?)
     }
 
     fn catalog(&self, query: &Query) -> Result<Arc<dyn Catalog>> {
@@ -112,5 +121,42 @@ impl Source {
     /// The first capture that a query selects.
     pub fn first(&self, query: &Query) -> Result<Option<Capture>> {
         self.query(&query.clone().limit(query.limit.unwrap_or(1).min(1)))?.next().transpose()
+    }
+}
+
+#[doc(hidden)]
+impl Source {
+    /// Opens a store, or a folder of them, which may have none yet.
+    pub fn open_stores(path: &Path) -> Result<Source> {
+        let is_unused =
+            std::fs::read_dir(path).is_ok_and(|entries| entries.flatten().all(|entry| is_hidden(&entry)));
+        let stores = match store_paths(path) {
+            paths if paths.is_empty() && !is_unused => vec![Store::open(path)?],
+            paths => paths.iter().map(|path| Store::open(path)).collect::<Result<_>>()?,
+        };
+        Ok(Source::new(Kind::Stores(Arc::new(Stores(stores)))))
+    }
+
+    pub fn stores(&self) -> &[Store] {
+        if let Kind::Stores(stores) = &self.kind { &stores.0 } else { &[] }
+    }
+
+    /// The stores at `path` as they are now, if any has changed. The others are not opened again.
+    pub fn refreshed(&self, path: &Path) -> Result<Option<Source>> {
+        let unchanged: HashMap<&Path, &Store> = self
+            .stores()
+            .iter()
+            .filter(|store| !store.has_changed())
+            .map(|store| (store.path(), store))
+            .collect();
+        let paths = store_paths(path);
+        if paths.len() == self.stores().len() && paths.iter().all(|path| unchanged.contains_key(&**path)) {
+            return Ok(None);
+        }
+        let open = |path: &PathBuf| {
+            unchanged.get(&**path).map_or_else(|| Store::open(path), |&store| Ok(store.clone()))
+        };
+        let stores = Stores(paths.iter().map(open).collect::<Result<_>>()?);
+        Ok(Some(Source { kind: Kind::Stores(Arc::new(stores)), hooks: self.hooks.clone() }))
     }
 }

@@ -1,1 +1,21 @@
-//! The Wayback protocols and a web page over warcstore stores.
+//! The Wayback protocols and a web page, over stores.
+//!
+//! This crate is an internal part of `warcstore`, which is the one to depend on.
+
+mod access;
+mod cdx;
+mod collection;
+mod connections;
+mod files;
+mod limits;
+mod memento;
+mod pages;
+mod replay;
+mod reply;
+mod request;
+mod routes;
+mod server;
+mod worker;
+mod xml;
+
+pub use server::Server;

@@ -84,6 +84,14 @@ Examples:
   warcstore graph my-store '*.example.com' --level page --by year -o graphs/")]
     Graph(export::GraphArguments),
 
+    /// Serve stores to a browser, and to pywb, OpenWayback and other Wayback clients
+    #[cfg(feature = "serve")]
+    #[command(after_help = "\
+Examples:
+  warcstore serve my-store
+  warcstore serve my-store other-store --listen 0.0.0.0:8090 --public")]
+    Serve(crate::serve::ServeArguments),
+
     /// Compare a store, an index and a scan on your own archives
     #[command(after_help = "\
 Examples:

@@ -28,7 +28,7 @@ pub struct ExportArguments {
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
 
-    /// The fields for parquet, jsonl, csv, lineage and files, as `warcstore query --help` lists them
+    /// The fields for parquet, jsonl, csv, lineage and files, which are those of `warcstore query`
     #[arg(long, value_name = "LIST")]
     fields: Vec<String>,
 

@@ -8,6 +8,8 @@ mod index;
 mod ingest;
 mod query;
 mod selection;
+#[cfg(feature = "serve")]
+mod serve;
 mod stats;
 mod upkeep;
 
@@ -68,6 +70,8 @@ fn run(command: Command, console: &Console) -> Result<Outcome> {
         Command::Export(arguments) => export::export(&arguments, console),
         Command::Stats(arguments) => stats::stats(&arguments, console),
         Command::Graph(arguments) => export::graph(&arguments, console),
+        #[cfg(feature = "serve")]
+        Command::Serve(arguments) => serve::serve(&arguments, console),
         Command::Bench(arguments) => bench::bench(&arguments, console),
         Command::Files(arguments) => upkeep::files(&arguments),
         Command::Verify { store } => upkeep::verify(&store, console),

@@ -53,7 +53,7 @@ def test_the_columnar_index_has_common_crawls_columns(tmp_path):
         b"WARC-Target-URI: https://a.b.github.io:8443/p?q=1\r\nContent-Length: 0\r\n\r\n\r\n\r\n"
     )
     table = duckdb.sql(f"from '{export(archive, 'cc-index', tmp_path / 'index.parquet')}'")
-    parts = table.select(", ".join(table.columns[3:17]) + ", epoch(fetch_time), fetch_status").fetchone()
+    parts = table.select(", ".join(table.columns[3:17]) + ", epoch(fetch_time), fetch_status").fetchall()[0]
     assert parts[:10] == ("io", "github", "b", "a", None, "io", "github.io", "github.io", "b.github.io", "io.github.b.a")
     assert parts[10:] == ("https", 8443, "/p", "q=1", 1577934245, -1)
     assert str(table.select("warc_record_offset").types[0]) == "BIGINT"

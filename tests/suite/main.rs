@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod archives;
+mod client;
 mod command_line;
 mod content;
 mod crashes;
@@ -17,6 +18,8 @@ mod model;
 mod plans;
 mod recipes;
 mod revisits;
+mod server;
+mod server_safety;
 mod sources;
 mod summaries;
 mod upkeep;

@@ -16,7 +16,7 @@ pub use charset::encoding_of;
 pub(crate) use links::{in_css, in_page};
 pub use page::{Page, Tag};
 pub(crate) use select::Selection;
-pub(crate) use sniff::detect_mime;
+pub use sniff::detect_mime;
 
 /// The language is judged from this many bytes of text. More cost time and change little.
 const LANGUAGE_SAMPLE_BYTES: usize = 4096;

@@ -32,7 +32,7 @@ pub(super) fn is_binary(body: &[u8]) -> bool {
 }
 
 /// The type that a body has, or that its start suggests. An empty one has none.
-pub(crate) fn detect_mime(body: &[u8]) -> Option<&'static str> {
+pub fn detect_mime(body: &[u8]) -> Option<&'static str> {
     let bom = Encoding::for_bom(body).map(|(encoding, _)| encoding);
     let by_magic = || {
         infer::get(body)

@@ -82,7 +82,7 @@ pub(super) fn push_cdx(line: &mut Vec<u8>, capture: &Capture, fields: &[Field], 
 }
 
 /// Writes values with spaces between them. Spaces and control characters in them are percent-encoded.
-pub(super) fn push_words(line: &mut Vec<u8>, values: &[Value]) {
+pub fn push_words(line: &mut Vec<u8>, values: &[Value]) {
     for (index, value) in values.iter().enumerate() {
         line.extend((index > 0).then_some(b' '));
         let text = text_of(value);
@@ -110,7 +110,8 @@ pub(super) fn push_cdxj(line: &mut Vec<u8>, capture: &Capture, fields: &[Field],
     line.push(b'}');
 }
 
-fn push_ascii_string(line: &mut Vec<u8>, text: &str) {
+/// Writes a JSON string with nothing but ASCII in it.
+pub fn push_ascii_string(line: &mut Vec<u8>, text: &str) {
     line.push(b'"');
     for unit in text.encode_utf16() {
         match u8::try_from(unit) {

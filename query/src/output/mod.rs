@@ -11,6 +11,7 @@ use warcstore_format::{Error, Result};
 
 use crate::filter::text_of;
 use crate::{Capture, Field};
+pub use cdx::{push_ascii_string, push_words};
 use table::Table;
 
 /// A way to write rows. It parses from its name in lower case.

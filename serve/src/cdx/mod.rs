@@ -1,0 +1,204 @@
+//! The CDX server API, in pywb's dialect and in the Internet Archive's.
+
+mod filter;
+mod output;
+mod row;
+
+use std::collections::VecDeque;
+
+use warcstore_format::{Error, Period, Result};
+use warcstore_query::{Capture, Query};
+
+use filter::{Collapse, Filter};
+use output::Layout;
+pub(crate) use row::{Column, Row};
+
+use crate::collection::View;
+use crate::limits;
+use crate::reply::{Outcome, Refusal, Reply, Sink};
+use crate::request::{Request, form_encoded};
+
+/// Clients count in ZipNum blocks, so a page is a number of these many rows.
+const BLOCK_ROWS: u64 = 3000;
+const PAGE_BLOCKS: u64 = 10;
+/// The last rows of a result are held until its end.
+const MAX_LAST_ROWS: u64 = 150_000;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Dialect {
+    Pywb,
+    InternetArchive,
+}
+
+/// A row, and how many rows of its key and second there are up to it.
+type Numbered = (Row, u64);
+type Rows = Box<dyn Iterator<Item = Result<Numbered>>>;
+
+pub(crate) fn answer(view: View, request: &Request, dialect: Dialect) -> Outcome {
+    let layout = Layout::of(request, dialect)?;
+    let mut rows = select(&view, request, dialect)?;
+    let page_blocks = request.number::<u64>("pageSize")?.unwrap_or(PAGE_BLOCKS).max(1);
+    if request.is_set("showNumPages") {
+        let blocks = rows.try_fold(0u64, |count, row| row.map(|_| count + 1))?.div_ceil(BLOCK_ROWS);
+        let pages = blocks.div_ceil(page_blocks);
+        return Ok(match dialect {
+            Dialect::Pywb => Reply::text(
+                "application/json",
+                format!("{{\"pages\": {pages}, \"pageSize\": {page_blocks}, \"blocks\": {blocks}}}\n"),
+            ),
+            Dialect::InternetArchive => Reply::text("text/plain", format!("{pages}\n")),
+        });
+    }
+    // Pages are cut after filtering, since cdx_toolkit stops at the first empty one.
+    if let Some(page) = request.number::<u64>("page")? {
+        let page_rows = page_blocks.saturating_mul(BLOCK_ROWS);
+        let mut of_page = skipping(rows, page.saturating_mul(page_rows))?.take(page_rows as usize).peekable();
+        match dialect {
+            _ if page == 0 || of_page.peek().is_some() => rows = Box::new(of_page),
+            Dialect::Pywb => return Err(Refusal::bad(format!("page {page} is past the last page"))),
+            Dialect::InternetArchive => return Ok(Reply::text("text/plain", String::new())),
+        }
+    }
+    rows = skipping(rows, request.number("offset")?.unwrap_or(0))?;
+    let limit = match request.number::<i64>("limit")? {
+        Some(count @ ..0) if dialect == Dialect::InternetArchive => {
+            rows = last_of(rows, count.unsigned_abs())?;
+            u64::MAX
+        }
+        limit => limit.map_or(u64::MAX, |limit| limit.max(0) as u64),
+    };
+    let shows_key = request.is_set("showResumeKey");
+    Ok(Reply::new(layout.content_type(), move |output| write(&view, rows, limit, shows_key, layout, output)))
+}
+
+fn write(
+    view: &View,
+    mut rows: Rows,
+    limit: u64,
+    shows_key: bool,
+    mut layout: Layout,
+    output: Sink<'_>,
+) -> Outcome<()> {
+    let mut last = None;
+    for row in rows.by_ref().take(limit as usize) {
+        layout.write(view, &last.insert(row?).0, output)?;
+    }
+    let has_more = shows_key && rows.next().transpose()?.is_some();
+    let key = last
+        .filter(|_| has_more)
+        .map(|(row, number)| format!("{} {} {number}!", row.capture.urlkey(), row.capture.time()));
+    Ok(layout.finish(key.as_deref().map(form_encoded), output)?)
+}
+
+fn skipping(mut rows: Rows, count: u64) -> Result<Rows> {
+    rows.by_ref().take(count as usize).try_for_each(|row| row.map(drop))?;
+    Ok(rows)
+}
+
+fn last_of(rows: Rows, count: u64) -> Outcome<Rows> {
+    if count > MAX_LAST_ROWS {
+        return Err(Refusal::bad(format!(
+            "a negative limit may take at most {MAX_LAST_ROWS} rows; use sort=reverse"
+        )));
+    }
+    let mut last = VecDeque::new();
+    for row in rows {
+        last.push_back(row?);
+        if last.len() as u64 > count {
+            last.pop_front();
+        }
+    }
+    Ok(Box::new(last.into_iter().map(Ok)))
+}
+
+fn query_of(request: &Request) -> Outcome<Query> {
+    let mut query =
+        Query::url(request.get("url").ok_or_else(|| Refusal::bad("the url parameter is missing"))?);
+    if let Some(matching) = request.get("matchType") {
+        query = query.matching(matching.parse()?);
+    }
+    query = request.get("from").into_iter().fold(query, Query::from);
+    query = request.get("to").into_iter().fold(query, Query::to);
+    if let Some(time) = request.get("closest") {
+        // As in pywb, a short time stands for the end of its period.
+        query = query.closest(time.parse::<Period>().map_err(Error::from)?.end());
+    }
+    match request.get("sort") {
+        Some("reverse") => Ok(query.reverse()),
+        None | Some("closest" | "regular" | "default") if request.is_set("reverse") => Ok(query.reverse()),
+        None | Some("closest" | "regular" | "default") => Ok(query),
+        Some(other) => Err(Refusal::bad(format!("there is no sort {other:?}: use closest or reverse"))),
+    }
+}
+
+/// Where an earlier response stopped.
+struct Resumption {
+    urlkey: String,
+    time: Period,
+    number: u64,
+}
+
+impl Resumption {
+    fn parse(key: &str) -> Option<Resumption> {
+        let key = if key.contains(' ') { key.to_owned() } else { crate::request::form_decoded(key) };
+        let mut words = key.strip_suffix('!')?.rsplitn(3, ' ');
+        Some(Resumption {
+            number: words.next()?.parse().ok()?,
+            time: words.next()?.parse().ok()?,
+            urlkey: words.next()?.to_owned(),
+        })
+    }
+
+    fn is_at(&self, capture: &Capture, number: u64) -> bool {
+        (number, capture.urlkey(), capture.time().unix_seconds())
+            == (self.number, &self.urlkey, self.time.start().unix_seconds())
+    }
+}
+
+/// The rows that pass the filters and are not collapsed, after any resume key.
+fn select(view: &View, request: &Request, dialect: Dialect) -> Outcome<Rows> {
+    if request.all("filter").chain(request.all("collapse")).count() > limits::FILTERS {
+        return Err(Refusal::bad(format!(
+            "a request may have at most {} filters and collapses",
+            limits::FILTERS
+        )));
+    }
+    let filters: Vec<Filter> =
+        request.all("filter").map(|text| Filter::parse(text, dialect)).collect::<Outcome<_>>()?;
+    let by_time = request.get("collapseTime").into_iter().map(Collapse::by_time);
+    let mut collapses: Vec<Collapse> =
+        request.all("collapse").map(Collapse::parse).chain(by_time).collect::<Outcome<_>>()?;
+    let invalid = || Refusal::bad("the resumeKey is not one that this server gave");
+    let mut resumption =
+        request.get("resumeKey").map(|key| Resumption::parse(key).ok_or_else(invalid)).transpose()?;
+    let mut query = query_of(request)?;
+    let is_by_distance = request.get("closest").is_some();
+    if let Some(at) = resumption.as_ref().filter(|_| !is_by_distance) {
+        query = query.starting_at(&at.urlkey, at.time.start());
+    }
+    // This is how pywb asks for a capture that it will replay.
+    let is_for_replay = dialect == Dialect::Pywb && is_by_distance && request.get("sort") == Some("closest");
+    let (view, resolves) = (view.clone(), request.is_set("resolveRevisits"));
+    let (mut second, mut number) = ((String::new(), 0), 0);
+    let captures = view.source.query(&query)?;
+    let mut step = move |capture: Result<Capture>| {
+        let capture = capture?;
+        if (capture.urlkey(), capture.time().unix_seconds()) != (&second.0, second.1) {
+            (second, number) = ((capture.urlkey().to_owned(), capture.time().unix_seconds()), 0);
+        }
+        number += 1;
+        // The key's own row may have been removed since.
+        resumption.take_if(|at| {
+            !is_by_distance && (&at.urlkey, at.time.start().unix_seconds()) != (&second.0, second.1)
+        });
+        let was_given = resumption.is_some();
+        resumption.take_if(|at| at.is_at(&capture, number));
+        let resolves = resolves || (is_for_replay && !capture.names_its_original());
+        let row = Row::new(&view, capture, resolves)?;
+        let row = if is_for_replay { row.for_replay() } else { row };
+        let is_kept = filters.iter().all(|filter| filter.admits(&row))
+            && collapses.iter_mut().all(|collapse| collapse.admits(&row));
+        Ok((is_kept && !was_given).then_some((row, number)))
+    };
+    Ok(Box::new(captures.filter_map(move |capture| step(capture).transpose())))
+}

@@ -1,0 +1,127 @@
+//! A capture as the columns of a CDX server.
+
+use warcstore_format::{CaptureType, Result};
+use warcstore_query::Capture;
+
+use crate::collection::View;
+use crate::reply::{Outcome, Refusal};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Column {
+    UrlKey,
+    Timestamp,
+    Url,
+    Mime,
+    Status,
+    Digest,
+    Redirect,
+    RobotFlags,
+    Length,
+    Offset,
+    Filename,
+    OriginalLength,
+    OriginalOffset,
+    OriginalFilename,
+}
+
+/// pywb's names come first.
+const NAMES: [(&str, Column); 18] = [
+    ("urlkey", Column::UrlKey),
+    ("timestamp", Column::Timestamp),
+    ("url", Column::Url),
+    ("mime", Column::Mime),
+    ("status", Column::Status),
+    ("digest", Column::Digest),
+    ("redirect", Column::Redirect),
+    ("robotflags", Column::RobotFlags),
+    ("length", Column::Length),
+    ("offset", Column::Offset),
+    ("filename", Column::Filename),
+    ("orig.length", Column::OriginalLength),
+    ("orig.offset", Column::OriginalOffset),
+    ("orig.filename", Column::OriginalFilename),
+    ("original", Column::Url),
+    ("mimetype", Column::Mime),
+    ("statuscode", Column::Status),
+    ("redirecturl", Column::Redirect),
+];
+
+impl Column {
+    /// The column with a name in either dialect, or with a number in CDX-11.
+    pub fn named(name: &str) -> Outcome<Column> {
+        let numbered = name.parse().ok().filter(|&number: &usize| number < 11).map(|number| &NAMES[number]);
+        NAMES.iter().find(|(known, _)| *known == name).or(numbered).map(|(_, column)| *column).ok_or_else(
+            || {
+                Refusal::bad(format!(
+                    "there is no field {name:?}; the fields are {}",
+                    NAMES.map(|(name, _)| name).join(", ")
+                ))
+            },
+        )
+    }
+}
+
+pub(crate) struct Row {
+    pub capture: Capture,
+    /// Absent where a client must not fetch the record itself.
+    filename: Option<String>,
+    /// A resolved revisit's original, with its file's name.
+    original: Option<(Capture, String)>,
+}
+
+impl Row {
+    pub fn new(view: &View, capture: Capture, resolves: bool) -> Result<Row> {
+        let original = if resolves { capture.original()? } else { None };
+        let original =
+            original.map(|original| view.filename(&original).map(|name| (original, name))).transpose()?;
+        Ok(Row {
+            filename: capture.is_addressable().then(|| view.filename(&capture)).transpose()?,
+            capture,
+            original,
+        })
+    }
+
+    /// Given no position, pywb asks us for the body instead of misreading a zstd frame or one segment.
+    pub fn for_replay(self) -> Row {
+        let is_readable = self.capture.is_one_plain_record()
+            && self.original.as_ref().is_none_or(|(original, _)| original.is_one_plain_record());
+        if is_readable { self } else { Row { filename: None, ..self } }
+    }
+
+    pub fn value(&self, column: Column) -> Option<String> {
+        let (capture, original) = (&self.capture, self.original.as_ref());
+        let placed = original.filter(|(original, _)| self.filename.is_some() && original.is_addressable());
+        match column {
+            Column::UrlKey => Some(capture.urlkey().to_owned()),
+            Column::Timestamp => Some(capture.time().to_string()),
+            Column::Url => Some(capture.url().into_owned()),
+            Column::Mime if capture.capture_type() == CaptureType::Revisit && original.is_none() => {
+                Some("warc/revisit".to_owned())
+            }
+            Column::Mime => capture.mime().map(str::to_owned),
+            Column::Status => {
+                let own = capture.status().filter(|&status| status != 304 || original.is_none());
+                own.or_else(|| original?.0.status()).map(|status| status.to_string())
+            }
+            Column::Digest => capture.digest().map(|digest| digest.trim_start_matches("sha1:").to_owned()),
+            Column::Redirect => capture.redirect().map(str::to_owned),
+            Column::RobotFlags => None,
+            Column::Length => Some(capture.length().to_string()),
+            Column::Offset => self.filename.as_ref().map(|_| capture.offset().to_string()),
+            Column::Filename => self.filename.clone(),
+            Column::OriginalLength => placed.map(|(original, _)| original.length().to_string()),
+            Column::OriginalOffset => placed.map(|(original, _)| original.offset().to_string()),
+            Column::OriginalFilename => placed.map(|(_, name)| name.clone()),
+        }
+    }
+
+    /// The value, or `-` for none.
+    pub fn text(&self, column: Column) -> String {
+        self.value(column).unwrap_or_else(|| "-".to_owned())
+    }
+
+    /// The row as CDX-11, which a filter with no field is tried on.
+    pub fn line(&self) -> String {
+        NAMES[..11].iter().map(|(_, column)| self.text(*column)).collect::<Vec<_>>().join(" ")
+    }
+}

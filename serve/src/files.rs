@@ -1,0 +1,62 @@
+//! Byte ranges of the input files, as replay tools fetch them.
+
+use std::io::{self, Read};
+use std::ops::Range;
+
+use axum::http::StatusCode;
+use warcstore_format::text::decimal;
+
+use crate::collection::View;
+use crate::reply::{Outcome, Refusal, Reply};
+use crate::request::Request;
+
+pub(crate) fn answer(view: &View, request: &Request, name: &str) -> Outcome {
+    let found = view.snapshot.files()?.by_name.get(name);
+    let (store, file) =
+        found.ok_or_else(|| Refusal::not_found(format!("there is no file named {name:?}")))?;
+    let size = file.stored.length;
+    if request.get("op") == Some("GETFILESTATUS") {
+        let status = serde_json::json!({"FileStatus": {"length": size, "type": "FILE"}});
+        return Ok(Reply::text("application/json", status.to_string()));
+    }
+    let (offset, length) =
+        (request.number::<u64>("offset")?, request.number("length")?.or(request.number("len")?));
+    let asked = request
+        .header("range")
+        .and_then(|header| parse_range(header, size))
+        .filter(|_| offset.or(length).is_none());
+    let start = offset.unwrap_or(0);
+    let range = asked.clone().unwrap_or(start..start.saturating_add(length.unwrap_or(size)).min(size));
+    if range.start > size || (asked.is_some() && range.is_empty()) {
+        let reply = Reply::text("text/plain", format!("the file has {size} bytes\n"));
+        return Ok(reply
+            .status(StatusCode::RANGE_NOT_SATISFIABLE)
+            .with("content-range", &format!("bytes */{size}")));
+    }
+    let mut bytes = store.file_range(file.id, range.clone());
+    let reply = Reply::new("application/octet-stream", move |output| copy(&mut bytes, output))
+        .with("accept-ranges", "bytes")
+        .with("content-length", &(range.end - range.start).to_string());
+    Ok(match asked {
+        Some(_) => reply
+            .status(StatusCode::PARTIAL_CONTENT)
+            .with("content-range", &format!("bytes {}-{}/{size}", range.start, range.end - 1)),
+        None => reply,
+    })
+}
+
+/// A client with an open range may want only its first record, though a later one was removed.
+fn copy(bytes: &mut dyn Read, output: &mut dyn io::Write) -> Outcome<()> {
+    Ok(io::copy(bytes, output).map(drop).inspect_err(|_| drop(output.flush()))?)
+}
+
+/// One range. HTTP lets a server ignore any other header of this kind.
+fn parse_range(header: &str, size: u64) -> Option<Range<u64>> {
+    let (first, last) = header.strip_prefix("bytes=")?.split_once('-')?;
+    let number = |text: &str| decimal(text.trim().as_bytes());
+    Some(match (first, last) {
+        ("", count) => size.saturating_sub(number(count)?)..size,
+        (first, "") => number(first)?..size,
+        (first, last) => number(first)?..number(last)?.saturating_add(1).min(size),
+    })
+}

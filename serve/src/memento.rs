@@ -1,0 +1,90 @@
+//! Memento (RFC 7089): the TimeGate, the TimeMap, and the links between them.
+
+use warcstore_format::Timestamp;
+use warcstore_query::{Capture, Match, Query};
+
+use crate::collection::{View, escaped};
+use crate::reply::{Outcome, Refusal, Reply};
+use crate::request::Request;
+use crate::{pages, replay};
+
+pub(crate) const LINK_FORMAT: &str = "application/link-format";
+
+pub(crate) fn exactly(url: &str) -> Query {
+    Query::url(url).matching(Match::Exact)
+}
+
+fn original_and_gate(view: &View, url: &str) -> [String; 2] {
+    let url = escaped(url);
+    [
+        format!("<{url}>; rel=\"original\""),
+        format!("<{}{}/{url}>; rel=\"timegate\"", view.origin, view.collection.root),
+    ]
+}
+
+fn map_link(view: &View, url: &str, relation: &str) -> String {
+    format!(
+        "<{}{}>; rel=\"{relation}\"; type=\"{LINK_FORMAT}\"",
+        view.origin,
+        view.path_of("timemap/link", url)
+    )
+}
+
+pub(crate) fn memento_link(view: &View, capture: &Capture, relation: &str) -> String {
+    format!(
+        "<{}{}>; rel=\"{relation}\"; datetime=\"{}\"",
+        view.origin,
+        view.replay_path(capture),
+        capture.time().to_http_date()
+    )
+}
+
+/// The Link header of a replayed capture.
+pub(crate) fn links(view: &View, capture: &Capture) -> String {
+    let [original, gate] = original_and_gate(view, &capture.url());
+    [original, gate, map_link(view, &capture.url(), "timemap"), memento_link(view, capture, "memento")]
+        .join(", ")
+}
+
+pub(crate) fn time_gate(view: &View, request: &Request, url: &str) -> Outcome {
+    let malformed = || Refusal::bad("Accept-Datetime must look like Mon, 27 Jan 2014 17:12:00 GMT");
+    let asked =
+        request.header("accept-datetime").map(|date| Timestamp::from_http_date(date).ok_or_else(malformed));
+    let time = asked.transpose()?.unwrap_or(Timestamp::MAX);
+    let reply = match replay::choose(view, url, time)? {
+        Some(capture) => {
+            let [original, _] = original_and_gate(view, &capture.url());
+            let links = [
+                original,
+                map_link(view, &capture.url(), "timemap"),
+                memento_link(view, &capture, "memento"),
+            ];
+            Reply::redirect(&format!("{}{}", view.origin, view.replay_path(&capture)))
+                .with("link", &links.join(", "))
+        }
+        None => pages::not_captured(view, url, time)?,
+    };
+    Ok(reply.with("vary", "accept-datetime"))
+}
+
+pub(crate) fn time_map(view: View, url: String) -> Outcome {
+    let (first, last) = (view.source.first(&exactly(&url))?, view.source.first(&exactly(&url).reverse())?);
+    let (first, last) =
+        first.zip(last).ok_or_else(|| Refusal::not_found(format!("there is no capture of {url}")))?;
+    Ok(Reply::new(LINK_FORMAT, move |output| {
+        let ([original, gate], [from, until]) =
+            (original_and_gate(&view, &url), [first, last].map(|end| end.time().to_http_date()));
+        write!(
+            output,
+            "{}; from=\"{from}\"; until=\"{until}\",\n{gate},\n{original}",
+            map_link(&view, &url, "self")
+        )?;
+        let mut captures = view.source.query(&exactly(&url))?.enumerate().peekable();
+        while let Some((index, capture)) = captures.next() {
+            let ends = [(index == 0, "first "), (captures.peek().is_none(), "last "), (true, "memento")];
+            let relation: String = ends.iter().filter(|(holds, _)| *holds).map(|(_, word)| *word).collect();
+            write!(output, ",\n{}", memento_link(&view, &capture?, &relation))?;
+        }
+        Ok(writeln!(output)?)
+    }))
+}

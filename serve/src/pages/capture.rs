@@ -1,0 +1,97 @@
+//! One capture's facts, headers and text.
+
+use maud::{Markup, html};
+use warcstore_format::Result;
+use warcstore_format::text::header_text;
+use warcstore_query::{Capture, Field};
+
+use super::{page, readable, size};
+use crate::collection::View;
+use crate::memento::exactly;
+use crate::reply::{Outcome, Refusal};
+use crate::request::{Request, form_encoded};
+
+const TEXT_SHOWN_BYTES: usize = 100_000;
+
+/// The offset and the file tell apart the captures of one second.
+pub(crate) fn capture_path(view: &View, capture: &Capture) -> String {
+    let (url, file) = (form_encoded(&capture.url()), form_encoded(capture.filename()));
+    format!(
+        "{}/capture?url={url}&at={}&file={file}&offset={}",
+        view.collection.root,
+        capture.time(),
+        capture.offset()
+    )
+}
+
+pub(crate) fn capture(view: &View, request: &Request) -> Outcome {
+    let (url, at) =
+        request.get("url").zip(request.get("at")).ok_or_else(|| Refusal::bad("url and at must be given"))?;
+    let (file, offset) = (request.get("file"), request.number("offset")?);
+    let is_meant = |capture: &Capture| {
+        file.is_none_or(|file| file == capture.filename())
+            && offset.is_none_or(|offset: u64| offset == capture.offset())
+    };
+    // A damaged body leaves the headers worth showing.
+    let found = view
+        .source
+        .clone()
+        .on_warning(|_| {})
+        .query(&exactly(url).from(at).to(at))?
+        .find(|found| found.as_ref().map_or(true, is_meant));
+    let capture =
+        found.transpose()?.ok_or_else(|| Refusal::not_found(format!("there is no such capture of {url}")))?;
+    let http_head = capture.http_head()?;
+    let record_head: String =
+        capture.warc_headers()?.iter().map(|(name, value)| format!("{name}: {value}\n")).collect();
+    let content = html! {
+        h1 { bdi { (capture.url()) } }
+        div.row {
+            a.button href=(view.replay_path(&capture)) { "Replay" }
+            a.button.quiet href=(view.path_of(format_args!("{}id_", capture.time()), &capture.url())) { "Unmodified" }
+            a.button.quiet href=(view.path_of("*", &capture.url())) { "History" }
+        }
+        section.card { (facts(view, &capture)?) }
+        section.card { h2 { "Text" } (text(&capture)?) }
+        div.grid {
+            section.card {
+                h2 { "HTTP headers" }
+                @if let Some(head) = &http_head { pre { (header_text(head).trim_end()) } } @else { p.muted { "This record has none." } }
+            }
+            section.card { h2 { "Record headers" } pre { (record_head) } }
+        }
+    };
+    Ok(page(Some(view), url, content))
+}
+
+fn facts(view: &View, capture: &Capture) -> Result<Markup> {
+    Ok(html! {
+        dl {
+            dt { "Captured" } dd { (readable(capture.time())) " UTC" }
+            @for (name, field) in [("Title", Field::Title), ("Status", Field::Status), ("Type", Field::Mime), ("Language", Field::Language), ("Redirects to", Field::Redirect)] {
+                @let value = capture.field(&field)?;
+                @if !value.is_null() { dt { (name) } dd { bdi { (warcstore_query::text_of(&value)) } } }
+            }
+            dt { "Body" }
+            dd {
+                (capture.field(&Field::BodyLength)?.as_u64().map_or("missing or damaged".to_owned(), size))
+                @if let Some(original) = capture.original()? { ", as captured on " a href=(capture_path(view, &original)) { (readable(original.time())) } }
+            }
+            dt { "Record" } dd { bdi { (capture.filename()) } ", offset " (capture.offset()) }
+        }
+    })
+}
+
+fn text(capture: &Capture) -> Result<Markup> {
+    let prose = capture.field(&Field::Text)?;
+    let value = if prose.is_null() { capture.field(&Field::Content)? } else { prose };
+    Ok(html! {
+        @match value.as_str().filter(|text| !text.is_empty()) {
+            Some(text) => {
+                pre { (&text[..text.floor_char_boundary(TEXT_SHOWN_BYTES)]) }
+                @if text.len() > TEXT_SHOWN_BYTES { p.muted { "This is the first " (size(TEXT_SHOWN_BYTES as u64)) " of it." } }
+            }
+            None => p.muted { "This capture has no text." },
+        }
+    })
+}

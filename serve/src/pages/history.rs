@@ -1,0 +1,71 @@
+//! A URL's captures over time, and where its content changed.
+
+use std::collections::BTreeMap;
+
+use maud::html;
+use warcstore_format::Timestamp;
+
+use super::{PAGE_ROWS, capture_table, counted, not_captured, page, pager, readable};
+use crate::collection::View;
+use crate::memento::exactly;
+use crate::reply::{Outcome, Reply};
+use crate::request::form_encoded;
+
+/// The timeline has at most this many marks, however many captures there are.
+const PLACES: i64 = 200;
+
+pub(crate) fn history(view: &View, url: &str, number: Option<u32>) -> Outcome {
+    if url.starts_with("*.") || url.ends_with('*') {
+        return Ok(Reply::redirect(&format!("{}/search?url={}", view.collection.root, form_encoded(url))));
+    }
+    let (first, last) = (view.source.first(&exactly(url))?, view.source.first(&exactly(url).reverse())?);
+    let Some((first, last)) = first.zip(last) else { return not_captured(view, url, Timestamp::MAX) };
+    let (start, span) =
+        (first.time().unix_seconds(), last.time().unix_seconds() - first.time().unix_seconds());
+    let number = number.unwrap_or(1).max(1) as usize;
+    let shown = (number - 1) * PAGE_ROWS..number * PAGE_ROWS;
+    let (mut marks, mut rows, mut known) = (BTreeMap::new(), Vec::new(), None);
+    let (mut total, mut changes) = (0, 0);
+    for capture in view.source.query(&exactly(url))? {
+        let capture = capture?;
+        let digest = capture.content_digest()?;
+        let (is_known, has_changed) = (digest.is_some(), digest.is_some() && digest != known);
+        changes += u64::from(has_changed && known.is_some());
+        known = digest.or(known);
+        let place =
+            if span == 0 { PLACES / 2 } else { (capture.time().unix_seconds() - start) * PLACES / span };
+        let mark = marks.entry(place).or_insert((capture.time(), has_changed));
+        if has_changed && !mark.1 {
+            *mark = (capture.time(), true);
+        }
+        if shown.contains(&total) {
+            rows.push((
+                capture,
+                html! {
+                    @if total == 0 { span.tag { "first capture" } }
+                    @else if has_changed { span.tag { "changed" } }
+                    @else { span.muted { @if is_known { "same as before" } @else { "unknown" } } }
+                },
+            ));
+        }
+        total += 1;
+    }
+    let content = html! {
+        h1 { bdi { (last.url()) } }
+        div.row {
+            p.muted { (counted(total as u64, "capture")) ", " (counted(changes, "change")) }
+            a.button href=(view.replay_path(&last)) { "Open the latest" }
+        }
+        section.card {
+            div.row { h2 { "Timeline" } span.muted { span.key.changed {} "new content" span.key {} "unchanged" } }
+            div.timeline { @for (place, (time, has_changed)) in marks {
+                @let label = format!("{}{}", readable(time), if has_changed { ", new content" } else { "" });
+                a.changed[has_changed] href=(view.path_of(time, url)) title=(label) aria-label=(label) style={ "left:" (place as f64 * 100.0 / PLACES as f64) "%" } {}
+            } }
+            div.axis { span { (readable(first.time())) } span { (readable(last.time())) } }
+        }
+        div.card { (capture_table(view, &rows, "Content")) }
+        (pager(number, total > shown.end, |number| view.path_of(format_args!("history/{number}"), url)))
+    };
+    Ok(page(Some(view), url, content))
+}

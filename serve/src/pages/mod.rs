@@ -1,0 +1,120 @@
+//! The web page: plain HTML with no scripts, in one frame of header and styles.
+
+mod capture;
+mod history;
+mod notices;
+mod overview;
+mod search;
+mod summary;
+
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+use warcstore_format::{CaptureType, Timestamp};
+use warcstore_query::Capture;
+
+pub(crate) use capture::{capture, capture_path};
+pub(crate) use history::history;
+pub(crate) use notices::{home, no_body, not_captured, refusal};
+pub(crate) use overview::overview;
+pub(crate) use search::{download, search};
+pub(crate) use summary::Summaries;
+
+use crate::collection::View;
+use crate::reply::Reply;
+
+const POLICY: &str =
+    "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'self'; base-uri 'none'";
+const ICON: &str = "data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 8 8'%3E%3Cpath fill='%231f6fb2' d='M0 1h8v2H0zM1 4h6v4H1z'/%3E%3C/svg%3E";
+const PAGE_ROWS: usize = 100;
+
+fn page(view: Option<&View>, title: &str, content: Markup) -> Reply {
+    let markup = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { (title) " · warcstore" }
+                link rel="icon" href=(ICON);
+                style { (PreEscaped(include_str!("style.css"))) }
+            }
+            body {
+                a.skip href="#content" { "Skip to the content" }
+                header {
+                    a.brand href="/" { "warcstore" }
+                    @if let Some(view) = view {
+                        nav aria-label="Collection" {
+                            a href={ (view.collection.root) "/" } { (view.collection.name) }
+                            a href={ (view.collection.root) "/search" } { "Search" }
+                        }
+                    }
+                }
+                main #content { (content) }
+            }
+        }
+    };
+    Reply::text("text/html; charset=utf-8", markup.into_string()).with("content-security-policy", POLICY)
+}
+
+pub(crate) fn readable(time: Timestamp) -> String {
+    time.to_iso().replace('T', " ").replace('Z', "")
+}
+
+/// "12,345"
+fn grouped(count: u64) -> String {
+    indicatif::HumanCount(count).to_string()
+}
+
+fn counted(count: u64, thing: &str) -> String {
+    format!("{} {thing}{}", grouped(count), if count == 1 { "" } else { "s" })
+}
+
+fn size(bytes: u64) -> String {
+    indicatif::DecimalBytes(bytes).to_string()
+}
+
+fn empty(heading: &str, advice: Markup) -> Markup {
+    html! { div.card.empty { h2 { (heading) } p { (advice) } } }
+}
+
+/// A table of captures, each with a note.
+fn capture_table(view: &View, rows: &[(Capture, Markup)], note_heading: &str) -> Markup {
+    html! {
+        table.captures {
+            thead { tr {
+                th { "Captured (UTC)" } th { (note_heading) } th { "Status" } th { "Type" } th.number { "Stored" } th { "More" }
+            } }
+            tbody { @for (capture, note) in rows { tr {
+                td.tight { a href=(view.replay_path(capture)) { (readable(capture.time())) } }
+                td.wide { (note) }
+                td { @if let Some(status) = capture.status() { span class={ "status s" (status / 100) } { (status) } } }
+                td.muted {
+                    (capture.mime().unwrap_or("no type"))
+                    @if capture.capture_type() == CaptureType::Revisit { " " span.tag { "revisit" } }
+                }
+                td.number.muted { (size(capture.length())) }
+                td { a href=(capture_path(view, capture)) { "Details" } }
+            } } }
+        }
+    }
+}
+
+fn with_urls(view: &View, captures: Vec<Capture>) -> Markup {
+    let linked = |capture: Capture| {
+        let link = html! { a href=(view.path_of("*", &capture.url())) title="Its history" { bdi { (capture.url()) } } };
+        (capture, link)
+    };
+    capture_table(view, &captures.into_iter().map(linked).collect::<Vec<_>>(), "URL")
+}
+
+/// Links to the pages beside `page`, which counts from 1.
+fn pager(page: usize, has_more: bool, path_of: impl Fn(usize) -> String) -> Markup {
+    html! {
+        @if page > 1 || has_more {
+            nav.pager aria-label="Pages" {
+                @if page > 1 { a.button.quiet rel="prev" href=(path_of(page - 1)) { "← Previous" } }
+                span.muted { "Page " (page) }
+                @if has_more { a.button.quiet rel="next" href=(path_of(page + 1)) { "Next →" } }
+            }
+        }
+    }
+}

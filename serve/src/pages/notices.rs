@@ -1,0 +1,92 @@
+//! The small pages: the list of collections, and what is shown in place of a capture.
+
+use std::sync::Arc;
+
+use axum::http::StatusCode;
+use maud::html;
+use warcstore_format::{Result, Timestamp};
+use warcstore_query::{Capture, Match, Query};
+
+use super::{capture_path, empty, page, readable, with_urls};
+use crate::collection::{Collection, View};
+use crate::memento::exactly;
+use crate::reply::{Outcome, Refusal, Reply};
+
+const SUGGESTIONS: u64 = 10;
+
+pub(crate) fn home(collections: &[Arc<Collection>]) -> Reply {
+    if let [only] = collections {
+        return Reply::redirect(&format!("{}/", only.root));
+    }
+    page(
+        None,
+        "Collections",
+        html! {
+            h1 { "Collections" }
+            div.grid { @for collection in collections { a.card href={ (collection.root) "/" } { b { (collection.name) } } } }
+        },
+    )
+}
+
+pub(crate) fn refusal(refusal: &Refusal) -> Reply {
+    let title = refusal.status.canonical_reason().unwrap_or("Error");
+    let content = html! { h1 { (title) } p.card role="alert" { (refusal.message) } p { a href="/" { "Back to the start" } } };
+    page(None, title, content).status(refusal.status)
+}
+
+pub(crate) fn no_body(view: &View, capture: &Capture) -> Reply {
+    let advice = html! {
+        "The crawler saw this URL on " (readable(capture.time())) ", but the record that holds its content is not in this collection. See "
+        a href=(capture_path(view, capture)) { "its headers" } " or " a href=(view.path_of("*", &capture.url())) { "its other captures" } "."
+    };
+    let content =
+        html! { h1 { bdi { (capture.url()) } } (empty("The content of this capture is missing", advice)) };
+    page(Some(view), "Missing content", content).status(StatusCode::NOT_FOUND)
+}
+
+/// URLs like this one: with another query string, in its folder, on its host, or in its domain.
+fn nearby(view: &View, url: &str, time: Timestamp) -> Result<Vec<Capture>> {
+    let path = url.split(['?', '#']).next().unwrap_or(url);
+    let folder = path
+        .trim_end_matches('/')
+        .rsplit_once('/')
+        .map(|(folder, _)| folder)
+        .filter(|folder| !folder.ends_with('/'));
+    let scopes = [
+        (Some(path), Match::Prefix),
+        (folder, Match::Prefix),
+        (Some(url), Match::Host),
+        (Some(url), Match::Domain),
+    ];
+    let queries = scopes
+        .into_iter()
+        .filter_map(|(url, matching)| Some(Query::url(url?).matching(matching).latest().limit(SUGGESTIONS)));
+    for query in queries.filter(|query| query.check().is_ok()) {
+        let nearest = view.source.query(&query)?.filter_map(|latest| {
+            latest.and_then(|latest| view.source.first(&exactly(&latest.url()).closest(time))).transpose()
+        });
+        let found: Vec<Capture> = nearest.collect::<Result<_>>()?;
+        if !found.is_empty() {
+            return Ok(found);
+        }
+    }
+    Ok(Vec::new())
+}
+
+pub(crate) fn not_captured(view: &View, url: &str, time: Timestamp) -> Outcome {
+    let (found, only_redirects) = (nearby(view, url, time)?, view.source.first(&exactly(url))?.is_some());
+    let heading = if only_redirects {
+        "This URL was captured only as a redirect to itself"
+    } else {
+        "This URL was not captured"
+    };
+    let content = html! {
+        h1 { bdi { (url) } }
+        (empty(heading, html! {
+            @if found.is_empty() { "Nothing else from its site is here either. " }
+            a href={ (view.collection.root) "/search" } { "Search the collection" }
+        }))
+        @if !found.is_empty() { section.card { h2 { "Captured nearby" } (with_urls(view, found)) } }
+    };
+    Ok(page(Some(view), "Not captured", content).status(StatusCode::NOT_FOUND))
+}

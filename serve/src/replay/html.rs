@@ -1,0 +1,176 @@
+//! Rewriting a page as it streams, into UTF-8.
+
+use std::borrow::Cow;
+use std::cell::RefCell;
+use std::io::{self, Read, Write};
+
+use lol_html::html_content::{ContentType, Element, TextChunk};
+use lol_html::{HtmlRewriter, MemorySettings, Settings, element, end, text};
+use warcstore_format::markup::{Role, refresh_url};
+
+use super::addresses::Addresses;
+use super::banner;
+
+/// The most that is held of one tag, style sheet or `noscript`.
+const MAX_HELD_BYTES: usize = 16 << 20;
+/// A `noscript` and a `srcdoc` hold markup, which may hold more of them.
+const MAX_DEPTH: usize = 3;
+/// The banner goes before the first element that is not one of these.
+const BEFORE_CONTENT: [&str; 10] =
+    ["html", "head", "title", "meta", "link", "base", "style", "script", "noscript", "template"];
+
+struct State {
+    addresses: RefCell<Addresses>,
+    /// What is still to be put at the top of the page.
+    banner: RefCell<Option<String>>,
+}
+
+pub(super) fn rewrite(
+    page: &mut dyn Read,
+    addresses: Addresses,
+    banner: Option<String>,
+    output: &mut dyn Write,
+) -> io::Result<()> {
+    let mut decoder = addresses.encoding.new_decoder_with_bom_removal();
+    let (state, written) =
+        (State { addresses: addresses.into(), banner: banner.into() }, RefCell::new(Vec::new()));
+    let mut rewriter =
+        HtmlRewriter::new(state.settings(0), |bytes: &[u8]| written.borrow_mut().extend_from_slice(bytes));
+    let mut buffer = vec![0; 16 << 10];
+    loop {
+        let count = page.read(&mut buffer)?;
+        let mut text = String::with_capacity(decoder.max_utf8_buffer_length(count).unwrap_or(0));
+        let _ = decoder.decode_to_string(&buffer[..count], &mut text, count == 0);
+        rewriter.write(text.as_bytes()).map_err(io::Error::other)?;
+        output.write_all(&written.take())?;
+        if count == 0 {
+            rewriter.end().map_err(io::Error::other)?;
+            return output.write_all(&written.take());
+        }
+    }
+}
+
+impl State {
+    fn settings(&self, depth: usize) -> Settings<'_, 'static> {
+        let (mut styles, mut fallback) = (String::new(), String::new());
+        Settings::new()
+            .with_strict(false)
+            .with_memory_settings(MemorySettings::new().with_max_allowed_memory_usage(MAX_HELD_BYTES))
+            .append_element_content_handler(element!("*", move |element| self.element(element, depth)))
+            .append_element_content_handler(text!("style", move |chunk| {
+                replace_whole(chunk, &mut styles, |css| self.addresses.borrow().in_css(css))
+            }))
+            // With scripts off a browser shows this, but the rewriter takes it for text.
+            .append_element_content_handler(text!("noscript", move |chunk| {
+                replace_whole(chunk, &mut fallback, |markup| self.nested(markup, depth))
+            }))
+            .append_document_content_handler(end!(move |end| {
+                self.banner
+                    .borrow_mut()
+                    .take_if(|_| depth == 0)
+                    .inspect(|banner| end.append(banner, ContentType::Html));
+                Ok(())
+            }))
+    }
+
+    fn nested(&self, markup: &str, depth: usize) -> String {
+        if depth < MAX_DEPTH {
+            lol_html::rewrite_str(markup, self.settings(depth + 1)).unwrap_or_default()
+        } else {
+            String::new()
+        }
+    }
+
+    fn element(&self, element: &mut Element<'_, '_>, depth: usize) -> lol_html::HandlerResult {
+        let name = element.tag_name();
+        let value_of = |element: &Element<'_, '_>, name: &str| {
+            element.get_attribute(name).map(|raw| decoded(&raw).into_owned())
+        };
+        if name == "base" {
+            value_of(element, "href").inspect(|url| self.addresses.borrow_mut().declare_base(url));
+            element.remove();
+        } else if name == "meta"
+            && let Some(instruction) = value_of(element, "http-equiv")
+        {
+            self.note_refresh(&instruction, &value_of(element, "content").unwrap_or_default());
+            element.remove();
+        } else {
+            self.rewrite_attributes(element, &name, depth)?;
+        }
+        match self.banner.borrow_mut().take_if(|_| depth == 0 && !BEFORE_CONTENT.contains(&&*name)) {
+            Some(banner) if name == "body" => element.prepend(&banner, ContentType::Html),
+            // Anything before a frameset would undo it.
+            Some(banner) if name != "frameset" => element.before(&banner, ContentType::Html),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// The sandbox keeps a page from moving on by itself, so the banner offers the link.
+    fn note_refresh(&self, instruction: &str, content: &str) {
+        let url = refresh_url(content)
+            .filter(|_| instruction.trim().eq_ignore_ascii_case("refresh"))
+            .map(|url| &content[url]);
+        if let (Some(url), Some(banner)) =
+            (url, self.banner.borrow_mut().as_mut().filter(|banner| banner.len() < MAX_HELD_BYTES))
+        {
+            banner.push_str(&banner::onward(&self.addresses.borrow().rewritten(url, Role::Link), url));
+        }
+    }
+
+    fn rewrite_attributes(
+        &self,
+        element: &mut Element<'_, '_>,
+        name: &str,
+        depth: usize,
+    ) -> lol_html::HandlerResult {
+        let rel = element.get_attribute("rel").unwrap_or_default();
+        let attributes: Vec<(String, String)> =
+            element.attributes().iter().map(|found| (found.name(), found.value())).collect();
+        // A browser takes the first of two with one name, and so does `set_attribute`.
+        for (attribute, raw) in attributes.iter().rev() {
+            let value = decoded(raw);
+            let rewritten = match &**attribute {
+                "integrity" | "crossorigin" | "ping" => None,
+                // The sandbox lets a frame send only the whole window elsewhere.
+                "target" if !value.eq_ignore_ascii_case("_self") => Some("_top".to_owned()),
+                "style" if value.contains('(') => Some(self.addresses.borrow().in_css(&value)),
+                "srcdoc" => Some(self.nested(&value, depth)),
+                _ => match Role::of(name, attribute, &rel)
+                    .or(attribute.ends_with("href").then_some(Role::Link))
+                {
+                    Some(role) => Some(self.addresses.borrow().rewritten(&value, role)),
+                    None => continue,
+                },
+            };
+            match rewritten {
+                Some(value) => element
+                    .set_attribute(attribute, &value.replace('&', "&amp;"))
+                    .unwrap_or_else(|_| element.remove_attribute(attribute)),
+                None => element.remove_attribute(attribute),
+            }
+        }
+        Ok(())
+    }
+}
+
+fn decoded(raw: &str) -> Cow<'_, str> {
+    html_escape::decode_html_entities(raw)
+}
+
+/// Text comes in pieces, and is rewritten once it is all there.
+fn replace_whole(
+    chunk: &mut TextChunk<'_>,
+    held: &mut String,
+    rewrite: impl Fn(&str) -> String,
+) -> lol_html::HandlerResult {
+    if held.len() < MAX_HELD_BYTES {
+        held.push_str(chunk.as_str());
+    }
+    if chunk.last_in_text_node() {
+        chunk.replace(&rewrite(&std::mem::take(held)), ContentType::Html);
+    } else {
+        chunk.remove();
+    }
+    Ok(())
+}

@@ -1,0 +1,191 @@
+//! Giving an archived response to a browser.
+//!
+//! No archived script runs: a script can leave by navigating, which no content policy can stop.
+
+mod addresses;
+mod banner;
+mod html;
+
+use std::io::{self, Cursor, Read};
+
+use axum::http::{HeaderName, HeaderValue, StatusCode};
+use url::Url;
+use warcstore_format::surt::surt;
+use warcstore_format::text::header_text;
+use warcstore_format::{Error, Period, Timestamp};
+use warcstore_query::{Capture, encoding_of};
+
+use addresses::Addresses;
+
+use crate::collection::View;
+use crate::memento::{self, exactly};
+use crate::pages;
+use crate::reply::{Outcome, Reply};
+use crate::request::Request;
+
+const POLICY: &str = "sandbox allow-top-navigation-by-user-activation allow-downloads; default-src 'none'; \
+    img-src 'self' data:; media-src 'self' data:; font-src 'self' data:; style-src 'self' data: 'unsafe-inline'; \
+    frame-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors *";
+const MODIFIERS: [&str; 10] = ["", "id_", "im_", "js_", "cs_", "oe_", "if_", "fr_", "fw_", "mp_"];
+/// How many captures are tried for one that does not redirect to itself.
+const MAX_CANDIDATES: u64 = 100;
+/// The charset is found from this much of a page.
+const SAMPLE_BYTES: u64 = 64 << 10;
+/// A larger style sheet is not rewritten. The policy still keeps it from the live web.
+const MAX_CSS_BYTES: u64 = 8 << 20;
+/// Clients refuse a response with very many or very long headers.
+const MAX_ARCHIVED_HEADERS: usize = 60;
+const MAX_ARCHIVED_HEADER_BYTES: usize = 2000;
+
+/// The time and the modifier in a replay URL.
+pub(crate) struct Wanted {
+    time: Timestamp,
+    modifier: &'static str,
+}
+
+impl Wanted {
+    /// Nothing, if this part of a path is something else.
+    pub fn parse(text: &str) -> Outcome<Option<Wanted>> {
+        let (digits, rest) = text.split_at(text.bytes().take_while(u8::is_ascii_digit).count());
+        let Some(modifier) = MODIFIERS.into_iter().find(|&known| known == rest).filter(|_| !text.is_empty())
+        else {
+            return Ok(None);
+        };
+        let time = if digits.is_empty() {
+            Timestamp::MAX
+        } else {
+            digits.parse::<Period>().map_err(Error::from)?.end()
+        };
+        Ok(Some(Wanted { time, modifier }))
+    }
+}
+
+fn destination(capture: &Capture) -> Option<Url> {
+    Url::options().base_url(Url::parse(&capture.url()).ok().as_ref()).parse(capture.redirect()?).ok()
+}
+
+/// A redirect from http to https, or to `www.`, has its own key as its target, and would loop.
+fn redirects_to_itself(capture: &Capture) -> bool {
+    destination(capture).is_some_and(|target| surt(target.as_str().as_bytes()) == capture.urlkey())
+}
+
+/// The nearest capture that can be shown. Of those in one second, that with the very URL is preferred.
+pub(crate) fn choose(view: &View, url: &str, time: Timestamp) -> Outcome<Option<Capture>> {
+    let mut chosen: Option<Capture> = None;
+    for capture in view.source.query(&exactly(url).closest(time).limit(MAX_CANDIDATES))? {
+        let capture = capture?;
+        if chosen.as_ref().is_some_and(|chosen| {
+            chosen.url() == url || chosen.time().unix_seconds() != capture.time().unix_seconds()
+        }) {
+            break;
+        }
+        let is_better = chosen.is_none() || capture.url() == url;
+        if is_better && !redirects_to_itself(response_of(&capture)?.as_ref().unwrap_or(&capture)) {
+            chosen = Some(capture);
+        }
+    }
+    Ok(chosen)
+}
+
+/// The original of a revisit whose own status says nothing about the content.
+fn response_of(capture: &Capture) -> Outcome<Option<Capture>> {
+    Ok(if capture.status().is_none_or(|status| status == 304) { capture.original()? } else { None })
+}
+
+pub(crate) fn answer(view: View, request: &Request, wanted: &Wanted, url: &str) -> Outcome {
+    let Some(capture) = choose(&view, url, wanted.time)? else {
+        return pages::not_captured(&view, url, wanted.time);
+    };
+    let original = response_of(&capture)?;
+    let response = original.as_ref().unwrap_or(&capture);
+    let Some(body) = capture.body_reader()? else { return Ok(pages::no_body(&view, &capture)) };
+    let is_framed = matches!(request.header("sec-fetch-dest"), Some("iframe" | "frame"));
+    let mut reply =
+        with_body(&view, &capture, body, wanted.modifier, wanted.modifier.is_empty() && !is_framed)?;
+    // These statuses allow no body, or would make a browser act on our behalf.
+    let status = response.status().filter(|status| {
+        ![0..200, 304..305, 407..408, 600..u16::MAX].iter().any(|range| range.contains(status))
+    });
+    reply =
+        reply.status(status.and_then(|status| StatusCode::from_u16(status).ok()).unwrap_or(StatusCode::OK));
+    if let Some(target) = destination(response) {
+        reply = reply.with(
+            "location",
+            &view.path_of(format_args!("{}{}", capture.time(), wanted.modifier), target.as_str()),
+        );
+    }
+    let archived = capture.http_headers()?.unwrap_or_default();
+    for (name, value) in archived
+        .iter()
+        .filter(|(name, value)| name.len() + value.len() < MAX_ARCHIVED_HEADER_BYTES)
+        .take(MAX_ARCHIVED_HEADERS)
+    {
+        let value = HeaderValue::try_from(value.replace(char::is_control, " "));
+        if let (Ok(name), Ok(value)) = (HeaderName::try_from(format!("x-archive-orig-{name}")), value) {
+            reply.head.headers_mut().append(name, value);
+        }
+    }
+    // A sandboxed page is of no origin, and a browser loads a font from another only if that allows it.
+    let is_font = capture.mime().is_some_and(|mime| mime.contains("font"));
+    Ok(if is_font { reply.with("access-control-allow-origin", "*") } else { reply }
+        .with("content-security-policy", POLICY)
+        .with("x-dns-prefetch-control", "off")
+        .with("referrer-policy", "no-referrer")
+        .with("memento-datetime", &capture.time().to_http_date())
+        .with(
+            "content-location",
+            &format!(
+                "{}{}",
+                view.origin,
+                view.path_of(format_args!("{}{}", capture.time(), wanted.modifier), &capture.url())
+            ),
+        )
+        .with("link", &memento::links(&view, &capture)))
+}
+
+fn with_body(
+    view: &View,
+    capture: &Capture,
+    mut body: impl Read + 'static,
+    modifier: &str,
+    has_banner: bool,
+) -> Outcome {
+    let (content_type, mut start) = (capture.content_type()?, Vec::new());
+    let is_css = modifier != "id_" && (modifier == "cs_" || capture.mime() == Some("text/css"));
+    (&mut body).take(if is_css { MAX_CSS_BYTES } else { SAMPLE_BYTES }).read_to_end(&mut start)?;
+    let mime = capture
+        .mime()
+        .filter(|mime| mime.contains('/') && !mime.contains("unknown"))
+        .or_else(|| warcstore_query::detect_mime(&start));
+    let is_html = matches!(mime, Some("text/html" | "application/xhtml+xml"));
+    let encoding =
+        |start: &[u8]| encoding_of(start, is_html, content_type.as_deref(), capture.host().as_deref());
+    if is_css && !is_html && (start.len() as u64) < MAX_CSS_BYTES {
+        let css =
+            Addresses::new(view, capture, encoding_rs::UTF_8).in_css(&encoding(&start).decode(&start).0);
+        return Ok(Reply::text("text/css; charset=utf-8", css));
+    } else if is_html && modifier != "id_" {
+        let (addresses, banner) = (
+            Addresses::new(view, capture, encoding(&start)),
+            has_banner.then(|| banner::of(view, capture)).transpose()?,
+        );
+        let mut body = Cursor::new(start).chain(body);
+        return Ok(Reply::new("text/html; charset=utf-8", move |output| {
+            Ok(html::rewrite(&mut body, addresses, banner, output)?)
+        }));
+    }
+    let declared = content_type
+        .as_deref()
+        .map(header_text)
+        .filter(|text| mime.is_some_and(|mime| text.to_ascii_lowercase().starts_with(mime)));
+    // A browser takes the last of several types, and a multipart one could hold a page with no policy.
+    let is_plain = |text: &&str| !text.contains(',') && !text.to_ascii_lowercase().starts_with("multipart/");
+    let content_type = declared
+        .as_deref()
+        .filter(is_plain)
+        .or(mime.filter(is_plain))
+        .unwrap_or("application/octet-stream")
+        .to_owned();
+    let mut body = Cursor::new(start).chain(body);
+    Ok(Reply::new(&content_type, move |output| Ok(io::copy(&mut body, output).map(drop)?)))
+}

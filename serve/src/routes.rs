@@ -1,0 +1,80 @@
+//! Which handler answers which path.
+
+use std::sync::Arc;
+
+use axum::http::{Method, Response, StatusCode};
+use bytes::Bytes;
+use percent_encoding::percent_decode_str;
+use warcstore_format::text::url_text;
+
+use crate::cdx::{self, Dialect};
+use crate::collection::View;
+use crate::reply::{Outcome, Refusal};
+use crate::request::Request;
+use crate::server::App;
+use crate::worker::Patience;
+use crate::{files, memento, pages, replay, xml};
+
+fn decoded(text: &str) -> String {
+    url_text(&percent_decode_str(text).collect::<Vec<u8>>()).into_owned()
+}
+
+pub(crate) fn route(app: &App, request: &Request, patience: &Arc<Patience>) -> Outcome {
+    if ![Method::GET, Method::HEAD].contains(request.method()) {
+        return Err(Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "this server is read-only"));
+    }
+    let target = request.target().strip_prefix('/').unwrap_or_default();
+    let (name, rest) = target.split_at(target.find(['/', '?']).unwrap_or(target.len()));
+    let Some(collection) = app.collections.iter().find(|collection| collection.name == decoded(name)) else {
+        return match name {
+            "" => Ok(pages::home(&app.collections)),
+            _ => Err(Refusal::not_found(format!("there is no collection named {:?}", decoded(name)))),
+        };
+    };
+    // An archived URL keeps its own query string, so `rest` does.
+    let (view, rest) =
+        (View::new(collection, request.origin(), patience), rest.strip_prefix('/').unwrap_or(rest));
+    let path = rest.split('?').next().unwrap_or_default();
+    match path {
+        "xmlquery" => Ok(xml::answer(view, request)),
+        "" | "cdx" if request.get("q").is_some() => Ok(xml::answer(view, request)),
+        "" => pages::overview(&view),
+        "cdx" => cdx::answer(view, request, Dialect::Pywb),
+        "cdx/search/cdx" => cdx::answer(view, request, Dialect::InternetArchive),
+        "search" => pages::search(&view, request),
+        "download" => pages::download(view, request),
+        "capture" => pages::capture(&view, request),
+        _ if let Some(name) = path.strip_prefix("warcs/") => files::answer(&view, request, &decoded(name)),
+        _ if let Some(url) = rest.strip_prefix("timemap/link/") => memento::time_map(view, archived_url(url)),
+        _ if let Some(url) = rest.strip_prefix("*/") => pages::history(&view, &archived_url(url), None),
+        _ if let Some((page, url)) = rest.strip_prefix("history/").and_then(|rest| rest.split_once('/')) => {
+            pages::history(&view, &archived_url(url), page.parse().ok())
+        }
+        _ if let Some((when, url)) = rest.split_once('/')
+            && let Some(wanted) = replay::Wanted::parse(when)? =>
+        {
+            replay::answer(view, request, &wanted, &archived_url(url))
+        }
+        _ => memento::time_gate(&view, request, &archived_url(rest)),
+    }
+}
+
+/// cdx_toolkit encodes the whole URL, colon and all.
+fn archived_url(text: &str) -> String {
+    let start = text.get(..8).unwrap_or_default().to_ascii_lowercase();
+    if start.starts_with("http%3a") || start.starts_with("https%3a") {
+        decoded(text)
+    } else {
+        text.to_owned()
+    }
+}
+
+/// A refusal as a page for a browser, and as JSON for any other client.
+pub(crate) fn explain(request: &Request, refusal: Refusal) -> Response<Bytes> {
+    let is_browser = request.header("accept").is_some_and(|accepted| accepted.contains("text/html"));
+    if is_browser && request.method() == Method::GET {
+        pages::refusal(&refusal).into_response()
+    } else {
+        refusal.into_response()
+    }
+}

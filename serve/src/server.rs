@@ -1,0 +1,140 @@
+//! Setting a server up and running it.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use tokio::net::TcpSocket;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::Semaphore;
+use warcstore_format::{Error, Result};
+
+use crate::access::Access;
+use crate::collection::Collection;
+use crate::{connections, limits, worker};
+
+const REFRESH_INTERVAL: Duration = Duration::from_secs(1);
+
+pub(crate) type Log = Arc<dyn Fn(&str) + Send + Sync>;
+
+/// What all requests share.
+pub(crate) struct App {
+    pub collections: Vec<Arc<Collection>>,
+    pub access: Access,
+    pub workers: Arc<Semaphore>,
+    pub query_time: Duration,
+    pub log: Log,
+}
+
+/// A read-only HTTP server. Each store, or folder of stores, is a collection named after its folder.
+#[must_use]
+pub struct Server {
+    stores: Vec<PathBuf>,
+    address: SocketAddr,
+    token: Option<String>,
+    is_public: bool,
+    query_time: Duration,
+    log: Log,
+}
+
+impl Server {
+    /// A server for these stores, on 127.0.0.1:8090.
+    pub fn new(stores: impl IntoIterator<Item = impl AsRef<Path>>) -> Server {
+        Server {
+            stores: stores.into_iter().map(|store| store.as_ref().to_owned()).collect(),
+            address: (Ipv4Addr::LOCALHOST, 8090).into(),
+            token: None,
+            is_public: false,
+            query_time: limits::QUERY_TIME,
+            log: Arc::new(|_| {}),
+        }
+    }
+
+    /// Listens here. An address that is not loopback needs [`Server::token`] or [`Server::public`].
+    pub fn listen(self, address: SocketAddr) -> Server {
+        Server { address, ..self }
+    }
+
+    /// Answers only requests with this secret, as a bearer token or as the password of any user.
+    pub fn token(self, token: &str) -> Server {
+        Server { token: Some(token.to_owned()), ..self }
+    }
+
+    /// Allows any address with no token, and any Host header.
+    pub fn public(self, is_public: bool) -> Server {
+        Server { is_public, ..self }
+    }
+
+    /// How long a query may work without giving the next 64 KB of its response. The default is 30 seconds.
+    pub fn query_time(self, query_time: Duration) -> Server {
+        Server { query_time, ..self }
+    }
+
+    /// Reports the server's own failures.
+    pub fn on_error(self, report: impl Fn(&str) + Send + Sync + 'static) -> Server {
+        Server { log: Arc::new(report), ..self }
+    }
+
+    /// Serves until SIGTERM or SIGINT. `on_listening` is given the address once requests can be made.
+    pub fn run(self, on_listening: impl FnOnce(SocketAddr)) -> Result<()> {
+        let access = Access::new(self.address, self.token.as_deref(), self.is_public)?;
+        let mut collections: Vec<Arc<Collection>> = Vec::new();
+        for store in &self.stores {
+            let collection = Collection::open(store)?;
+            if collections.iter().any(|other| other.name == collection.name) {
+                return Err(Error::InvalidArgument(format!(
+                    "two of the stores are named {:?}",
+                    collection.name
+                )));
+            }
+            collections.push(Arc::new(collection));
+        }
+        let workers = Arc::new(Semaphore::new(limits::WORKERS));
+        let app = Arc::new(App { collections, access, workers, query_time: self.query_time, log: self.log });
+        let failed = |error| Error::io(format!("listening on {}", self.address), error);
+        let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build().map_err(failed)?;
+        let outcome = runtime.block_on(serve(app, self.address, on_listening));
+        runtime.shutdown_timeout(Duration::from_secs(1));
+        outcome.map_err(failed)
+    }
+}
+
+async fn serve(
+    app: Arc<App>,
+    address: SocketAddr,
+    on_listening: impl FnOnce(SocketAddr),
+) -> std::io::Result<()> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(true)?;
+    socket.bind(address)?;
+    let listener = socket.listen(limits::CONNECTIONS as u32)?;
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    tokio::spawn(keep_fresh(Arc::clone(&app)));
+    on_listening(listener.local_addr()?);
+    let stop = async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    };
+    // Archived URLs hold anything, so routes.rs matches the raw path itself.
+    connections::serve(listener, Router::new().fallback(worker::answer).with_state(app), stop).await;
+    Ok(())
+}
+
+/// A store that cannot be opened again goes on being served as it was.
+async fn keep_fresh(app: Arc<App>) {
+    let mut reported = Vec::new();
+    loop {
+        tokio::time::sleep(REFRESH_INTERVAL).await;
+        let collections = app.collections.clone();
+        let refresh = move || {
+            collections.iter().filter_map(|one| one.refresh().err()).map(|error| error.to_string()).collect()
+        };
+        let failures: Vec<String> = tokio::task::spawn_blocking(refresh).await.unwrap_or_default();
+        failures.iter().filter(|failure| !reported.contains(*failure)).for_each(|failure| (app.log)(failure));
+        reported = failures;
+    }
+}

@@ -1,0 +1,61 @@
+//! `warcstore serve`
+
+use std::net::ToSocketAddrs;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::Args;
+use warcstore::{Error, Result, Server};
+
+use crate::Outcome;
+use crate::console::Console;
+
+#[derive(Args)]
+pub struct ServeArguments {
+    /// Stores, or folders of stores. Each is a collection, named after its folder
+    #[arg(required = true, value_name = "STORE")]
+    stores: Vec<PathBuf>,
+
+    /// The address and port to listen on
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8090")]
+    listen: String,
+
+    /// A secret that clients give as a bearer token or a password [default: $WARCSTORE_TOKEN]
+    #[arg(long, value_name = "SECRET")]
+    token: Option<String>,
+
+    /// Allow any address with no token, and any Host header
+    #[arg(long)]
+    public: bool,
+
+    /// How long a query may work without giving more of its response
+    #[arg(long, value_name = "SECONDS", default_value = "30", value_parser = seconds)]
+    query_time: Duration,
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    text.parse()
+        .ok()
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
+        .ok_or("write a number of seconds")
+}
+
+pub fn serve(arguments: &ServeArguments, console: &Console) -> Result<Outcome> {
+    let address = arguments.listen.to_socket_addrs().ok().and_then(|mut addresses| addresses.next());
+    let invalid = || {
+        Error::InvalidArgument(format!(
+            "{:?} is not an address: write one such as 127.0.0.1:8090",
+            arguments.listen
+        ))
+    };
+    let log = console.clone();
+    let mut server = Server::new(&arguments.stores)
+        .listen(address.ok_or_else(invalid)?)
+        .public(arguments.public)
+        .query_time(arguments.query_time)
+        .on_error(move |message| log.say(format_args!("error: {message}")));
+    if let Some(token) = arguments.token.clone().or_else(|| std::env::var("WARCSTORE_TOKEN").ok()) {
+        server = server.token(&token);
+    }
+    server.run(|address| console.print(format_args!("Serving on http://{address}/"))).map(|()| Outcome::Done)
+}

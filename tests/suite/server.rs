@@ -1,0 +1,296 @@
+//! The server's protocols and pages. tests/outside has real clients use them.
+
+use std::time::{Duration, Instant};
+
+use serde_json::json;
+
+use crate::archives::{DATE, Record, gzip, gzip_warc, pages, plain_warc, sha1};
+use crate::client::Served;
+use crate::harness::Scratch;
+
+const HOME: &str = "http://example.org/";
+
+fn history() -> (Scratch, Served) {
+    let records = [
+        Record::page(HOME, "2010-01-01T00:00:00Z", "one"),
+        Record::revisit(HOME, "2011-06-01T00:00:00Z").with("WARC-Payload-Digest", sha1("one")),
+        Record::page(HOME, "2012-01-01T00:00:00Z", "two"),
+        Record::http(
+            "http://www.example.org/",
+            "2013-01-01T00:00:00Z",
+            "301 X\r\nLocation: https://example.org/",
+            "",
+        ),
+        Record::http("http://example.org/old", DATE, "302 X\r\nLocation: /a?b=1&c\r\nSet-Cookie: a=b", ""),
+        Record::typed("http://cdn.example.org/a b.png", DATE, "image/png", "png"),
+        Record::revisit("http://example.org/lost", DATE).with("WARC-Payload-Digest", sha1("lost")),
+    ];
+    let scratch = Scratch::with_store(&[("a b.warc.gz", gzip_warc(&records))]);
+    let served = Served::start(&scratch, "store");
+    (scratch, served)
+}
+
+#[test]
+fn both_cdx_dialects_select_filter_and_sort() {
+    let (_scratch, served) = history();
+    let years = |route: &str, parameters: &str| -> String {
+        served
+            .text(&format!("/store/{route}?fl=timestamp&{parameters}"))
+            .lines()
+            .map(|line| &line[2..4])
+            .collect::<Vec<_>>()
+            .join(" ")
+    };
+    for (parameters, in_pywb, in_internet_archive) in [
+        ("url=example.org&closest=&sort=closest", "10 11 12 13", "10 11 12 13"),
+        ("url=example.org&from=2011&to=2012&sort=reverse", "12 11", "12 11"),
+        ("url=example.org&closest=2011&sort=closest&limit=2", "12 11", "12 11"),
+        ("url=*.example.org&filter=mime:image", "20", ""),
+        ("url=example.org&matchType=host&filter=~status:3.", "13 20", ""),
+        ("url=example.org/*&filter=statuscode:3..", "", "13 20"),
+        ("url=example.org&filter=!mimetype:warc/revisit&filter=!=status:301", "10 12", "10 12"),
+        ("url=example.org&collapse=digest", "10 12 13", "10 12 13"),
+        ("url=example.org&limit=-2", "", "12 13"),
+        ("url=example.org&offset=3", "13", "13"),
+        ("url=nothing.example", "", ""),
+    ] {
+        assert_eq!(
+            (&*years("cdx", parameters), &*years("cdx/search/cdx", parameters)),
+            (in_pywb, in_internet_archive),
+            "{parameters}"
+        );
+    }
+    let digest = &sha1("one")[5..];
+    assert!(served.text("/store/cdx?url=example.org").starts_with(&format!(
+        r#"org,example)/ 20100101000000 {{"url": "{HOME}", "mime": "text/html", "status": "200", "digest": "{digest}", "length": "#
+    )));
+    let resolved =
+        served.get("/store/cdx?url=example.org&from=2011&limit=1&output=json&resolveRevisits=true").json();
+    assert_eq!([&resolved["mime"], &resolved["status"], &resolved["orig.offset"]], ["text/html", "200", "0"]);
+    assert_eq!(
+        served.get("/store/cdx/search/cdx?url=cdn.example.org/*&output=json&fl=original,statuscode").json(),
+        json!([["original", "statuscode"], ["http://cdn.example.org/a b.png", "200"]])
+    );
+    for mistake in [
+        "fl=timestmap",
+        "filter=stauts:200",
+        "collapse=x",
+        "filter=~url:(",
+        "limit=x",
+        "from=x",
+        "output=x",
+        "matchType=x",
+        "resumeKey=x",
+    ] {
+        assert!(
+            served.get(&format!("/store/cdx?url=example.org&{mistake}")).has_status(400).json()["message"]
+                .is_string()
+        );
+    }
+    served.get("/store/cdx").has_status(400).shows(&["url"]);
+}
+
+#[test]
+fn pages_and_resume_keys_give_each_row_once() {
+    let twins: Vec<Record> =
+        (0..3500).map(|n| Record::page(&format!("{HOME}{}", n / 7), DATE, n.to_string())).collect();
+    let scratch = Scratch::with_store(&[("a.warc", plain_warc(&twins))]);
+    let served = Served::start(&scratch, "store");
+    let target = "/store/cdx?url=*.example.org&pageSize=1";
+    assert_eq!(
+        served.get(&format!("{target}&showNumPages=true")).json(),
+        json!({"pages": 2, "pageSize": 1, "blocks": 2})
+    );
+    assert_eq!(
+        [0, 1].map(|page| served.text(&format!("{target}&page={page}"))).concat(),
+        served.text(target)
+    );
+    served.get(&format!("{target}&page=2")).has_status(400);
+    assert_eq!(served.text("/store/cdx/search/cdx?url=*.example.org&page=1&output=json"), "");
+
+    for order in ["", "&sort=reverse", "&closest=2020", "&collapse=urlkey"] {
+        let target = format!("/store/cdx/search/cdx?url=example.org/1*{order}");
+        let (mut rows, mut key) = (String::new(), Some(String::new()));
+        while let Some(resumed) = key {
+            let text = served.text(&format!("{target}&limit=30&showResumeKey=true&resumeKey={resumed}"));
+            key = text.split_once("\n\n").map(|(_, key)| key.trim().to_owned());
+            rows.extend(text.lines().take_while(|line| !line.is_empty()).flat_map(|line| [line, "\n"]));
+        }
+        assert_eq!(rows, served.text(&target), "{order}");
+    }
+}
+
+#[test]
+fn the_xml_query_lists_captures_and_urls() {
+    let (_scratch, served) = history();
+    let ask = |terms: &str| served.get(&format!("/store/xmlquery?q={terms}")).has_status(200);
+    ask("type%3Aurlquery+url%3Ahttp%253A%252F%252Fexample.org%252F+date%3A2012&count=2&start_page=2").shows(
+        &[
+            "<results><result><urlkey>org,example)/</urlkey><capturedate>20120101000000</capturedate>",
+            "<closest>true</closest></result><result>",
+            "<numreturned>2</numreturned><numresults>4</numresults>",
+        ],
+    );
+    ask("type:prefixquery+url:example.org/")
+        .shows(&["<numcaptures>4</numcaptures><numversions>3</numversions>", "<numresults>3<"]);
+    ask("type:urlquery+url:no.example/%3C").shows(&["<title>Resource Not In Archive</title>", "&lt;"]);
+    ask("type:urlquery").shows(&["<title>Bad Query Exception</title>"]);
+}
+
+#[test]
+fn ranges_of_files_are_served_as_they_were() {
+    let (scratch, served) = history();
+    let (file, target) = (scratch.read("in/a b.warc.gz"), "/store/warcs/a%20b.warc.gz");
+    let size = file.len();
+    for (range, expected) in
+        [("10-499", 10..500), ("700-", 700..size), ("-5", size - 5..size), ("3-99999", 3..size)]
+    {
+        let response = served.get_with(target, &format!("Range: bytes={range}")).has_status(206);
+        assert_eq!(
+            response.header("Content-Range").unwrap(),
+            format!("bytes {}-{}/{size}", expected.start, expected.end - 1)
+        );
+        assert_eq!(response.body, file[expected]);
+    }
+    assert_eq!(
+        served.get(&format!("{target}?op=OPEN&offset=5&length=600")).has_status(200).body,
+        file[5..605]
+    );
+    assert_eq!(served.get(target).body, file);
+    served.get_with(target, &format!("Range: bytes={size}-")).has_status(416);
+    served.get("/store/warcs/../store/WARCSTORE").has_status(404);
+}
+
+#[test]
+fn files_of_one_name_in_two_shards_are_told_apart() {
+    let scratch = Scratch::new();
+    for n in 0..2 {
+        scratch.write(&format!("{n}/a.warc"), pages(2)[n].plain());
+        scratch.run(&format!("ingest shards/{n} {n}")).quietly();
+    }
+    let served = Served::start(&scratch, "shards");
+    assert_eq!(served.text("/shards/cdx?url=example.org/*&fl=filename"), "a.warc\na~2.warc\n");
+    assert_eq!(served.get("/shards/warcs/a~2.warc").body, scratch.read("1/a.warc"));
+}
+
+#[test]
+fn memento_negotiates_and_lists() {
+    let (_scratch, served) = history();
+    let gate = served
+        .get_with("/store/http://example.org/", "Accept-Datetime: Sun, 01 May 2011 00:00:00 GMT")
+        .has_status(302);
+    assert_eq!(gate.header("Location"), Some("http://localhost/store/20110601000000/http://example.org/"));
+    assert_eq!((gate.header("Vary"), gate.header("Memento-Datetime")), (Some("accept-datetime"), None));
+    served.get_with("/store/http://example.org/", "Accept-Datetime: yesterday").has_status(400);
+
+    let memento = served.get("/store/201106id_/http%3A//example.org/").has_status(200);
+    assert_eq!(
+        (&*memento.text(), memento.header("Memento-Datetime")),
+        ("one", Some("Wed, 01 Jun 2011 00:00:00 GMT"))
+    );
+    assert!(memento.header("Link").unwrap().starts_with(r#"<http://example.org/>; rel="original", <http://localhost/store/http://example.org/>; rel="timegate""#));
+    assert_eq!(served.text("/store/2013id_/example.org"), "two", "a redirect to itself is passed over");
+
+    let map = served.get("/store/timemap/link/example.org").shows(&[
+        r#"from="Fri, 01 Jan 2010 00:00:00 GMT""#,
+        "first memento",
+        "last memento",
+    ]);
+    assert_eq!(map.text().lines().count(), 7);
+}
+
+#[test]
+fn replay_keeps_every_address_in_the_archive() {
+    let page = b"<!doctype html><meta charset=windows-1251><base href=/d/><meta http-equiv=refresh content='0;url=next'>\
+        <link rel=stylesheet href=s.css integrity=x><style>p{background:url(b.png)}</style>\
+        <p style='background:url(&quot;c.png&quot;)'>\xc4\xe0<a href='//other.org/?a&amp;q=\xc4' target=_blank>x</a><a href=#top>y</a>\
+        <img srcset='1.png, 2.png 2x'><noscript><a href=http://live.example>z</a></noscript><iframe src=f></iframe>";
+    let records = [
+        Record::http(HOME, DATE, "200 OK\r\nContent-Type: text/html\r\nContent-Encoding: gzip", gzip(page)),
+        Record::typed("http://example.org/d/s.css", DATE, "text/css", "@import '../t.css';"),
+        Record::page(HOME, "2021", ""),
+    ];
+    let scratch = Scratch::with_store(&[("a.warc.gz", gzip_warc(&records))]);
+    let served = Served::start(&scratch, "store");
+    let text = served.text("/store/202003/http://example.org/").replace("/store/20200304050607", "@");
+    for part in [
+        "<link rel=stylesheet href=\"@cs_/http://example.org/d/s.css\">",
+        "url(@im_/http://example.org/d/b.png)",
+        "@im_/http://example.org/d/c.png",
+        "Да<a href=\"@/http://other.org/?a&amp;q=%C4\" target=\"_top\">",
+        "href=\"#top\"",
+        "srcset=\"@im_/http://example.org/d/1.png, @im_/http://example.org/d/2.png 2x\"",
+        "@/http://live.example/",
+        "@if_/http://example.org/d/f",
+        "href=\"@/http://example.org/d/next\"",
+        "Captured 2020-03-04 05:06:07",
+        "href=\"/store/20210101000000/http://example.org/\" rel=\"next\"",
+    ] {
+        assert!(text.contains(part), "{part} is not in {text}");
+    }
+    assert!(!text.contains("<base") && !text.contains("rel=\"prev\"") && text.starts_with("<!doctype html>"));
+    assert_eq!(
+        served.text("/store/2020cs_/example.org/d/s.css"),
+        "@import '/store/20200304050607cs_/http://example.org/t.css';"
+    );
+    assert_eq!(served.get("/store/202003id_/example.org").body, page);
+
+    let (_scratch, served) = history();
+    let redirect = served.get("/store/2020/http://example.org/old").has_status(302);
+    assert_eq!(redirect.header("Location"), Some("/store/20200304050607/http://example.org/a?b=1&c"));
+    assert_eq!(
+        (redirect.header("Set-Cookie"), redirect.header("X-Archive-Orig-Set-Cookie")),
+        (None, Some("a=b"))
+    );
+    served
+        .get("/store/2020/http://example.org/never")
+        .has_status(404)
+        .shows(&["was not captured", "http://example.org/old"]);
+    served.get("/store/2020id_/http://example.org/lost").has_status(404).shows(&["is missing"]);
+}
+
+#[test]
+fn the_pages_show_and_download_a_collection() {
+    let (scratch, served) = history();
+    served.get("/store/").shows(&["Captures by month", "image/png", "a b.warc.gz"]);
+    served
+        .get("/store/search?url=*.example.org&status=3xx&match=&from=")
+        .shows(&["2 captures", "example.org/old"]);
+    served.get("/store/search?url=example.org/none").shows(&["No captures match"]);
+    served.get("/store/search?from=soon").has_status(400).shows(&["is not a time"]);
+    served.get("/store/*/example.org").shows(&["4 captures, 2 changes", "same as before"]);
+    served.get("/store/capture?url=example.org&at=20110601000000").shows(&[
+        "<pre>one</pre>",
+        "Content-Type: text/html",
+        "as captured on",
+    ]);
+    assert_eq!(
+        served.text("/store/download?mime=text/html&format=csv"),
+        scratch.run("query store --mime text/html --format csv").text()
+    );
+    scratch.write("got.warc.gz", served.get("/store/download?from=2011&to=2011&format=warc").body);
+    assert_eq!(scratch.run("get got.warc.gz example.org").text(), "one");
+}
+
+#[test]
+fn new_files_show_without_a_restart_and_no_request_fails_meanwhile() {
+    let scratch = Scratch::new();
+    std::fs::create_dir(scratch.path("shards")).unwrap();
+    let served = Served::start(&scratch, "shards");
+    served.get("/shards/").shows(&["No captures yet"]);
+    for round in 0..6 {
+        let records: Vec<Record> =
+            (0..2000).map(|n| Record::page(&format!("{HOME}{round}/{n}"), DATE, "x".repeat(2000))).collect();
+        scratch.write(&format!("{round}.warc"), [plain_warc(&records), b"junk".to_vec()].concat());
+        let mut ingest =
+            scratch.command(&format!("ingest shards/{} {round}.warc", round / 4)).spawn().unwrap();
+        let started = Instant::now();
+        while served.text(&format!("/shards/cdx?url=example.org/{round}/1999")).is_empty() {
+            assert!(round == 0 || served.text("/shards/2020id_/example.org/0/7").len() == 2000);
+            assert!(started.elapsed() < Duration::from_secs(120), "round {round} never showed");
+            std::thread::sleep(Duration::from_millis(3));
+        }
+        ingest.wait().unwrap();
+    }
+    served.get("/shards/").shows(&["class=\"problem\"><li>offset "]);
+}
