@@ -75,6 +75,15 @@ pub enum Error {
         source: io::Error,
     },
 
+    /// A server did not give a file.
+    #[error("{location}: {reason}")]
+    #[non_exhaustive]
+    Remote {
+        /// The file, without any credentials.
+        location: String,
+        /// What went wrong.
+        reason: String,
+    },
     /// A function of the caller's failed.
     #[error("{0}")]
     Custom(Box<dyn std::error::Error + Send + Sync>),
@@ -92,6 +101,10 @@ impl Error {
 
     pub fn temporary(source: io::Error) -> Error {
         Error::io("a temporary file", source)
+    }
+
+    pub fn remote(location: impl fmt::Display, reason: impl Into<String>) -> Error {
+        Error::Remote { location: location.to_string(), reason: reason.into() }
     }
 
     pub fn wrong_kind(path: impl Into<PathBuf>, expected: &'static str) -> Error {

@@ -44,7 +44,8 @@ pub struct ScratchIndex<Note> {
 }
 
 impl<'a> Ingest<'a> {
-    /// An ingest of files, folders (with all below them), glob patterns, or `-` for standard input.
+    /// An ingest of files, folders (with all below them), glob patterns, remote locations, lists of paths,
+    /// or `-` for standard input.
     pub fn new(inputs: impl IntoIterator<Item = impl AsRef<Path>>) -> Ingest<'a> {
         Ingest {
             inputs: inputs.into_iter().map(|input| input.as_ref().to_owned()).collect(),

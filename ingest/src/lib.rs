@@ -4,12 +4,17 @@
 
 mod ingest;
 mod input;
+mod inputs;
+mod list;
 mod loader;
 mod names;
+mod place;
 mod registry;
 mod report;
 
 pub use ingest::{Ingest, Observer, ScratchIndex};
-pub use input::{Input, Inputs, Opened, stamp};
+pub use input::{Input, Opened, stamp};
+pub use inputs::Inputs;
 pub use names::{Names, finished_name};
+pub use place::{is_remote, shown};
 pub use report::{IngestReport, Progress};

@@ -127,9 +127,13 @@ impl<Note: Send + 'static> Visitor for Loader<'_, Note> {
             self.notes.insert(Location { file: file.record.id, place: piece.place }, note);
         }
         match self.store_piece(file, piece, packed, bytes) {
-            Err(Error::Io { source, .. }) => {
+            Err(error @ (Error::Io { .. } | Error::Remote { .. })) => {
                 file.has_failed = true;
-                self.problem(file.input.unreadable(&source))
+                self.problem(file.input.unreadable(&if let Error::Io { source, .. } = error {
+                    source
+                } else {
+                    error.into()
+                }))
             }
             Err(stop @ (Error::Damaged(_) | Error::Interrupted)) => {
                 self.writer.commit(&file.record).and(Err(stop))

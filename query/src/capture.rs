@@ -28,7 +28,7 @@ use crate::{Field, revisit};
 pub struct Capture {
     pub(crate) row: Row,
     pub(crate) context: Arc<Context>,
-    lazy: OnceLock<Box<Lazy>>,
+    lazy: OnceLock<Arc<Lazy>>,
 }
 
 /// What has been read or worked out so far.
@@ -261,14 +261,15 @@ impl Capture {
     }
 
     /// How much memory the record and the body hold.
-    pub(crate) fn held_bytes(&self) -> usize {
+    #[doc(hidden)]
+    pub fn held_bytes(&self) -> usize {
         self.lazy.get().and_then(|lazy| lazy.body.get()?.as_ref()).map_or(0, |body| body.len())
     }
 
     /// Frees the record and the body, but keeps the values that came from them.
     #[doc(hidden)]
     pub fn release(&mut self) {
-        if let Some(lazy) = self.lazy.get_mut() {
+        if let Some(lazy) = self.lazy.get_mut().and_then(Arc::get_mut) {
             lazy.record = Mutex::default();
             if lazy.content.get().is_some_and(Option::is_some) {
                 lazy.content = OnceLock::new();
@@ -280,7 +281,7 @@ impl Capture {
     }
 
     fn lazy(&self) -> &Lazy {
-        self.lazy.get_or_init(Box::default)
+        self.lazy.get_or_init(Arc::default)
     }
 
     #[doc(hidden)]
@@ -382,6 +383,14 @@ impl Capture {
                 Ok(of_large(measures.get_or_init(|| (length, hasher.finish_hex()))))
             }
         }
+    }
+}
+
+/// A clone shares what has been read and worked out.
+impl Clone for Capture {
+    fn clone(&self) -> Capture {
+        let lazy = Arc::clone(self.lazy.get_or_init(Arc::default)).into();
+        Capture { row: self.row.clone(), context: Arc::clone(&self.context), lazy }
     }
 }
 

@@ -151,14 +151,8 @@ impl Field {
     }
 
     /// Reads names with commas between them. Commas within brackets belong to a field.
-    pub fn parse_list(mut names: &str) -> Result<Vec<Field>> {
-        let mut fields = Vec::new();
-        while let Some(comma) = find_outside_brackets(names, &[',']) {
-            fields.push(names[..comma].parse()?);
-            names = &names[comma + 1..];
-        }
-        fields.push(names.parse()?);
-        Ok(fields)
+    pub fn parse_list(names: &str) -> Result<Vec<Field>> {
+        split_fields(names).map(str::parse).collect()
     }
 
     /// A field of your own, which `derive` works out from the values of `inputs`.
@@ -210,6 +204,16 @@ impl Field {
     fn named(&self) -> &'static (&'static str, Field, Cost, FieldType, &'static str) {
         NAMED.iter().find(|named| named.1 == *self).unwrap_or(&NAMED[0])
     }
+}
+
+/// The names in a list of fields.
+pub fn split_fields(list: &str) -> impl Iterator<Item = &str> {
+    let mut rest = Some(list);
+    std::iter::from_fn(move || {
+        let (list, comma) = (rest?, find_outside_brackets(rest?, &[',']));
+        rest = comma.map(|comma| &list[comma + 1..]);
+        Some(&list[..comma.unwrap_or(list.len())])
+    })
 }
 
 /// Where the first of some characters is that lies outside brackets and their quotes.

@@ -23,6 +23,7 @@ mod results;
 mod revisit;
 mod scope;
 mod selection;
+mod share;
 mod source;
 mod stages;
 mod value;
@@ -35,10 +36,12 @@ pub use query::{IntoPeriod, Query};
 pub use results::Captures;
 pub use scope::Match;
 pub use source::Source;
-// For exports and the server.
+// For exports, the server and Python.
 pub use capture::domain_of;
 pub use content::{Page, Tag, detect_mime, encoding_of};
+pub use field::split_fields;
 pub use filter::text_of;
 pub use output::{push_ascii_string, push_words};
 pub use records::{FileOrder, FiledRecord};
+pub use share::Share;
 pub use value::headers_json;

@@ -11,7 +11,7 @@ use crate::context::Context;
 use crate::cursor::{Lane, Rows, range_of};
 use crate::field::Cost;
 use crate::scope::Scope;
-use crate::{Capture, Field, Query};
+use crate::{Capture, Field, Query, Share};
 
 /// Past this many days, merging their lists costs more than it saves.
 const MAX_MERGED_DAYS: usize = 400;
@@ -33,7 +33,8 @@ impl Plan {
         query.prefetched.retain(|field| field.cost() > Cost::Index);
         let scope = Scope::new(query.url.as_deref(), query.matching)?;
         let mut plan = Plan { query, scope, context, lanes: Vec::new() };
-        for part in 0..plan.context.catalog.parts() {
+        let only = plan.query.share.as_ref().map(|share| share.part);
+        for part in (0..plan.context.catalog.parts()).filter(|&part| only.is_none_or(|only| only == part)) {
             match plan.days_to_merge(part)? {
                 Some(days) => plan.lanes.extend(days.into_iter().map(|day| Lane { part, day: Some(day) })),
                 None => plan.lanes.push(Lane { part, day: None }),
@@ -62,7 +63,7 @@ impl Plan {
             scope => scope.ranges(),
         };
         let mut bounds = KeyRange::with_prefix(&[]);
-        if let Some((first, end)) = &self.query.keys {
+        if let Some(Share { first, end, .. }) = &self.query.share {
             bounds =
                 KeyRange { start: first.clone().into(), end: end.clone().map_or(bounds.end, Into::into) };
         }

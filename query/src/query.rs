@@ -7,7 +7,7 @@ use warcstore_format::{Error, Period, Result, Timestamp};
 use crate::filter::Filter;
 use crate::pattern::Pattern;
 use crate::selection::Selection;
-use crate::{Field, Match};
+use crate::{Field, Match, Share};
 
 /// A time as a query takes it: text such as `"2008"` or `"2008-04-30T22:48+02:00"`, or a parsed value.
 pub trait IntoPeriod {
@@ -65,8 +65,8 @@ pub struct Query {
     pub(crate) prefetched: Vec<Field>,
     pub(crate) prefetches_bodies: bool,
     defined: Vec<Field>,
-    /// The URL keys that the query is confined to, and the key and second that it starts with.
-    pub(crate) keys: Option<(String, Option<String>)>,
+    /// The share of the source that the query is confined to, and the key and second that it starts with.
+    pub(crate) share: Option<Share>,
     pub(crate) start: Option<(String, Timestamp)>,
     mistake: Option<String>,
 }
@@ -208,10 +208,9 @@ impl Query {
         Query { start: Some((urlkey.to_owned(), time)), ..self }
     }
 
-    /// Keeps the URL keys from `first` up to `end`, which is not included.
     #[doc(hidden)]
-    pub fn within_keys(self, first: &str, end: Option<&str>) -> Query {
-        Query { keys: Some((first.to_owned(), end.map(str::to_owned))), ..self }
+    pub fn within(self, share: Share) -> Query {
+        Query { share: Some(share), ..self }
     }
 
     fn with<T>(mut self, parsed: Result<T>, apply: impl FnOnce(&mut Query, T)) -> Query {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use warcstore_format::{Error, Result};
-use warcstore_ingest::{Input, Inputs};
+use warcstore_ingest::{Input, Inputs, is_remote, shown};
 use warcstore_store::{Store, is_store};
 
 use crate::catalog::{Cdx, IndexFile, Stores};
@@ -37,12 +37,16 @@ impl Kind {
                 let files = index_files(&inputs)?;
                 if files.is_empty() {
                     return Err(Error::wrong_kind(
-                        path,
+                        shown(path),
                         "a warcstore store, a CDX index or an archive, and holds none",
                     ));
                 }
                 let folder = if path.is_dir() { path } else { path.parent().unwrap_or(path) };
-                Ok(Kind::Index(Arc::new(Cdx::new(files, vec![Path::new(".").join(folder)], false)?)))
+                Ok(Kind::Index(Arc::new(Cdx::new(
+                    files,
+                    vec![if is_remote(path) { folder.to_owned() } else { Path::new(".").join(folder) }],
+                    false,
+                )?)))
             }
         }
     }
@@ -52,7 +56,7 @@ impl Kind {
             if is_store(path) { Vec::new() } else { index_files(&Inputs::find(&[path.to_owned()])?)? };
         if files.is_empty() {
             return Err(Error::wrong_kind(
-                path,
+                shown(path),
                 "a CDX, CDXJ or ZipNum index, which is what --archives goes with",
             ));
         }
@@ -81,7 +85,10 @@ fn shards_in(folder: &Path) -> Vec<PathBuf> {
 
 /// One that cannot be opened counts, so that the scan reports it.
 fn is_archive(input: &Input) -> bool {
-    input.open().map_or(true, |opened| matches!(input.recognise(&opened), Ok(Some(_))))
+    input
+        .open_for_ranges()
+        .or_else(|_| input.open())
+        .map_or(true, |opened| matches!(input.recognise(&opened), Ok(Some(_))))
 }
 
 fn index_files(inputs: &Inputs) -> Result<Vec<IndexFile>> {

@@ -130,10 +130,15 @@ impl Source {
     pub fn open_stores(path: &Path) -> Result<Source> {
         let is_unused =
             std::fs::read_dir(path).is_ok_and(|entries| entries.flatten().all(|entry| is_hidden(&entry)));
-        let stores = match store_paths(path) {
-            paths if paths.is_empty() && !is_unused => vec![Store::open(path)?],
-            paths => paths.iter().map(|path| Store::open(path)).collect::<Result<_>>()?,
-        };
+        match store_paths(path) {
+            paths if paths.is_empty() && !is_unused => Source::open_shards(&[path.to_owned()]),
+            paths => Source::open_shards(&paths),
+        }
+    }
+
+    /// Opens these stores as one, in this order.
+    pub fn open_shards(paths: &[PathBuf]) -> Result<Source> {
+        let stores = paths.iter().map(|path| Store::open(path)).collect::<Result<_>>()?;
         Ok(Source::new(Kind::Stores(Arc::new(Stores(stores)))))
     }
 

@@ -4,7 +4,7 @@
 //! cores if that means reading records. Each step streams.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use warcstore_format::ordered::{OrderedJobs, Workers};
 use warcstore_format::sort::Sorter;
@@ -26,6 +26,8 @@ const JOB_CANDIDATES: usize = 256;
 
 /// A job keeps bodies for the caller up to this size in all. The rest are read again if they are wanted.
 const JOB_KEPT_BYTES: usize = 16 << 20;
+/// Threads that read records from a server mostly wait, so there are more of them than cores.
+const REMOTE_READERS: usize = 16;
 
 pub(crate) type Stream<T> = Box<dyn Iterator<Item = Result<T>> + Send>;
 
@@ -161,14 +163,16 @@ fn sorted_by_distance(
 
 fn tested(plan: &Arc<Plan>, candidates: Stream<Candidate>, prefetches: bool) -> Stream<Capture> {
     let plan = Arc::clone(plan);
-    if !(plan.filters_on_records() || (prefetches && plan.reads_selected_records())) {
+    let is_remote = plan.context.catalog.is_remote();
+    if !(is_remote || plan.filters_on_records() || (prefetches && plan.reads_selected_records())) {
         return Box::new(
             candidates.filter_map(move |candidate| {
                 candidate.and_then(|candidate| candidate.test(&plan)).transpose()
             }),
         );
     }
-    let jobs = OrderedJobs::new(Workers::default());
+    static WAITERS: LazyLock<Workers> = LazyLock::new(|| Workers::new(REMOTE_READERS));
+    let jobs = OrderedJobs::new(if is_remote { WAITERS.clone() } else { Workers::default() });
     Box::new(Parallel {
         plan,
         prefetches,
@@ -201,7 +205,8 @@ impl Parallel {
 
     fn take_batch(&mut self) -> Vec<Result<Candidate>> {
         // The first jobs are small, so that a short result is spread over the cores too.
-        let most = (self.taken / 8).clamp(2, JOB_CANDIDATES).min(self.allowance());
+        let largest = if self.plan.context.catalog.is_remote() { 4 } else { JOB_CANDIDATES };
+        let most = (self.taken / 8).clamp(2, largest).min(self.allowance());
         let (mut batch, mut bytes) = (Vec::new(), 0);
         while batch.len() < most && bytes < JOB_BYTES {
             let Some(candidate) = self.candidates.as_mut().and_then(Iterator::next) else {

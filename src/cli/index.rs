@@ -10,7 +10,7 @@ use crate::console::{Console, counted};
 
 #[derive(Args)]
 pub struct IndexArguments {
-    /// Files, folders or glob patterns
+    /// Files, folders, glob patterns, http(s), s3 or webhdfs locations, or .paths lists
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
 

@@ -17,7 +17,7 @@ pub struct IngestArguments {
     /// The store's folder
     store: PathBuf,
 
-    /// Files, folders, glob patterns, or - for standard input
+    /// Files, folders, glob patterns, http(s), s3 or webhdfs locations, .paths lists, or - for standard input
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
 

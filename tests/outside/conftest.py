@@ -19,3 +19,10 @@ def store(tmp_path_factory, sample):
     wild = ROOT / "tests/data/wild"
     warcstore("ingest", path, sample, wild / "arc-v1.arc", wild / "encoding-br.warc.gz", wild / "resource.warc.gz")
     return path
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_instance_metadata():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        yield

@@ -1,5 +1,6 @@
 """Running the built program, and servers on loopback."""
 
+import gzip
 import json
 import os
 import socket
@@ -66,3 +67,10 @@ def server(port, *command, **options):
 def serving(*stores):
     port = free_port()
     return server(port, WARCSTORE, "serve", *stores, "--listen", f"127.0.0.1:{port}")
+
+
+def record(url, date, body, status="200 OK", mime="text/html"):
+    """A response as a gzip member."""
+    block = f"HTTP/1.1 {status}\r\nContent-Type: {mime}\r\n\r\n".encode() + body
+    head = f"WARC/1.0\r\nWARC-Type: response\r\nWARC-Date: {date}\r\nWARC-Target-URI: {url}\r\nContent-Length: {len(block)}\r\n\r\n"
+    return gzip.compress(head.encode() + block + b"\r\n\r\n", 1, mtime=0)

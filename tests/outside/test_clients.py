@@ -66,7 +66,7 @@ def test_pywb_replays_through_the_xml_query(tmp_path):
 @pytest.mark.parametrize("route", ["cdx", "cdx/search/cdx"])
 def test_cdx_toolkit_lists_a_domain_and_stops(store, route):
     with serving(store) as ours:
-        command = [tool("cdxt"), "--source", f"{ours}/demo/{route}", "iter", "--jsonl", "--all-fields", "*.example.org"]
+        command = [tool("cdxt"), "--source", f"{ours}/demo/{route}", "iter", "--jsonl", "*.example.org"]
         listed = run(*command, env={**os.environ, "CDXT_DEFAULT_MIN_RETRY_INTERVAL": "0.01"})
     found = [json.loads(line) for line in listed.splitlines()]
     assert [(row["url"], row["timestamp"]) for row in found] == [(row["url"], row["timestamp"]) for row in rows(store, "*.example.org")]

@@ -29,7 +29,7 @@ impl OpenFiles {
         if let Some(file) = open().get(&input.origin) {
             return Ok(Arc::clone(file));
         }
-        let (source, name) = (input.open()?.source, input.name.clone());
+        let (source, name) = (input.open_for_ranges()?.source, input.name.clone());
         let file = Arc::new(ArchiveFile { source, name, dictionary: OnceLock::new() });
         let mut open = open();
         if open.len() >= MAX_OPEN_FILES {
@@ -61,8 +61,9 @@ impl ArchiveFile {
                 .dictionary
                 .set(Dictionary::read(&mut RangeReader::new(Arc::clone(&self.source), 0..u64::MAX))?);
         }
-        let stream =
-            || Data::Streamed(Box::new(RangeReader::new(Arc::clone(&self.source), offset..offset + length)));
+        // From a server, each read is a request.
+        let range = RangeReader::new(Arc::clone(&self.source), offset..offset + length);
+        let stream = || Data::Streamed(Box::new(io::BufReader::with_capacity(IN_MEMORY_BYTES, range)));
         let codec = Codec { framing, dictionary: self.dictionary.get().cloned().flatten() };
         codec.decode(if is_small { Data::Whole(bytes.into()) } else { stream() })
     }

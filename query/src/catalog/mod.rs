@@ -116,6 +116,11 @@ pub(crate) trait Catalog: Send + Sync {
     /// What this is, for `--explain`.
     fn describe(&self) -> String;
 
+    /// Whether reading a record means waiting for a server.
+    fn is_remote(&self) -> bool {
+        false
+    }
+
     /// How many separately sorted parts there are.
     fn parts(&self) -> usize;
 

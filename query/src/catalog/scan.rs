@@ -49,7 +49,10 @@ impl Scan {
         context.count_record(None);
         let input = self.input(location)?;
         let record = self.files.open(input).and_then(|file| file.record(location.place.offset, span));
-        record.map_err(|error| Error::Damaged(Problem::new(&input.origin, Some(location.place), error)))
+        record.map_err(|error| match error.downcast::<Error>() {
+            Ok(ours) => ours,
+            Err(error) => Error::Damaged(Problem::new(&input.origin, Some(location.place), error)),
+        })
     }
 }
 

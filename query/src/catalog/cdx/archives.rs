@@ -75,10 +75,13 @@ impl Archives {
         let plain = |name: &str| finished_name(name.rsplit('/').next().unwrap_or(name)).replace("%20", " ");
         let listing = self.listing.get_or_init(|| {
             let mut listing: HashMap<String, Vec<Arc<Input>>> = HashMap::new();
-            let inputs = self.are_named.then(|| Inputs::find(&self.roots).ok()).flatten().unwrap_or_default();
-            inputs
-                .files
-                .into_iter()
+            let found = self
+                .roots
+                .iter()
+                .filter(|_| self.are_named)
+                .filter_map(|root| Inputs::find(std::slice::from_ref(root)).ok());
+            found
+                .flat_map(|inputs| inputs.files)
                 .for_each(|input| listing.entry(plain(&input.name)).or_default().push(input));
             listing
         });

@@ -159,6 +159,13 @@ impl Catalog for Cdx {
         }
     }
 
+    fn is_remote(&self) -> bool {
+        self.archives
+            .roots
+            .iter()
+            .any(|root| warcstore_ingest::is_remote(root) || root.to_string_lossy().contains(".paths"))
+    }
+
     fn parts(&self) -> usize {
         1
     }

@@ -1,0 +1,70 @@
+//! Values and errors, between Rust and Python.
+
+use pyo3::IntoPyObjectExt;
+use pyo3::exceptions::PyKeyboardInterrupt;
+use pyo3::prelude::*;
+use pyo3::types::{PyBool, PyBytes, PyDict, PyList, PyString};
+use warcstore::{Error, Value};
+
+/// Calls a class in `warcstore.errors`.
+pub fn of_class<'py>(py: Python<'py>, class: &str, message: String) -> PyResult<Bound<'py, PyAny>> {
+    py.import("warcstore.errors")?.call_method1(class, (message,))
+}
+
+/// The exception for an error, with the message that the command line gives.
+pub fn raised(error: Error) -> PyErr {
+    let (class, message) = match error {
+        Error::Custom(inner) if inner.is::<PyErr>() => {
+            return inner.downcast().map_or_else(|_| PyKeyboardInterrupt::new_err(()), |own| *own);
+        }
+        Error::Interrupted => return PyKeyboardInterrupt::new_err(()),
+        Error::InvalidArgument(_) => ("InvalidArgument", error.to_string()),
+        Error::NotFound(_) => ("NotFound", error.to_string()),
+        Error::AlreadyExists(_) => ("AlreadyExists", error.to_string()),
+        Error::Damaged(_) => ("Damaged", error.to_string()),
+        Error::Locked(_) => ("Locked", error.to_string()),
+        _ => ("Error", error.to_string()),
+    };
+    Python::attach(|py| of_class(py, class, message).map_or_else(|failure| failure, PyErr::from_value))
+}
+
+pub fn to_python<'py>(py: Python<'py>, value: &Value) -> PyResult<Bound<'py, PyAny>> {
+    match value {
+        Value::Null => Ok(py.None().into_bound(py)),
+        Value::Bool(truth) => truth.into_bound_py_any(py),
+        Value::Number(number) if let Some(whole) = number.as_i128() => whole.into_bound_py_any(py),
+        Value::Number(number) => number.as_f64().into_bound_py_any(py),
+        Value::String(text) => text.into_bound_py_any(py),
+        Value::Array(items) => {
+            PyList::new(py, items.iter().map(|item| to_python(py, item)).collect::<PyResult<Vec<_>>>()?)?
+                .into_bound_py_any(py)
+        }
+        Value::Object(members) => {
+            let dictionary = PyDict::new(py);
+            members.iter().try_for_each(|(name, value)| dictionary.set_item(name, to_python(py, value)?))?;
+            Ok(dictionary.into_any())
+        }
+    }
+}
+
+pub fn from_python(value: &Bound<'_, PyAny>) -> PyResult<Value> {
+    Ok(if value.is_none() {
+        Value::Null
+    } else if let Ok(text) = value.cast::<PyString>() {
+        text.to_string_lossy().into()
+    } else if let Ok(bytes) = value.cast::<PyBytes>() {
+        data_encoding::BASE64.encode(bytes.as_bytes()).into()
+    } else if value.is_instance_of::<PyBool>() || value.get_type().name()? == "bool" {
+        value.is_truthy()?.into()
+    } else if let Ok(whole) = value.extract::<i64>() {
+        whole.into()
+    } else if let Ok(number) = value.extract::<f64>() {
+        number.into()
+    } else {
+        // Python's own encoder says what cannot be a value, and notices a list that holds itself.
+        let json: String = value.py().import("json")?.call_method1("dumps", (value,))?.extract()?;
+        serde_json::from_str(&json).map_err(|error| {
+            raised(Error::InvalidArgument(format!("a field's value cannot be used: {error}")))
+        })?
+    })
+}

@@ -1,0 +1,106 @@
+//! Ingest, and what a distributed ingest needs to know of its inputs.
+
+use std::io;
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use pyo3::prelude::*;
+use serde_json::json;
+use warcstore::{Error, Ingest, Warning};
+use warcstore_format::digest::{Algorithm, Hasher};
+use warcstore_format::{RangeReader, scan::Archive};
+use warcstore_ingest::Inputs;
+
+use crate::convert::to_python;
+use crate::waiting::Watch;
+
+/// A file is told from others by its size and by this much of each of its ends.
+const END_BYTES: u64 = 64 << 10;
+
+#[pyfunction]
+pub fn ingest(
+    py: Python<'_>,
+    store: PathBuf,
+    inputs: Vec<PathBuf>,
+    threads: usize,
+    is_strict: bool,
+) -> PyResult<Bound<'_, PyAny>> {
+    let watch = Arc::new(Watch::default());
+    let (listener, asked) = (Arc::clone(&watch), Arc::clone(&watch));
+    let ingest = Ingest::new(inputs)
+        .threads(threads)
+        .strict(is_strict)
+        .on_problem(move |problem| listener.hear(&Warning::Damage(problem.clone())))
+        .on_progress(
+            move |_| if asked.is_interrupted() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) },
+        );
+    let report = watch.wait(py, move || ingest.run(store))?;
+    watch.finish(py)?;
+    let problems: Vec<_> = report
+        .first_problems
+        .iter()
+        .map(|problem| json!([problem.file(), problem.offset(), problem.reason()]))
+        .collect();
+    to_python(
+        py,
+        &json!({
+            "files": report.files,
+            "unchanged_files": report.unchanged_files,
+            "skipped_files": report.skipped_files,
+            "captures": report.captures,
+            "other_records": report.other_records,
+            "bytes": report.bytes,
+            "problems": report.problems,
+            "first_problems": problems,
+        }),
+    )
+}
+
+#[pyclass(frozen, module = "warcstore._native")]
+pub struct Input(Arc<warcstore_ingest::Input>);
+
+#[pyfunction]
+pub fn find_inputs(py: Python<'_>, arguments: Vec<PathBuf>) -> PyResult<Vec<Input>> {
+    let inputs = Watch::default().wait(py, move || {
+        let inputs = Inputs::find(&arguments)?;
+        inputs.problems.first().map_or(Ok(inputs.files), |problem| Err(Error::Damaged(problem.clone())))
+    })?;
+    Ok(inputs.into_iter().map(Input).collect())
+}
+
+#[pymethods]
+impl Input {
+    /// What names the file from any machine, with any credentials.
+    #[getter]
+    fn argument(&self) -> std::ffi::OsString {
+        self.0.argument().into_os_string()
+    }
+
+    /// The same without credentials.
+    #[getter]
+    fn origin(&self) -> String {
+        warcstore_ingest::shown(&self.0.argument())
+    }
+
+    /// The size and the hashes of the two ends, or None if the file is no archive.
+    fn fingerprint(&self, py: Python<'_>) -> PyResult<Option<(u64, String, String)>> {
+        let input = Arc::clone(&self.0);
+        Watch::default()
+            .wait(py, move || fingerprint(&input).map_err(|error| Error::io(&input.origin, error)))
+    }
+}
+
+fn fingerprint(input: &warcstore_ingest::Input) -> io::Result<Option<(u64, String, String)>> {
+    let source = input.open_for_ranges().or_else(|_| input.open())?.source;
+    let hash = |start: u64| {
+        let mut hasher = Hasher::new(Algorithm::Sha1);
+        let mut end = io::BufReader::with_capacity(
+            END_BYTES as usize,
+            RangeReader::new(Arc::clone(&source), start..start + END_BYTES),
+        );
+        io::copy(&mut end, &mut hasher).map(|_| hasher.finish_hex())
+    };
+    let (size, is_archive) = (source.size(), Archive::open(Arc::clone(&source), &input.name)?.is_some());
+    Ok(Some((size, hash(0)?, hash(size.saturating_sub(END_BYTES))?)).filter(|_| is_archive))
+}

@@ -1,0 +1,100 @@
+//! Running queries on a source.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use pyo3::prelude::*;
+use warcstore::{Export, Field};
+
+use crate::capture::Captures;
+use crate::convert::raised;
+use crate::query::Query;
+use crate::stream::Stream;
+use crate::waiting::Watch;
+
+#[pyclass(frozen, module = "warcstore._native")]
+pub struct Source(warcstore::Source);
+
+#[pymethods]
+impl Source {
+    #[staticmethod]
+    fn open(py: Python<'_>, paths: Vec<PathBuf>, archives: Vec<PathBuf>) -> PyResult<Source> {
+        let open = move || match &paths[..] {
+            [path] if archives.is_empty() => warcstore::Source::open(path),
+            [index] => warcstore::Source::open_index(index, archives),
+            _ => warcstore::Source::open_archives(paths),
+        };
+        Watch::default().wait(py, open).map(Source)
+    }
+
+    /// A store or a folder of them; or, given their paths, just those stores.
+    #[staticmethod]
+    fn open_stores(py: Python<'_>, path: PathBuf, shards: Option<Vec<PathBuf>>) -> PyResult<Source> {
+        let open = move || {
+            shards.map_or_else(
+                || warcstore::Source::open_stores(&path),
+                |shards| warcstore::Source::open_shards(&shards),
+            )
+        };
+        Watch::default().wait(py, open).map(Source)
+    }
+
+    fn shards(&self) -> Vec<PathBuf> {
+        self.0.stores().iter().map(|store| store.path().to_owned()).collect()
+    }
+
+    fn shares(
+        &self,
+        py: Python<'_>,
+        query: &Query,
+        bytes: u64,
+    ) -> PyResult<Vec<(usize, String, Option<String>)>> {
+        let shares = self.run(py, query, move |source, query| source.shares(&query, bytes))?;
+        Ok(shares.into_iter().map(|share| (share.part, share.first, share.end)).collect())
+    }
+
+    fn count(&self, py: Python<'_>, query: &Query) -> PyResult<u64> {
+        self.run(py, query, |source, query| source.count(&query))
+    }
+
+    fn captures(&self, py: Python<'_>, query: &Query, fields: Vec<String>) -> PyResult<Captures> {
+        let (bodies, fields): (Vec<Field>, _) =
+            query.names.fields(&fields).map_err(raised)?.into_iter().partition(|field| *field == Field::Body);
+        let inner = query.inner.clone().prefetch(fields);
+        let (inner, (source, watch)) =
+            (if bodies.is_empty() { inner } else { inner.prefetch_bodies() }, Watch::over(&self.0));
+        Ok(Captures::new(watch.wait(py, move || source.query(&inner))?, Arc::clone(&query.names), watch))
+    }
+
+    fn stream(&self, query: &Query, fields: Vec<String>) -> PyResult<Stream> {
+        Ok(Stream::new(self.0.clone(), query.inner.clone(), query.names.fields(&fields).map_err(raised)?))
+    }
+
+    fn export(
+        &self,
+        py: Python<'_>,
+        query: &Query,
+        format: &str,
+        path: PathBuf,
+        fields: Vec<String>,
+        overwrites: bool,
+    ) -> PyResult<u64> {
+        let export = Export::new(format.parse().map_err(raised)?)
+            .fields(query.names.fields(&fields).map_err(raised)?)
+            .overwrite(overwrites);
+        self.run(py, query, move |source, query| Ok(export.run(&source, &query, path)?.captures))
+    }
+}
+
+impl Source {
+    fn run<T: Send + 'static>(
+        &self,
+        py: Python<'_>,
+        query: &Query,
+        work: impl FnOnce(warcstore::Source, warcstore::Query) -> warcstore::Result<T> + Send + 'static,
+    ) -> PyResult<T> {
+        let ((source, watch), query) = (Watch::over(&self.0), query.inner.clone());
+        let result = watch.wait(py, move || work(source, query))?;
+        watch.finish(py).map(|()| result)
+    }
+}

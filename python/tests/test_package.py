@@ -1,0 +1,147 @@
+"""The installed package, on the sample that `make demo` uses."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from datetime import date, datetime, timedelta, timezone
+from pathlib import Path
+
+import duckdb
+import polars
+import pytest
+
+import warcstore
+
+ROOT = Path(__file__).resolve().parents[2]
+WILD = ROOT / "tests/data/wild"
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("package")
+    subprocess.run([ROOT / "target/release/examples/make_sample", folder / "in"], check=True)
+    assert warcstore.ingest(folder / "store", [folder / "in"]).captures == 34
+    return folder
+
+
+@pytest.fixture(scope="module")
+def source(folder):
+    return warcstore.open(folder / "store")
+
+
+def command(*arguments):
+    return subprocess.run([ROOT / "target/release/warcstore", *arguments], capture_output=True, text=True)
+
+
+@pytest.mark.parametrize(
+    ("keywords", "options"),
+    [
+        ({"url": "*.example.org", "mime": "text/html", "status": 200}, "*.example.org --mime text/html --status 200"),
+        ({"url": "example.org", "match": "host", "status": ["3xx", 404]}, "example.org --match host --status 3xx,404"),
+        ({"from_": 2011, "to": date(2016, 10, 3), "latest": True}, "--from 2011 --to 2016-10-03 --latest"),
+        ({"to": datetime(2008, 4, 30, 11, 30, 2, tzinfo=timezone(timedelta(hours=2)))}, "--to 20080430093002"),
+        ({"closest": datetime(2015, 1, 1), "limit": 3, "no_revisits": True}, "--closest 20150101000000 --limit 3 --no-revisits"),
+        ({"contains": "<script", "filter": "length>9", "reverse": True}, "--contains <script --filter length>9 --reverse"),
+        ({"collapse": "urlkey"}, "--collapse urlkey"),
+    ],
+)
+def test_selections_are_the_command_lines_on_every_source(folder, keywords, options):
+    command("index", folder / "in", "-o", folder / "index.cdxj")
+    expected = command("query", folder / "store", *options.split(), "--format", "csv", "--fields", "url,timestamp").stdout.split()[1:]
+    for source in warcstore.open(folder / "store"), warcstore.open(folder / "in"), warcstore.open(folder / "index.cdxj", folder / "in"):
+        result = source.query(**keywords)
+        assert [f"{capture.url},{capture.timestamp}" for capture in result] == expected
+        assert result.count() == len(expected) > 0
+
+
+def test_a_capture_reads_its_body_and_fields_on_demand(source):
+    capture = source.query("example.org/about", latest=True).first()
+    assert (capture.type, capture.time) == ("revisit", datetime(2021, 5, 20, 9, 30, 1, tzinfo=timezone.utc))
+    assert capture.title == capture["css(h1)"] == "About the orchard"
+    assert capture.body == b"".join(capture.chunks()) == capture["body"] == capture.content.encode()
+    assert capture.to_dict("status,redirect") == {"status": 200, "redirect": None}
+    assert capture.links[0]["kind"] == "embed" and not hasattr(capture, "titel")
+
+
+def test_tables_in_arrow_pandas_duckdb_polars_and_jupyter(source):
+    pages = source.query(mime="text/html", fields=["url,status", "title", "links", "body"])
+    expected = [capture.to_dict(*pages.fields) for capture in pages]
+    assert pages.to_arrow().to_pylist() == polars.DataFrame(pages).to_dicts() == expected
+    assert duckdb.sql("select count(*) from pages where status = 404").fetchall() == [(2,)]
+    assert pages.to_pandas("title")["title"].iloc[0] == "The Village Orchard"
+    assert source.query("nothing.example").to_pandas().shape == (0, 13)
+    shown = pages.select("content")._repr_html_()
+    assert "&lt;!doctype" in shown and "<html" not in shown and shown.count("<tr>") == 11
+
+
+def test_functions_add_fields_and_filter(source, tmp_path):
+    seen = []
+
+    def words(capture):
+        seen.append(capture.url)
+        return len(capture.text.split())
+
+    long = source.query(mime="text/html", status=200).with_field("words", words, int).filter("words>20", lambda c: c.type != "revisit")
+    table = long.to_pandas("url", "words")
+    assert len(seen) == 20 and 0 < len(table) < 10 and table["words"].min() > 20
+    assert long.export(tmp_path / "out.csv", "csv") == len(table)
+    assert (tmp_path / "out.csv").read_text().splitlines()[0].endswith(",words")
+    for use in warcstore.Result.count, warcstore.Result.to_arrow, list:
+        with pytest.raises(ZeroDivisionError):
+            use(source.query(filter=lambda capture: 1 / 0))
+    with pytest.raises(warcstore.InvalidArgument, match="not Integer"):
+        source.query().with_field("n", lambda capture: "x", int).to_arrow()
+
+
+def test_errors_have_the_command_lines_messages(folder, source, tmp_path):
+    for raised, call, arguments in [
+        (ValueError, lambda: source.query(from_="soon"), [folder / "store", "--from", "soon"]),
+        (ValueError, lambda: source.query(fields="titel"), [folder / "store", "--fields", "titel"]),
+        (FileNotFoundError, lambda: warcstore.open(tmp_path / "none"), [tmp_path / "none"]),
+    ]:
+        with pytest.raises(raised) as caught:
+            call()
+        assert isinstance(caught.value, warcstore.Error)
+        assert command("query", *arguments).stderr == f"error: {caught.value}\n"
+
+
+def test_damage_and_missing_bodies_are_warnings(tmp_path):
+    damaged = WILD / "gzip-corrupt-middle.warc.gz"
+    with pytest.warns(warcstore.DamageWarning, match="offset"):
+        assert warcstore.ingest(tmp_path / "store", damaged).first_problems[0].offset > 0
+    with pytest.raises(warcstore.Damaged):
+        warcstore.ingest(tmp_path / "strict", damaged, strict=True)
+    with pytest.warns(warcstore.ArchiveWarning, match="is missing"):
+        assert None in [capture.body for capture in warcstore.open(WILD / "revisit-orphan.warc.gz").query()]
+
+
+def test_python_runs_on_while_rust_waits(folder, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    reports = []
+    worker = threading.Thread(target=lambda: reports.append(warcstore.ingest(tmp_path / "store", tmp_path / "pipe")), daemon=True)
+    worker.start()
+    (tmp_path / "pipe").write_bytes(min((folder / "in").iterdir()).read_bytes())
+    worker.join(120)
+    assert reports[0].captures == 7
+
+
+def test_ctrl_c_interrupts_a_query(source):
+    calls = []
+
+    def slow(capture):
+        calls.append(capture)
+        if len(calls) == 1:
+            os.kill(os.getpid(), signal.SIGINT)
+        time.sleep(0.5)
+
+    with pytest.raises(KeyboardInterrupt):
+        source.query().with_field("slow", slow).filter("slow=x").count()
+    assert len(calls) < source.query().count()
+
+
+def test_an_abandoned_iteration_lets_python_end(folder):
+    script = "import sys, warcstore; left = iter(warcstore.open(sys.argv[1]).query(filter=lambda c: c.text)); next(left)"
+    subprocess.run([sys.executable, "-c", script, folder / "store"], check=True, timeout=120)

@@ -1,0 +1,17 @@
+"""An embedded store for web archives.
+
+>>> warcstore.ingest("my-store", ["crawls/"])
+>>> pages = warcstore.open("my-store").query("*.example.com", mime="text/html", status=200)
+>>> pages.to_pandas("url", "timestamp", "title")
+"""
+
+from ._ingest import IngestReport, Problem, ingest
+from ._native import Capture, __version__
+from ._result import Result
+from ._source import Source, open
+from .errors import AlreadyExists, ArchiveWarning, Damaged, DamageWarning, Error, InvalidArgument, Locked, NotFound
+
+__all__ = [
+    "AlreadyExists", "ArchiveWarning", "Capture", "DamageWarning", "Damaged", "Error", "IngestReport", "InvalidArgument",
+    "Locked", "NotFound", "Problem", "Result", "Source", "__version__", "ingest", "open",
+]

@@ -1,0 +1,30 @@
+"""Python's values as the text that the command line would be given."""
+
+import os
+from collections.abc import Iterable
+from datetime import date, datetime, timezone
+from typing import TypeAlias, TypeVar
+
+Path: TypeAlias = str | os.PathLike[str]
+Time: TypeAlias = str | int | date | datetime
+
+T = TypeVar("T")
+
+
+def listed(values: T | Iterable[T] | None) -> list[T]:
+    """None, one value or several, as a list."""
+    if values is None:
+        return []
+    return list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]  # type: ignore[list-item]
+
+
+def paths(values: Path | Iterable[Path] | None) -> list[str]:
+    given: list[Path] = listed(values)
+    return [os.path.expanduser(path) for path in given]
+
+
+def text_of(value: object) -> str:
+    """A datetime with no time zone is taken as UTC, like every other time."""
+    if isinstance(value, datetime):
+        return (value.astimezone(timezone.utc) if value.tzinfo else value).strftime("%Y-%m-%dT%H:%M:%S").zfill(19)
+    return str(value)

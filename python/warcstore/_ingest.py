@@ -1,0 +1,42 @@
+"""Loading archives into a store."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from . import _native
+from ._arguments import Path, paths
+
+
+class Problem(NamedTuple):
+    """Something wrong with an input. One with no offset concerns the whole file."""
+
+    file: str
+    offset: int | None
+    reason: str
+
+
+@dataclass(frozen=True)
+class IngestReport:
+    """What an ingest did."""
+
+    files: int
+    unchanged_files: int
+    skipped_files: int
+    captures: int
+    other_records: int
+    bytes: int
+    problems: int
+    first_problems: list[Problem] = field(repr=False)
+
+
+def ingest(store: Path, inputs: Path | Iterable[Path], *, threads: int | None = None, strict: bool = False) -> IngestReport:
+    """Load files, folders, glob patterns or remote locations into a store, which is created if need be.
+
+    Files that the store has are skipped, and an interrupted run goes on where it stopped. Damage gives a
+    `DamageWarning`, or with `strict` raises `Damaged`.
+    """
+    report = _native.ingest(os.path.expanduser(store), paths(inputs), threads or 0, strict)
+    problems = [Problem(*problem) for problem in report.pop("first_problems")]
+    return IngestReport(**report, first_problems=problems)

@@ -1,0 +1,86 @@
+"""The data source."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow
+from pyspark.sql.datasource import DataSource, DataSourceReader, Filter, InputPartition
+from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
+from pyspark.sql.types import StructType
+
+from .. import _native
+from ..errors import InvalidArgument
+from ._pushdown import Selection
+
+_SELECTING_OPTIONS = ["from", "to", "mime", "status", "filter", "contains"]
+_OPTIONS = ["path", "url", "match", "fields", "partition_bytes", *_SELECTING_OPTIONS]
+_PARTITION_BYTES = 1 << 30
+
+
+def _folder(path: str | None) -> str:
+    if not path:
+        raise InvalidArgument("give load() the path of a store or of a folder of stores")
+    return os.path.abspath(path.removeprefix("file://").removeprefix("file:"))
+
+
+class WarcstoreDataSource(DataSource):
+    """Reads a store or a folder of shards, which every executor must see at the same path.
+
+    The option `fields` lists the columns, and only those are worked out. `url`, `match`, `from`, `to`, `mime`,
+    `status`, `filter` and `contains` select as on the command line. `partition_bytes` sizes the tasks.
+    """
+
+    @classmethod
+    def name(cls) -> str:
+        return "warcstore"
+
+    def schema(self) -> StructType:
+        query = Selection().query()
+        fields = query.field_names([self.options["fields"]] if "fields" in self.options else [])
+        stream = _native.Source.open_stores("", []).stream(query, fields)
+        return from_arrow_schema(pyarrow.RecordBatchReader.from_stream(stream).schema)
+
+    def reader(self, schema: StructType) -> DataSourceReader:
+        if unknown := set(self.options) - set(_OPTIONS):
+            raise InvalidArgument(f"there is no option {min(unknown)!r}; the options are {', '.join(_OPTIONS)}")
+        options = [(name, self.options[name]) for name in _SELECTING_OPTIONS if name in self.options]
+        selection = Selection(self.options.get("url"), self.options.get("match"), options)
+        partition_bytes = int(self.options.get("partition_bytes", _PARTITION_BYTES))
+        return _Reader(_folder(self.options.get("path")), selection, schema, partition_bytes)
+
+
+@dataclass
+class _Share(InputPartition):
+    """A range of keys in one shard."""
+
+    part: int
+    first: str
+    end: str | None
+
+
+class _Reader(DataSourceReader):
+    def __init__(self, folder: str, selection: Selection, schema: StructType, partition_bytes: int) -> None:
+        self.folder, self.selection, self.schema, self.partition_bytes = folder, selection, schema, partition_bytes
+        # A shard that is published later must not renumber these.
+        self.shards: list[Path] = _native.Source.open_stores(folder, None).shards()
+
+    def pushFilters(self, filters: list[Filter]) -> list[Filter]:
+        may_set_url = self.selection.url is None
+        return [condition for condition in filters if not self.selection.push(condition, may_set_url)]
+
+    def partitions(self) -> list[InputPartition]:
+        shares = self._open().shares(self.selection.query(), self.partition_bytes)
+        return [_Share(*share) for share in shares or [(0, "", None)]]
+
+    def read(self, partition: InputPartition) -> Iterator[pyarrow.RecordBatch]:
+        assert isinstance(partition, _Share)
+        query = self.selection.query().within(partition.part, partition.first, partition.end)
+        batches = pyarrow.RecordBatchReader.from_stream(self._open().stream(query, self.schema.names))
+        schema = to_arrow_schema(self.schema)
+        return (batch.cast(schema) for batch in batches)
+
+    def _open(self) -> _native.Source:
+        """All the shards, since a revisit's original can be in any."""
+        return _native.Source.open_stores(self.folder, self.shards)

@@ -1,0 +1,103 @@
+"""Building one shard and publishing it, so that no file is ever in a folder twice."""
+
+import fcntl
+import hashlib
+import json
+import os
+import shutil
+import tempfile
+import uuid
+import warnings
+from pathlib import Path
+from typing import NamedTuple
+
+from .. import _native
+from .._ingest import IngestReport, ingest
+from ..errors import DamageWarning, Error
+
+MANIFEST = "INPUTS.json"
+
+
+class File(NamedTuple):
+    """An input: where it is, without credentials, and its size and the hashes of its two ends."""
+
+    origin: str
+    size: int
+    head: str
+    tail: str
+
+    @property
+    def content(self) -> tuple[int, str, str]:
+        return self.size, self.head, self.tail
+
+
+def examine(argument: str) -> File | None:
+    """None, if the file is no archive."""
+    (found,) = _native.find_inputs([argument])
+    fingerprint = found.fingerprint()
+    return File(found.origin, *fingerprint) if fingerprint else None
+
+
+def published(folder: Path) -> list[File]:
+    """The inputs of the shards in a folder."""
+    manifests = (path for path in folder.glob(f"*/{MANIFEST}") if not path.parent.name.startswith("."))
+    return [File(*file) for manifest in manifests for file in json.loads(manifest.read_text())["files"]]
+
+
+def build(folder: Path, inputs: list[tuple[str, File]], threads: int) -> tuple[str, int, int]:
+    """Make the shard of these inputs unless it is there, and return its name, captures and problems."""
+    files = [file for _, file in inputs]
+    name = "shard-" + hashlib.sha1(repr(sorted(file.content for file in files)).encode()).hexdigest()[:16]
+    if not (folder / name).exists():
+        with tempfile.TemporaryDirectory(prefix="warcstore-", dir=_local_disk()) as work:
+            shard = Path(work, name)
+            report = _ingest_whole(shard, [argument for argument, _ in inputs], files, threads)
+            contents = {"files": files, "captures": report.captures, "problems": report.problems}
+            (shard / MANIFEST).write_text(json.dumps(contents))
+            _publish(shard, folder, files)
+    manifest = json.loads((folder / name / MANIFEST).read_text())
+    return name, manifest["captures"], manifest["problems"]
+
+
+def _local_disk() -> str | None:
+    """Spark clears its own folders away after an executor that was killed."""
+    return os.environ.get("SPARK_LOCAL_DIRS", "").split(",")[0] or None
+
+
+def _ingest_whole(shard: Path, arguments: list[str], files: list[File], threads: int) -> IngestReport:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DamageWarning)
+        report = ingest(shard, arguments, threads=threads)
+    # A file in a manifest is never read again, so one that was not read to its end fails the task.
+    unread = next((problem for problem in report.first_problems if problem.offset is None), None)
+    if unread:
+        raise Error(f"{unread.file}: {unread.reason}")
+    if report.files == len(files) and report.bytes != sum(file.size for file in files):
+        raise Error(f"{files[0].origin} or another input of its shard changed, or could not be read to its end")
+    return report
+
+
+def _publish(shard: Path, folder: Path, files: list[File]) -> None:
+    draft = folder / f".{shard.name}.{uuid.uuid4().hex}"
+    try:
+        shutil.copytree(shard, draft, copy_function=shutil.copyfile)
+        _sync(*draft.rglob("*"), draft)
+        with (folder / ".lock").open("a") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if (folder / shard.name).exists():
+                return
+            if {file.content for file in files} & {file.content for file in published(folder)}:
+                raise Error(f"another ingest has added some of these files to {folder}; run this one again")
+            draft.rename(folder / shard.name)
+            _sync(folder)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _sync(*paths: Path) -> None:
+    for path in paths:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

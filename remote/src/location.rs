@@ -1,0 +1,162 @@
+//! Where a remote file or folder is.
+
+use std::fmt;
+use std::ops::Range;
+
+use percent_encoding::percent_decode_str;
+use url::Url;
+use warcstore_format::{Error, Result};
+
+use crate::retry::Failure;
+use crate::runtime::Pending;
+use crate::{http, s3, webhdfs};
+
+/// A file or a prefix on a server. It displays without any password or query string.
+#[derive(Clone)]
+pub struct Location(pub(crate) Service);
+
+#[derive(Clone)]
+pub(crate) enum Service {
+    Http(Url),
+    WebHdfs(Url),
+    /// A key is not a URL's path: it may hold any character as it is.
+    S3 {
+        bucket: String,
+        key: String,
+    },
+}
+
+/// What a server says of a file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Status {
+    /// Its size, unless the server neither says nor serves ranges.
+    pub size: Option<u64>,
+    /// Its ETag or its time of change.
+    pub version: Option<String>,
+    pub(crate) serves_ranges: bool,
+}
+
+impl Location {
+    /// Reads an `http`, `https`, `s3`, `webhdfs` or `swebhdfs` location.
+    pub fn parse(text: &str) -> Result<Location> {
+        let (scheme, rest) = text.split_once("://").unwrap_or_default();
+        let invalid = |reason: &dyn fmt::Display| {
+            Error::InvalidArgument(format!(
+                "a location that starts with {scheme}:// cannot be read: {reason}"
+            ))
+        };
+        let url = || Url::parse(text).map_err(|error| invalid(&error));
+        Ok(Location(match &*scheme.to_ascii_lowercase() {
+            "http" | "https" => Service::Http(url()?),
+            "webhdfs" | "swebhdfs" => Service::WebHdfs(url()?),
+            "s3" | "s3a" => match rest.split_once('/').unwrap_or((rest, "")) {
+                (bucket, _) if bucket.is_empty() || bucket.contains([':', '@']) => {
+                    return Err(invalid(
+                        &"write s3://BUCKET/KEY, and give credentials as AWS tools take them",
+                    ));
+                }
+                (bucket, key) => Service::S3 { bucket: bucket.to_owned(), key: key.to_owned() },
+            },
+            _ => return Err(invalid(&"use http, https, s3, webhdfs or swebhdfs")),
+        }))
+    }
+
+    /// The location with its credentials, for another process to read.
+    pub fn with_secrets(&self) -> String {
+        match &self.0 {
+            Service::Http(url) | Service::WebHdfs(url) => url.to_string(),
+            Service::S3 { .. } => self.to_string(),
+        }
+    }
+
+    /// The names from the root of the server or bucket down to the file.
+    pub fn segments(&self) -> Vec<String> {
+        let segments: Vec<String> = match &self.0 {
+            Service::Http(url) | Service::WebHdfs(url) => url
+                .path()
+                .split('/')
+                .map(|name| percent_decode_str(name).decode_utf8_lossy().into())
+                .collect(),
+            Service::S3 { key, .. } => key.split('/').map(str::to_owned).collect(),
+        };
+        segments.into_iter().filter(|name| !name.is_empty()).collect()
+    }
+
+    /// The location of a path that starts `up` levels above this one.
+    #[must_use]
+    pub fn join(&self, up: usize, path: &str) -> Location {
+        let mut segments = self.segments();
+        segments.truncate(segments.len().saturating_sub(up));
+        segments.extend(path.split('/').filter(|name| !name.is_empty()).map(str::to_owned));
+        let mut joined = self.clone();
+        match &mut joined.0 {
+            Service::Http(url) | Service::WebHdfs(url) => {
+                if let Ok(mut path) = url.path_segments_mut() {
+                    path.clear().extend(segments);
+                }
+            }
+            Service::S3 { key, .. } => *key = segments.join("/"),
+        }
+        joined
+    }
+
+    /// The file's size and version.
+    pub fn status(&self) -> Result<Status> {
+        let location = self.clone();
+        self.run(async move {
+            match &location.0 {
+                Service::Http(url) => http::status(url).await,
+                Service::WebHdfs(url) => webhdfs::status(url).await,
+                Service::S3 { bucket, key } => s3::status(bucket, key).await,
+            }
+        })
+    }
+
+    /// The files below a prefix with their sizes, in name order. HTTP cannot list, and finds none.
+    pub fn list(&self) -> Result<Vec<(Location, u64)>> {
+        let location = self.clone();
+        let mut files = self.run(async move {
+            match &location.0 {
+                Service::Http(_) => Ok(Vec::new()),
+                Service::WebHdfs(_) => webhdfs::list(&location).await,
+                Service::S3 { bucket, key } => s3::list(bucket, key).await,
+            }
+        })?;
+        files.sort_by_cached_key(|(file, _)| file.to_string());
+        Ok(files)
+    }
+
+    /// The bytes of a range of the version that `status` describes.
+    pub(crate) async fn fetch(self, status: Status, range: Range<u64>) -> Result<Vec<u8>, Failure> {
+        match &self.0 {
+            Service::Http(url) => http::fetch(url, &status, range).await,
+            Service::WebHdfs(url) => webhdfs::fetch(url, &status, range).await,
+            Service::S3 { bucket, key } => s3::fetch(bucket, key, &status, range).await,
+        }
+    }
+
+    pub(crate) fn run<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = Result<T, Failure>> + Send + 'static,
+    ) -> Result<T> {
+        Pending::start(work).wait().map_err(|failure| self.error(failure))
+    }
+
+    pub(crate) fn error(&self, failure: Failure) -> Error {
+        match failure {
+            Failure::NotFound => Error::NotFound(self.to_string().into()),
+            Failure::Passing(reason, _) | Failure::Lasting(reason) => Error::remote(self, reason),
+        }
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            Service::Http(url) | Service::WebHdfs(url) => {
+                write!(f, "{}://{}", url.scheme(), &url[url::Position::BeforeHost..url::Position::AfterPath])
+            }
+            Service::S3 { bucket, key } => write!(f, "s3://{bucket}/{key}"),
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! Which failures are tried again, and after how long.
+
+use std::time::Duration;
+
+const DEFAULT_RETRIES: u32 = 8;
+pub(crate) const FIRST_DELAY: Duration = Duration::from_millis(200);
+pub(crate) const LONGEST_DELAY: Duration = Duration::from_secs(20);
+/// For a connection to be made, and for each part of an answer to come.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(30);
+const LONGEST_ASKED_DELAY: Duration = Duration::from_secs(120);
+
+/// How often a request is repeated while it gets no further.
+pub(crate) fn retries() -> u32 {
+    std::env::var("WARCSTORE_RETRIES").ok().and_then(|count| count.parse().ok()).unwrap_or(DEFAULT_RETRIES)
+}
+
+/// Why a request failed. No reason quotes a URL or an answer's body, since either can hold credentials.
+#[derive(Clone, Debug)]
+pub(crate) enum Failure {
+    NotFound,
+    /// It may pass, perhaps after a time that the server has named.
+    Passing(String, Option<Duration>),
+    Lasting(String),
+}
+
+impl Failure {
+    pub fn lasting(reason: impl Into<String>) -> Failure {
+        Failure::Lasting(reason.into())
+    }
+
+    pub fn changed() -> Failure {
+        Failure::lasting("it changed while it was being read")
+    }
+}
+
+/// The innermost cause, which says what happened without naming the request.
+pub(crate) fn cause_of(error: &(dyn std::error::Error + 'static)) -> String {
+    std::iter::successors(Some(error), |error| error.source())
+        .last()
+        .map(ToString::to_string)
+        .unwrap_or_default()
+}
+
+impl From<reqwest::Error> for Failure {
+    fn from(error: reqwest::Error) -> Failure {
+        let (is_ours, reason) = (error.is_builder() || error.is_redirect(), cause_of(&error.without_url()));
+        if is_ours || reason.contains("certificate") {
+            Failure::Lasting(reason)
+        } else {
+            Failure::Passing(reason, None)
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Backoff {
+    failures: u32,
+}
+
+impl Backoff {
+    /// Waits until it is time to try again, or gives the failure back.
+    pub async fn after(&mut self, failure: Failure) -> Result<(), Failure> {
+        match failure {
+            Failure::Passing(_, asked) if self.failures < retries() => {
+                let own = FIRST_DELAY.saturating_mul(1 << self.failures.min(16)).min(LONGEST_DELAY);
+                // Requests that were throttled together should not all come back together.
+                let delay = own.mul_f64(0.75 + fastrand::f64() / 2.0);
+                self.failures += 1;
+                tokio::time::sleep(asked.unwrap_or_default().min(LONGEST_ASKED_DELAY).max(delay)).await;
+                Ok(())
+            }
+            Failure::Passing(reason, _) => {
+                Err(Failure::Lasting(format!("{reason} (tried {} times)", self.failures + 1)))
+            }
+            other => Err(other),
+        }
+    }
+}
+
+pub(crate) async fn retrying<T, F: Future<Output = Result<T, Failure>>>(
+    attempt: impl Fn() -> F,
+) -> Result<T, Failure> {
+    let mut backoff = Backoff::default();
+    loop {
+        match attempt().await {
+            Ok(value) => return Ok(value),
+            Err(failure) => backoff.after(failure).await?,
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! Files and folders in HDFS, through its REST interface.
+
+use std::ops::Range;
+
+use serde_json::Value;
+use url::{Position, Url};
+
+use crate::location::Service;
+use crate::retry::{Failure, retrying};
+use crate::{Location, Status, http};
+
+/// The location's own parameters, such as `user.name` and `delegation`, go with each request.
+fn request(location: &Url, parameters: &[(&str, &str)]) -> Result<Url, Failure> {
+    let (scheme, port) = if location.scheme() == "swebhdfs" { ("https", 9871) } else { ("http", 9870) };
+    let (host, port) =
+        (&location[Position::BeforeUsername..Position::AfterHost], location.port().unwrap_or(port));
+    let path = if location.path().is_empty() { "/" } else { location.path() };
+    let mut url = Url::parse(&format!("{scheme}://{host}:{port}/webhdfs/v1{path}"))
+        .map_err(|error| Failure::Lasting(error.to_string()))?;
+    let user = std::env::var("HADOOP_USER_NAME").ok().filter(|_| location.query().is_none());
+    url.query_pairs_mut()
+        .extend_pairs(parameters)
+        .extend_pairs(location.query_pairs())
+        .extend_pairs(user.map(|user| ("user.name", user)));
+    Ok(url)
+}
+
+async fn ask(location: &Url, parameters: &[(&str, &str)]) -> Result<Value, Failure> {
+    let url = request(location, parameters)?;
+    let answer = retrying(|| async { Ok(http::get(url.clone(), None).await?.bytes().await?) }).await?;
+    serde_json::from_slice(&answer).map_err(|_| not_webhdfs())
+}
+
+fn not_webhdfs() -> Failure {
+    Failure::lasting("the server's answer is not that of WebHDFS")
+}
+
+/// A folder is not found, as a prefix is not in S3.
+pub(crate) async fn status(location: &Url) -> Result<Status, Failure> {
+    let file = &ask(location, &[("op", "GETFILESTATUS")]).await?["FileStatus"];
+    if file["type"] == "DIRECTORY" {
+        return Err(Failure::NotFound);
+    }
+    let version = file["modificationTime"].as_u64().map(|time| time.to_string());
+    Ok(Status { size: Some(file["length"].as_u64().ok_or_else(not_webhdfs)?), version, serves_ranges: true })
+}
+
+pub(crate) async fn fetch(location: &Url, expected: &Status, range: Range<u64>) -> Result<Vec<u8>, Failure> {
+    let mut bytes = Vec::with_capacity((range.end - range.start) as usize);
+    let open = |rest: Range<u64>| async move {
+        let (offset, length) = (rest.start.to_string(), (rest.end - rest.start).to_string());
+        Ok((
+            http::get(request(location, &[("op", "OPEN"), ("offset", &offset), ("length", &length)])?, None)
+                .await?,
+            0,
+        ))
+    };
+    let outcome = http::transfer(range, true, &mut bytes, open).await;
+    // A data node's answer does not say which version it is of.
+    if status(location).await? == *expected { outcome.map(|()| bytes) } else { Err(Failure::changed()) }
+}
+
+pub(crate) async fn list(root: &Location) -> Result<Vec<(Location, u64)>, Failure> {
+    let (mut folders, mut files) = (vec![root.clone()], Vec::new());
+    while let Some(folder @ Location(Service::WebHdfs(_))) = folders.pop() {
+        for entry in entries(&folder).await? {
+            let child = folder.join(0, entry["pathSuffix"].as_str().ok_or_else(not_webhdfs)?);
+            match entry["type"].as_str() {
+                Some("DIRECTORY") if child.segments().len() > folder.segments().len() => folders.push(child),
+                Some("DIRECTORY") => {}
+                _ => files.push((child, entry["length"].as_u64().unwrap_or(0))),
+            }
+        }
+    }
+    Ok(files)
+}
+
+async fn entries(folder: &Location) -> Result<Vec<Value>, Failure> {
+    let Service::WebHdfs(url) = &folder.0 else { return Ok(Vec::new()) };
+    let listed =
+        |statuses: &Value| statuses["FileStatuses"]["FileStatus"].as_array().cloned().ok_or_else(not_webhdfs);
+    let mut entries: Vec<Value> = Vec::new();
+    loop {
+        let last = entries.last().and_then(|entry| entry["pathSuffix"].as_str()).map(str::to_owned);
+        let parameters: Vec<_> = [("op", "LISTSTATUS_BATCH")]
+            .into_iter()
+            .chain(last.as_deref().map(|last| ("startAfter", last)))
+            .collect();
+        let listing = match ask(url, &parameters).await {
+            // Hadoop before 2.8 lists a folder only whole.
+            Err(Failure::Lasting(_)) if entries.is_empty() => {
+                return listed(&ask(url, &[("op", "LISTSTATUS")]).await?);
+            }
+            answer => answer?["DirectoryListing"].take(),
+        };
+        entries.extend(listed(&listing["partialListing"])?);
+        if listing["remainingEntries"].as_u64().unwrap_or(0) == 0 {
+            return Ok(entries);
+        } else if entries.last().and_then(|entry| entry["pathSuffix"].as_str()) == last.as_deref() {
+            return Err(Failure::lasting("the server's listing does not advance"));
+        }
+    }
+}

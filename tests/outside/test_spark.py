@@ -1,0 +1,150 @@
+"""Real Spark, with two executors in processes of their own."""
+
+import os
+import random
+import signal
+import sys
+import threading
+from pathlib import Path
+
+import pyspark
+import pytest
+from origin import origin
+from pyspark.sql import SparkSession, functions
+from support import record, rows, serving
+from support import warcstore as command
+from test_clients import fetch
+
+import warcstore.spark
+
+FIELDS = "urlkey,url,domain,timestamp,mime,status,body_length"
+
+
+@pytest.fixture(scope="module")
+def spark(tmp_path_factory):
+    work = tmp_path_factory.mktemp("spark")
+    os.environ.update(
+        SPARK_HOME=str(Path(pyspark.__file__).parent), SPARK_SCALA_VERSION="2.13", SPARK_LOCAL_IP="127.0.0.1",
+        PYSPARK_PYTHON=sys.executable, SPARK_LOCAL_DIRS=str(work), SPARK_WORKER_DIR=str(work),
+    )
+    settings = {
+        "spark.sql.python.filterPushdown.enabled": True, "spark.ui.enabled": False, "spark.sql.shuffle.partitions": 2,
+        "spark.sql.warehouse.dir": str(work / "warehouse"),
+    }
+    with SparkSession.builder.master("local-cluster[2,1,1024]").config(map=settings).getOrCreate() as session:
+        yield session
+
+
+@pytest.fixture(scope="module")
+def archives(tmp_path_factory, sample):
+    """The sample, whose revisits span files, and made-up sites."""
+    folder, noise = tmp_path_factory.mktemp("archives"), random.Random(2)
+    for path in sample.iterdir():
+        (folder / path.name).write_bytes(path.read_bytes())
+    for number in range(4):
+        records = (
+            record(
+                f"http://{noise.choice(['', 'www.', 'a.'])}site{noise.randrange(5)}.example/{noise.randrange(40)}",
+                f"2011-{noise.randrange(8, 11):02}-{number + 1:02}T00:{n // 60:02}:{n % 60:02}Z",
+                noise.choice([b"<p>", b"<SCRIPT>"]) + b"x" * noise.randrange(500),
+                noise.choice(["200 OK", "200 OK", "404 No"]),
+                noise.choice(["text/html", "text/html", "image/png"]),
+            )
+            for n in range(500)
+        )
+        (folder / f"{number}.warc.gz").write_bytes(b"".join(records))
+    return folder
+
+
+def executors(spark):
+    """The executor processes below the JVM that this test started."""
+    found = []
+    for process in Path("/proc").glob("[0-9]*"):
+        try:
+            parent = int((process / "stat").read_text().rsplit(")", 1)[1].split()[1])
+            if parent == spark.sparkContext._gateway.proc.pid and b"ExecutorBackend" in (process / "cmdline").read_bytes():
+                found.append(int(process.name))
+        except OSError:
+            continue
+    return found
+
+
+@pytest.fixture(scope="module")
+def shards(spark, archives, tmp_path_factory):
+    """An ingest in two runs, with the executors killed in the middle of the first."""
+    folder, killed = tmp_path_factory.mktemp("out") / "shards", []
+    files = {f"in/{path.name}": path.read_bytes() for path in sorted(archives.iterdir())}
+    with origin(files) as web:
+        once = threading.Lock()
+
+        def kill_once_a_shard_is_published():
+            if list(folder.glob("shard-*")) and once.acquire(blocking=False):
+                killed.extend(executors(spark))
+                for process in killed:
+                    os.kill(process, signal.SIGKILL)
+
+        web.faults = [kill_once_a_shard_is_published] * 1000
+        first = warcstore.spark.ingest(spark, folder, [f"http://{web.address}/{name}" for name in list(files)[1:]], shards=5)
+    assert killed and (len(first.shards), first.files) == (5, 7)
+    second = warcstore.spark.ingest(spark, folder, archives)
+    assert (second.files, second.captures, second.unchanged_files) == (1, 500, 7)
+    return folder
+
+
+def read(spark, path, **options):
+    return spark.read.format("warcstore").options(**{"fields": FIELDS, **options}).load(str(path))
+
+
+def test_the_five_scenarios_match_a_single_store(spark, shards, archives, tmp_path):
+    command("ingest", tmp_path / "store", archives)
+    table, html = read(spark, shards), "mime = 'text/html'"
+    newest = functions.expr("row_number() over (partition by urlkey order by timestamp desc)")
+    month = table.where("timestamp like '201109%' and status = 200").withColumn("n", newest).where("n = 1")
+    for frame, selection in [
+        (table.where("urlkey = 'org,example)/about'"), "example.org/about"),
+        (table.where(f"domain = 'site1.example' and {html}"), "*.site1.example --mime text/html"),
+        (month, "--from 2011-09 --to 2011-09 --status 200 --latest"),
+        (table.where(f"domain = 'example.org' and {html} and status = 200"), "*.example.org --mime text/html --status 200"),
+        (read(spark, shards, contains="(?i)<script").where(html), "--mime text/html --contains (?i)<script"),
+    ]:
+        expected = sorted(tuple(row.values()) for row in rows(tmp_path / "store", *selection.split(), "--fields", FIELDS))
+        assert sorted(map(tuple, frame.select(*FIELDS.split(",")).collect())) == expected != []
+    assert rows(shards, "--fields", FIELDS) == rows(tmp_path / "store", "--fields", FIELDS)
+    with serving(shards) as ours:
+        assert b"About the orchard" in fetch(f"{ours}/shards/2021id_/example.org/about")[1]
+
+
+def test_pushed_filters_select_what_spark_would(spark, archives, tmp_path, capsys):
+    command("ingest", tmp_path / "store", archives)
+    table = read(spark, tmp_path / "store", fields="url,host,timestamp,mime,status,title,links", partition_bytes=100_000)
+    assert table.rdd.getNumPartitions() > 3
+    unpushed = table.localCheckpoint()
+    assert unpushed.count() == 2034
+    for condition in [
+        "url = 'http://www.site1.example/7'",
+        "url like 'http://a.site2.example/1%' and status in (404, 500)",
+        "host = 'www.example.org' and timestamp > '2011' and timestamp <= '2016'",
+        "timestamp >= '20110902000102' and timestamp < '201110' and status < 300 and mime = 'image/png'",
+    ]:
+        frame = table.where(condition)
+        frame.explain()
+        assert " Filter " not in capsys.readouterr().out.replace(") Filter", " Filter"), condition
+        assert sorted(map(str, frame.collect())) == sorted(map(str, unpushed.where(condition).collect())) != []
+
+
+def test_a_file_that_has_grown_is_left_out_aloud(spark, shards, archives, tmp_path):
+    (tmp_path / "grown.warc.gz").write_bytes((archives / "0.warc.gz").read_bytes() + record("http://new.example/", "2020", b""))
+    with pytest.warns(warcstore.ArchiveWarning, match="grown.warc.gz"):
+        assert warcstore.spark.ingest(spark, shards, tmp_path).shards == []
+
+
+def test_a_duplicated_task_adds_nothing(archives, tmp_path):
+    from warcstore.spark._shards import build, examine
+
+    inputs = [(str(path), examine(str(path))) for path in sorted(archives.iterdir())[:2]]
+    twins = [threading.Thread(target=build, args=[tmp_path, inputs, 1]) for _ in range(3)]
+    for step in threading.Thread.start, threading.Thread.join:
+        list(map(step, twins))
+    with pytest.raises(warcstore.Error, match="another ingest"):
+        build(tmp_path, inputs[:1], 1)
+    assert command("query", tmp_path, "--count") == "1000\n"
