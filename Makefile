@@ -1,26 +1,60 @@
-# Each target does its own set-up. Tests use the release profile so that RocksDB is built only once.
+# Each target does its own set-up. All use the release profile and the whole workspace's features, so that
+# RocksDB and every other dependency is built only once.
 
 ARCHIVES ?=
+CARGO_FLAGS = --release --locked --workspace
+VENV = target/venv/bin
 
-.PHONY: build test lint demo bench clean prepare
+.PHONY: build wheel test test-outside lint demo bench clean prepare python examples install-wheel
 
 build: prepare
-	cargo build --release --locked
+	cargo build $(CARGO_FLAGS) --bins
 
-test: prepare
-	cargo test --release --locked --workspace --no-fail-fast
+wheel: prepare python
+	scripts/build-wheel
+
+test: examples install-wheel
+	cargo test $(CARGO_FLAGS) --no-fail-fast
+	$(VENV)/pytest --quiet python/tests
+
+# pywb, Chromium, DuckDB, an S3 server, Spark and others, all on loopback.
+test-outside: examples install-wheel
+	scripts/prepare-outside
+	$(VENV)/pytest --quiet tests/outside
 
 lint: prepare
+	scripts/prepare-python venv python/requirements.txt tests/outside/requirements.txt benches/requirements.txt
 	cargo fmt --all --check
-	cargo clippy --release --locked --workspace --all-targets -- -D warnings
-	RUSTDOCFLAGS=-Dwarnings cargo doc --release --locked --workspace --no-deps
+	cargo fmt --manifest-path fuzz/Cargo.toml --check
+	cargo clippy $(CARGO_FLAGS) --all-targets -- -D warnings
+	cargo clippy --release --locked --manifest-path fuzz/Cargo.toml --target-dir target -- -D warnings
+	RUSTDOCFLAGS=-Dwarnings cargo doc $(CARGO_FLAGS) --no-deps
+	$(VENV)/ruff check
+	$(VENV)/ruff format --check
+	$(VENV)/mypy
+	$(VENV)/shellcheck scripts/* .ci/*
 
-demo: prepare
-	cargo build --release --locked --bins --example make_sample
+demo: examples
 	scripts/demo "$(ARCHIVES)"
+
+bench: build install-wheel
+	scripts/prepare-python venv benches/requirements.txt
+	scripts/prepare-python venv-pywb tests/outside/requirements-pywb.txt
+	scripts/install-command libdeflate-gunzip libdeflate-tools
+	scripts/install-command wrk wrk
+	$(VENV)/python benches/peers.py "$(ARCHIVES)"
 
 clean:
 	cargo clean
 
 prepare:
 	@scripts/prepare-build
+
+python:
+	@scripts/prepare-python venv python/requirements.txt
+
+examples: prepare
+	cargo build $(CARGO_FLAGS) --bins --examples
+
+install-wheel: wheel
+	$(VENV)/pip install --quiet --disable-pip-version-check --force-reinstall --no-deps target/wheels/*.whl

@@ -9,17 +9,24 @@ from multiprocessing import Pool
 from pathlib import Path
 
 from fastwarc.warc import ArchiveIterator, WarcRecord, WarcRecordType
+from resiliparse.extract.html2text import extract_plain_text
+from resiliparse.parse.encoding import detect_encoding
+from resiliparse.parse.html import HTMLTree
 
 SCRIPT = re.compile(rb"<script", re.IGNORECASE)
 
 
 def responses(path: Path, parse_http: bool) -> Iterator[WarcRecord]:
     with path.open("rb") as file:
-        yield from ArchiveIterator(file, record_types=WarcRecordType.response, parse_http=parse_http, auto_decode="all")
+        yield from ArchiveIterator(
+            file, record_types=WarcRecordType.response, parse_http=parse_http, auto_decode="all"
+        )
 
 
 def pages(path: Path) -> Iterator[bytes]:
-    return (record.reader.read() for record in responses(path, True) if record.http_content_type == "text/html")
+    return (
+        record.reader.read() for record in responses(path, True) if record.http_content_type == "text/html"
+    )
 
 
 def one_url(url: str, path: Path) -> int:
@@ -35,9 +42,23 @@ def with_scripts(path: Path) -> int:
     return sum(len(body) for body in pages(path) if SCRIPT.search(body))
 
 
+def titles_and_texts(path: Path) -> int:
+    total = 0
+    for record in responses(path, True):
+        if record.http_content_type == "text/html":
+            body = record.reader.read()
+            tree = HTMLTree.parse_from_bytes(body, record.http_charset or detect_encoding(body) or "utf-8")
+            total += len(tree.title or "") + len(extract_plain_text(tree))
+    return total
+
+
 def main() -> None:
     folder, name, *url = sys.argv[1:]
-    jobs: dict[str, Callable[[Path], int]] = {"url": partial(one_url, *url), "scripts": with_scripts}
+    jobs: dict[str, Callable[[Path], int]] = {
+        "url": partial(one_url, "".join(url)),
+        "scripts": with_scripts,
+        "text": titles_and_texts,
+    }
     with Pool(len(os.sched_getaffinity(0))) as pool:
         print(sum(pool.imap_unordered(jobs[name], sorted(Path(folder).rglob("*.warc.gz")))))
 

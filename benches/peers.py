@@ -1,6 +1,6 @@
 """Time warcstore and other tools on the same archives, in turns, and print the ratios.
 
-It needs libdeflate-gunzip, and the packages in requirements.txt. `make bench ARCHIVES=folder` gets those.
+`make bench ARCHIVES=folder` installs the peers, and runs this.
 """
 
 import argparse
@@ -16,9 +16,15 @@ from pathlib import Path
 
 import duckdb
 from measure import WARCSTORE, run, size_of
+from servers import seconds_per_request
 
 CORES = len(os.sched_getaffinity(0))
 Timed = Callable[[], float]
+SCRIPTS_FROM_PYTHON = """
+import sys, warcstore
+pages = warcstore.open(sys.argv[1]).query(mime="text/html", contains="(?i)<script", fields="body_length")
+print(sum(page.body_length for page in pages))
+"""
 
 
 def timed(*command: object) -> Timed:
@@ -35,11 +41,16 @@ class Comparison:
 
     def compare(self, work: str, ours: Timed, peer_name: str, peer: Timed) -> None:
         pairs = [(ours(), peer()) for _ in range(self.runs)]
-        self.report(work, statistics.median(p[0] for p in pairs), peer_name, statistics.median(p[1] for p in pairs))
+        self.report(
+            work, statistics.median(p[0] for p in pairs), peer_name, statistics.median(p[1] for p in pairs)
+        )
 
     @staticmethod
     def report(work: str, ours: float, peer_name: str, theirs: float) -> None:
-        print(f"| {work} | {ours * 1000:,.2f} ms | {peer_name} | {theirs * 1000:,.0f} ms | {theirs / ours:,.2f} |", flush=True)
+        print(
+            f"| {work} | {ours * 1000:,.2f} ms | {peer_name} | {theirs * 1000:,.1f} ms | {theirs / ours:,.2f} |",
+            flush=True,
+        )
 
     def on_each_file(self, *command: object) -> Timed:
         return timed("xargs", "-0", "-a", self.work / "files", f"-P{CORES}", "-n1", *command)
@@ -57,7 +68,12 @@ class Comparison:
     def preparation(self) -> None:
         self.compare("Ingest", self.ingest, "libdeflate-gunzip", self.on_each_file("libdeflate-gunzip", "-c"))
         indexer = self.on_each_file(Path(sys.executable).with_name("cdxj-indexer"))
-        self.compare("Index", timed(WARCSTORE, "index", self.archives, "-o", self.index, "--force"), "cdxj-indexer", indexer)
+        self.compare(
+            "Index",
+            timed(WARCSTORE, "index", self.archives, "-o", self.index, "--force"),
+            "cdxj-indexer",
+            indexer,
+        )
 
     def index_rows(self, choices: list[str]) -> str:
         """Compare the selection of rows, both in process, and return the URL that was looked up."""
@@ -66,7 +82,9 @@ class Comparison:
         rows, parquet = self.work / "rows.jsonl", self.work / "index.parquet"
         rows.write_text(run(WARCSTORE, "query", self.store, "--format", "jsonl").output)
         duckdb.execute(f"copy (select * from read_json('{rows}', sample_size=-1)) to '{parquet}'")
-        key = json.loads(run(WARCSTORE, "query", self.store, url, "--limit", 1, "--format", "jsonl").output)["urlkey"]
+        key = json.loads(run(WARCSTORE, "query", self.store, url, "--limit", 1, "--format", "jsonl").output)[
+            "urlkey"
+        ]
         latest = "qualify row_number() over (partition by urlkey order by timestamp desc) = 1"
         conditions = [
             ("urlkey = ?", key),
@@ -80,7 +98,12 @@ class Comparison:
                 found = duckdb.execute(f"select * from '{parquet}' where {condition}", [value]).fetchall()
                 times.append(time.perf_counter() - started)
                 assert len(found) == scenario["captures"], scenario
-            self.report(f"Index rows, {scenario['name']}", scenario["seconds"]["store"]["median"], "DuckDB", statistics.median(times))
+            self.report(
+                f"Index rows, {scenario['name']}",
+                scenario["seconds"]["store"]["median"],
+                "DuckDB",
+                statistics.median(times),
+            )
         return str(url)
 
     def bodies(self, url: str) -> None:
@@ -90,7 +113,33 @@ class Comparison:
             one_url = timed(WARCSTORE, "query", source, url, *lengths)
             self.compare(f"One URL, {name}", one_url, "FastWARC", timed(*self.fastwarc("url", url)))
             with_scripts = timed(WARCSTORE, "query", source, *scripts)
-            self.compare(f"Pages with scripts, {name}", with_scripts, "FastWARC", timed(*self.fastwarc("scripts")))
+            self.compare(
+                f"Pages with scripts, {name}", with_scripts, "FastWARC", timed(*self.fastwarc("scripts"))
+            )
+        from_python = timed(sys.executable, "-c", SCRIPTS_FROM_PYTHON, self.store)
+        self.compare(
+            "Pages with scripts, Python",
+            from_python,
+            "the command",
+            timed(WARCSTORE, "query", self.store, *scripts),
+        )
+        texts = timed(
+            WARCSTORE,
+            "query",
+            self.store,
+            "--mime",
+            "text/html",
+            "--fields",
+            "title,text",
+            "--format",
+            "jsonl",
+        )
+        self.compare("Title and text", texts, "FastWARC, Resiliparse", timed(*self.fastwarc("text")))
+
+    def look_ups(self, url: str) -> None:
+        ours, theirs, megabytes = seconds_per_request(self.store, self.index, url)
+        self.report("CDX requests, each", ours, "pywb", theirs)
+        print(f"\nThe server held {' and then '.join(f'{held:.0f} MB' for held in megabytes)}.")
 
 
 def main() -> None:
@@ -102,9 +151,13 @@ def main() -> None:
         comparison = Comparison(arguments.archives, Path(work), arguments.runs)
         print("| Work | warcstore | Peer | Peer's time | Peer ÷ warcstore |\n|---|--:|---|--:|--:|")
         comparison.preparation()
-        comparison.bodies(comparison.index_rows(choices))
+        url = comparison.index_rows(choices)
+        comparison.bodies(url)
+        comparison.look_ups(url)
         share = size_of(comparison.store) / size_of(*comparison.files)
-        print(f"\nIngest peaked at {comparison.peak_megabytes:.0f} MB. The store is {share:.3f} times its input.")
+        print(
+            f"\nIngest peaked at {comparison.peak_megabytes:.0f} MB. The store is {share:.3f} times its input."
+        )
 
 
 if __name__ == "__main__":

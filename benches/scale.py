@@ -44,7 +44,9 @@ def ingest(work: Path, label: str, inputs: list[Path]) -> Path:
     shutil.rmtree(store, ignore_errors=True)
     os.sync()
     ran = run(WARCSTORE, "ingest", store, *inputs)
-    print(f"{label}: ingest of {size_of(*inputs) / 1e9:.2f} GB in {ran.seconds:.1f} s, {ran.peak_megabytes:.0f} MB")
+    print(
+        f"{label}: ingest of {size_of(*inputs) / 1e9:.2f} GB in {ran.seconds:.1f} s, {ran.peak_megabytes:.0f} MB"
+    )
     return store
 
 
@@ -56,7 +58,9 @@ def look_up(store: Path, url: str, *options: str) -> None:
 
 def huge_record(work: Path) -> None:
     url, block = "http://example.org/film", os.urandom(1_000_000)
-    path = write(work / "in/huge.warc", [record_head(url, 0, 5000 * len(block)), *[block] * 5000, b"\r\n\r\n"])
+    path = write(
+        work / "in/huge.warc", [record_head(url, 0, 5000 * len(block)), *[block] * 5000, b"\r\n\r\n"]
+    )
     ran = run(WARCSTORE, "get", ingest(work, "one record", [path]), url, keeps_output=False)
     print(f"  get: {ran.seconds:.1f} s, {ran.peak_megabytes:.0f} MB")
 
@@ -85,7 +89,9 @@ def many_captures(work: Path) -> None:
 
 def tenth_and_whole(work: Path, archives: Path) -> None:
     files = sorted(path for path in archives.rglob("*") if path.is_file())
-    url = run(WARCSTORE, "query", files[0], "--limit", 1, "--fields", "url", "--format", "csv").output.split()[1]
+    url = run(
+        WARCSTORE, "query", files[0], "--limit", 1, "--fields", "url", "--format", "csv"
+    ).output.split()[1]
     for part in files[: max(1, round(len(files) / 10))], files:
         look_up(ingest(work, f"{len(part)} of the archives", part), url, "--latest")
 

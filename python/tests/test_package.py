@@ -6,13 +6,12 @@ import subprocess
 import sys
 import threading
 import time
-from datetime import date, datetime, timedelta, timezone
+from datetime import UTC, date, datetime, timedelta, timezone
 from pathlib import Path
 
 import duckdb
 import polars
 import pytest
-
 import warcstore
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -39,19 +38,40 @@ def command(*arguments):
 @pytest.mark.parametrize(
     ("keywords", "options"),
     [
-        ({"url": "*.example.org", "mime": "text/html", "status": 200}, "*.example.org --mime text/html --status 200"),
-        ({"url": "example.org", "match": "host", "status": ["3xx", 404]}, "example.org --match host --status 3xx,404"),
+        (
+            {"url": "*.example.org", "mime": "text/html", "status": 200},
+            "*.example.org --mime text/html --status 200",
+        ),
+        (
+            {"url": "example.org", "match": "host", "status": ["3xx", 404]},
+            "example.org --match host --status 3xx,404",
+        ),
         ({"from_": 2011, "to": date(2016, 10, 3), "latest": True}, "--from 2011 --to 2016-10-03 --latest"),
-        ({"to": datetime(2008, 4, 30, 11, 30, 2, tzinfo=timezone(timedelta(hours=2)))}, "--to 20080430093002"),
-        ({"closest": datetime(2015, 1, 1), "limit": 3, "no_revisits": True}, "--closest 20150101000000 --limit 3 --no-revisits"),
-        ({"contains": "<script", "filter": "length>9", "reverse": True}, "--contains <script --filter length>9 --reverse"),
+        (
+            {"to": datetime(2008, 4, 30, 11, 30, 2, tzinfo=timezone(timedelta(hours=2)))},
+            "--to 20080430093002",
+        ),
+        (
+            {"closest": datetime(2015, 1, 1), "limit": 3, "no_revisits": True},
+            "--closest 20150101000000 --limit 3 --no-revisits",
+        ),
+        (
+            {"contains": "<script", "filter": "length>9", "reverse": True},
+            "--contains <script --filter length>9 --reverse",
+        ),
         ({"collapse": "urlkey"}, "--collapse urlkey"),
     ],
 )
 def test_selections_are_the_command_lines_on_every_source(folder, keywords, options):
     command("index", folder / "in", "-o", folder / "index.cdxj")
-    expected = command("query", folder / "store", *options.split(), "--format", "csv", "--fields", "url,timestamp").stdout.split()[1:]
-    for source in warcstore.open(folder / "store"), warcstore.open(folder / "in"), warcstore.open(folder / "index.cdxj", folder / "in"):
+    expected = command(
+        "query", folder / "store", *options.split(), "--format", "csv", "--fields", "url,timestamp"
+    ).stdout.split()[1:]
+    for source in (
+        warcstore.open(folder / "store"),
+        warcstore.open(folder / "in"),
+        warcstore.open(folder / "index.cdxj", folder / "in"),
+    ):
         result = source.query(**keywords)
         assert [f"{capture.url},{capture.timestamp}" for capture in result] == expected
         assert result.count() == len(expected) > 0
@@ -59,7 +79,7 @@ def test_selections_are_the_command_lines_on_every_source(folder, keywords, opti
 
 def test_a_capture_reads_its_body_and_fields_on_demand(source):
     capture = source.query("example.org/about", latest=True).first()
-    assert (capture.type, capture.time) == ("revisit", datetime(2021, 5, 20, 9, 30, 1, tzinfo=timezone.utc))
+    assert (capture.type, capture.time) == ("revisit", datetime(2021, 5, 20, 9, 30, 1, tzinfo=UTC))
     assert capture.title == capture["css(h1)"] == "About the orchard"
     assert capture.body == b"".join(capture.chunks()) == capture["body"] == capture.content.encode()
     assert capture.to_dict("status,redirect") == {"status": 200, "redirect": None}
@@ -84,7 +104,11 @@ def test_functions_add_fields_and_filter(source, tmp_path):
         seen.append(capture.url)
         return len(capture.text.split())
 
-    long = source.query(mime="text/html", status=200).with_field("words", words, int).filter("words>20", lambda c: c.type != "revisit")
+    long = (
+        source.query(mime="text/html", status=200)
+        .with_field("words", words, int)
+        .filter("words>20", lambda c: c.type != "revisit")
+    )
     table = long.to_pandas("url", "words")
     assert len(seen) == 20 and 0 < len(table) < 10 and table["words"].min() > 20
     assert long.export(tmp_path / "out.csv", "csv") == len(table)
@@ -121,7 +145,9 @@ def test_damage_and_missing_bodies_are_warnings(tmp_path):
 def test_python_runs_on_while_rust_waits(folder, tmp_path):
     os.mkfifo(tmp_path / "pipe")
     reports = []
-    worker = threading.Thread(target=lambda: reports.append(warcstore.ingest(tmp_path / "store", tmp_path / "pipe")), daemon=True)
+    worker = threading.Thread(
+        target=lambda: reports.append(warcstore.ingest(tmp_path / "store", tmp_path / "pipe")), daemon=True
+    )
     worker.start()
     (tmp_path / "pipe").write_bytes(min((folder / "in").iterdir()).read_bytes())
     worker.join(120)

@@ -9,9 +9,32 @@ from ._ingest import IngestReport, Problem, ingest
 from ._native import Capture, __version__
 from ._result import Result
 from ._source import Source, open
-from .errors import AlreadyExists, ArchiveWarning, Damaged, DamageWarning, Error, InvalidArgument, Locked, NotFound
+from .errors import (
+    AlreadyExists,
+    ArchiveWarning,
+    Damaged,
+    DamageWarning,
+    Error,
+    InvalidArgument,
+    Locked,
+    NotFound,
+)
 
 __all__ = [
-    "AlreadyExists", "ArchiveWarning", "Capture", "DamageWarning", "Damaged", "Error", "IngestReport", "InvalidArgument",
-    "Locked", "NotFound", "Problem", "Result", "Source", "__version__", "ingest", "open",
+    "AlreadyExists",
+    "ArchiveWarning",
+    "Capture",
+    "DamageWarning",
+    "Damaged",
+    "Error",
+    "IngestReport",
+    "InvalidArgument",
+    "Locked",
+    "NotFound",
+    "Problem",
+    "Result",
+    "Source",
+    "__version__",
+    "ingest",
+    "open",
 ]

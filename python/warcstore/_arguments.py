@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from datetime import date, datetime, timezone
+from datetime import UTC, date, datetime
 from typing import TypeAlias, TypeVar
 
 Path: TypeAlias = str | os.PathLike[str]
@@ -15,7 +15,7 @@ def listed(values: T | Iterable[T] | None) -> list[T]:
     """None, one value or several, as a list."""
     if values is None:
         return []
-    return list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]  # type: ignore[list-item]
+    return list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
 
 
 def paths(values: Path | Iterable[Path] | None) -> list[str]:
@@ -26,5 +26,5 @@ def paths(values: Path | Iterable[Path] | None) -> list[str]:
 def text_of(value: object) -> str:
     """A datetime with no time zone is taken as UTC, like every other time."""
     if isinstance(value, datetime):
-        return (value.astimezone(timezone.utc) if value.tzinfo else value).strftime("%Y-%m-%dT%H:%M:%S").zfill(19)
+        return (value.astimezone(UTC) if value.tzinfo else value).strftime("%Y-%m-%dT%H:%M:%S").zfill(19)
     return str(value)

@@ -31,7 +31,9 @@ class IngestReport:
     first_problems: list[Problem] = field(repr=False)
 
 
-def ingest(store: Path, inputs: Path | Iterable[Path], *, threads: int | None = None, strict: bool = False) -> IngestReport:
+def ingest(
+    store: Path, inputs: Path | Iterable[Path], *, threads: int | None = None, strict: bool = False
+) -> IngestReport:
     """Load files, folders, glob patterns or remote locations into a store, which is created if need be.
 
     Files that the store has are skipped, and an interrupted run goes on where it stopped. Damage gives a

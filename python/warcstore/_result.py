@@ -95,7 +95,10 @@ class Result:
 
     def to_arrow(self, *fields: str) -> pyarrow.Table:
         """A table of these fields, or by default of `self.fields`."""
-        arrow, stream = _needed("pyarrow", "arrow"), self._source.stream(self._query, self.select(*fields).fields)
+        arrow, stream = (
+            _needed("pyarrow", "arrow"),
+            self._source.stream(self._query, self.select(*fields).fields),
+        )
         try:
             return arrow.RecordBatchReader.from_stream(stream).read_all()
         except arrow.ArrowException as error:
@@ -115,8 +118,15 @@ class Result:
         fields = [*(self._fields or _SHOWN_FIELDS), *self._own_fields]
         captures = list(itertools.islice(self._source.captures(self._query, ()), _SHOWN_ROWS + 1))
         head = "".join(f"<th>{html.escape(name)}</th>" for name in fields)
-        rows = "".join(f"<tr>{''.join(_cell(capture[name]) for name in fields)}</tr>" for capture in captures[:_SHOWN_ROWS])
-        note = f"The first {_SHOWN_ROWS} captures" if len(captures) > _SHOWN_ROWS else f"Captures: {len(captures)}"
+        rows = "".join(
+            f"<tr>{''.join(_cell(capture[name]) for name in fields)}</tr>"
+            for capture in captures[:_SHOWN_ROWS]
+        )
+        note = (
+            f"The first {_SHOWN_ROWS} captures"
+            if len(captures) > _SHOWN_ROWS
+            else f"Captures: {len(captures)}"
+        )
         # These classes keep Jupyter from reading a dollar sign as the start of a formula.
         return f'<table class="tex2jax_ignore mathjax_ignore"><thead><tr>{head}</tr></thead><tbody>{rows}</tbody></table><p>{note}</p>'
 

@@ -41,15 +41,24 @@ class Source:
         """
         query = _native.Query(url, match)
         options: dict[str, object] = {
-            "from": from_, "to": to, "closest": closest, "mime": mime, "status": status, "contains": contains,
-            "collapse": collapse, "limit": limit, "latest": latest or None, "no_revisits": no_revisits or None,
+            "from": from_,
+            "to": to,
+            "closest": closest,
+            "mime": mime,
+            "status": status,
+            "contains": contains,
+            "collapse": collapse,
+            "limit": limit,
+            "latest": latest or None,
+            "no_revisits": no_revisits or None,
             "reverse": reverse or None,
         }
         for name, values in options.items():
             for value in listed(values):
                 query = query.with_option(name, text_of(value))
         conditions: list[Condition] = listed(filter)
-        return Result(self._native, query, ()).filter(*conditions).select(*listed(fields))
+        columns: list[str] = listed(fields)
+        return Result(self._native, query, ()).filter(*conditions).select(*columns)
 
 
 def open(source: Path | Iterable[Path], archives: Path | Iterable[Path] | None = None) -> Source:

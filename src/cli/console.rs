@@ -51,17 +51,13 @@ impl Console {
     }
 
     pub fn warn(&self, warning: &Warning) {
-        match warning {
-            Warning::Damage(problem) => self.damage(problem),
-            Warning::Unparsed(_) => {
-                if self.0.unparsed.fetch_add(1, Ordering::Relaxed) < MAX_NOTES_SHOWN {
-                    self.say(format_args!("note: {warning}"));
-                }
-            }
-            _ if self.0.notes.fetch_add(1, Ordering::Relaxed) < MAX_NOTES_SHOWN => {
-                self.say(format_args!("note: {warning}"))
-            }
-            _ => {}
+        let count = match warning {
+            Warning::Damage(problem) => return self.damage(problem),
+            Warning::Unparsed(_) => &self.0.unparsed,
+            _ => &self.0.notes,
+        };
+        if count.fetch_add(1, Ordering::Relaxed) < MAX_NOTES_SHOWN {
+            self.say(format_args!("note: {warning}"));
         }
     }
 

@@ -79,7 +79,8 @@ impl Writer {
     pub fn scratch() -> Result<Writer> {
         let folder = tempfile::Builder::new().prefix("warcstore-").tempdir();
         let folder = folder.map_err(|error| Error::io("a temporary folder", error))?;
-        Writer::start(&folder.path().to_owned(), Purpose::Scratch, None, Some(folder))
+        let path = folder.path().to_owned();
+        Writer::start(&path, Purpose::Scratch, None, Some(folder))
     }
 
     fn start(

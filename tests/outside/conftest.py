@@ -17,7 +17,9 @@ def sample(tmp_path_factory):
 def store(tmp_path_factory, sample):
     path = tmp_path_factory.mktemp("stores") / "demo"
     wild = ROOT / "tests/data/wild"
-    warcstore("ingest", path, sample, wild / "arc-v1.arc", wild / "encoding-br.warc.gz", wild / "resource.warc.gz")
+    warcstore(
+        "ingest", path, sample, wild / "arc-v1.arc", wild / "encoding-br.warc.gz", wild / "resource.warc.gz"
+    )
     return path
 
 

@@ -46,7 +46,9 @@ class Handler(BaseHTTPRequestHandler):
         if path.startswith("/webhdfs/v1/"):
             self.name_node(path.removeprefix("/webhdfs/v1/").rstrip("/"), query)
         elif path.startswith("/data-node/"):
-            self.give(path.removeprefix("/data-node/"), int(query["offset"]), int(query["length"]), status=200)
+            self.give(
+                path.removeprefix("/data-node/"), int(query["offset"]), int(query["length"]), status=200
+            )
         elif path[1:] not in self.server.files:
             self.answer(404)
         elif self.server.has_ranges and "Range" in self.headers:
@@ -79,21 +81,34 @@ class Handler(BaseHTTPRequestHandler):
 
     def name_node(self, path, query):
         files = self.server.files
-        children = sorted({name.removeprefix(f"{path}/").split("/")[0] for name in files if name.startswith(f"{path}/")})
+        children = sorted(
+            {name.removeprefix(f"{path}/").split("/")[0] for name in files if name.startswith(f"{path}/")}
+        )
 
         def status(path, suffix):
             kind, content = ("FILE", files[path]) if path in files else ("DIRECTORY", b"")
-            return {"pathSuffix": suffix, "type": kind, "length": len(content), "modificationTime": version(content)}
+            return {
+                "pathSuffix": suffix,
+                "type": kind,
+                "length": len(content),
+                "modificationTime": version(content),
+            }
 
         if path not in files and not children:
             self.answer(404)
         elif query["op"] == "OPEN":
-            self.answer(307, Location=f"http://localhost:{self.server.server_port}{self.path.replace('/webhdfs/v1/', '/data-node/')}")
+            self.answer(
+                307,
+                Location=f"http://localhost:{self.server.server_port}{self.path.replace('/webhdfs/v1/', '/data-node/')}",
+            )
         elif query["op"] == "GETFILESTATUS":
             self.answer(200, json.dumps({"FileStatus": status(path, "")}).encode())
         else:
             rest = [status(f"{path}/{name}", name) for name in children if name > query.get("startAfter", "")]
-            listing = {"partialListing": {"FileStatuses": {"FileStatus": rest[:2]}}, "remainingEntries": len(rest[2:])}
+            listing = {
+                "partialListing": {"FileStatuses": {"FileStatus": rest[:2]}},
+                "remainingEntries": len(rest[2:]),
+            }
             self.answer(200, json.dumps({"DirectoryListing": listing}).encode())
 
 

@@ -17,7 +17,9 @@ WARCSTORE = ROOT / "target/release/warcstore"
 
 
 def run(*command, **options):
-    ran = subprocess.run([str(word) for word in command], capture_output=True, text=True, timeout=300, **options)
+    ran = subprocess.run(
+        [str(word) for word in command], capture_output=True, text=True, timeout=300, **options
+    )
     assert ran.returncode == 0, ran.stdout + ran.stderr
     return ran.stdout
 
@@ -31,7 +33,10 @@ def tool(name):
 
 
 def rows(source, *selection, **options):
-    return [json.loads(line) for line in warcstore("query", source, *selection, "--format", "jsonl", **options).splitlines()]
+    return [
+        json.loads(line)
+        for line in warcstore("query", source, *selection, "--format", "jsonl", **options).splitlines()
+    ]
 
 
 def public(name):

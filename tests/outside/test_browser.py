@@ -8,7 +8,11 @@ from playwright.sync_api import expect, sync_playwright
 from support import serving, warcstore
 
 # No name resolves, so nothing that the browser does by itself leaves the machine.
-FLAGS = ["--disable-quic", "--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+FLAGS = [
+    "--disable-quic",
+    "--disable-background-networking",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
 
 
 @pytest.fixture
@@ -63,13 +67,19 @@ def test_a_page_reaches_nothing_outside_the_archive(tmp_path, page):
             f"<img src={live} onerror=\"document.title = 'ran'\"><object data={live}></object>"
             f"<p style='background: image-set(\"{live}\" 1x)'>text<noscript><a href={live}>away</a></noscript>"
         )
-        head = "WARC/1.0\r\nWARC-Type: response\r\nWARC-Date: 2020\r\nWARC-Target-URI: http://example.org/\r\n"
+        head = (
+            "WARC/1.0\r\nWARC-Type: response\r\nWARC-Date: 2020\r\nWARC-Target-URI: http://example.org/\r\n"
+        )
         (tmp_path / "a.warc").write_text(f"{head}Content-Length: {len(block)}\r\n\r\n{block}\r\n\r\n")
         warcstore("ingest", tmp_path / "demo", tmp_path / "a.warc")
         with serving(tmp_path / "demo") as ours:
             for modifier in "id_", "":
                 page.goto(f"{ours}/demo/2020{modifier}/http://example.org/", wait_until="networkidle")
-                assert (page.title(), page.evaluate("window.origin"), page.context.cookies()) == ("quiet", "null", [])
+                assert (page.title(), page.evaluate("window.origin"), page.context.cookies()) == (
+                    "quiet",
+                    "null",
+                    [],
+                )
             page.get_by_role("link", name="away").click()
             expect(page.get_by_text("This URL was not captured")).to_be_visible()
         listener.setblocking(False)

@@ -29,15 +29,24 @@ def fetch(url):
 @pytest.fixture(params=["iana", "made up"])
 def collection(request, tmp_path, sample):
     wild = ROOT / "tests/data/wild"
-    awkward = ["gzip-one-member.warc.gz", "zstd-frames.warc.zst", "revisit-digest-only.warc.gz", "segmented.warc.gz"]
-    inputs = [public("iana.warc.gz")] if request.param == "iana" else [sample, *(wild / name for name in awkward)]
+    awkward = [
+        "gzip-one-member.warc.gz",
+        "zstd-frames.warc.zst",
+        "revisit-digest-only.warc.gz",
+        "segmented.warc.gz",
+    ]
+    inputs = (
+        [public("iana.warc.gz")] if request.param == "iana" else [sample, *(wild / name for name in awkward)]
+    )
     warcstore("ingest", tmp_path / "demo", *inputs)
     return tmp_path / "demo"
 
 
 def replayed(tmp_path, index, ours, captures):
     """The SHA-1 of what pywb gives for each capture."""
-    (tmp_path / "config.yaml").write_text(f"collections:\n  demo:\n    index: {index}\n    archive_paths: {ours}/demo/warcs/\n")
+    (tmp_path / "config.yaml").write_text(
+        f"collections:\n  demo:\n    index: {index}\n    archive_paths: {ours}/demo/warcs/\n"
+    )
     port = free_port()
     with server(port, PYWB, "-b", "127.0.0.1", "-p", port, cwd=tmp_path) as pywb:
         answers = [fetch(f"{pywb}/demo/{row['timestamp']}id_/{row['url']}") for row in captures]
@@ -53,14 +62,18 @@ def successes(store):
 def test_pywb_replays_every_body_through_the_cdx_api(collection, tmp_path):
     captures = successes(collection)
     with serving(collection) as ours:
-        assert replayed(tmp_path, f"cdx+{ours}/demo/cdx", ours, captures) == [(200, row["body_sha1"]) for row in captures]
+        assert replayed(tmp_path, f"cdx+{ours}/demo/cdx", ours, captures) == [
+            (200, row["body_sha1"]) for row in captures
+        ]
 
 
 def test_pywb_replays_through_the_xml_query(tmp_path):
     warcstore("ingest", tmp_path / "demo", public("iana.warc.gz"))
     captures = successes(tmp_path / "demo")
     with serving(tmp_path / "demo") as ours:
-        assert replayed(tmp_path, f"xmlquery+{ours}/demo/xmlquery", ours, captures) == [(200, row["body_sha1"]) for row in captures]
+        assert replayed(tmp_path, f"xmlquery+{ours}/demo/xmlquery", ours, captures) == [
+            (200, row["body_sha1"]) for row in captures
+        ]
 
 
 @pytest.mark.parametrize("route", ["cdx", "cdx/search/cdx"])
@@ -69,4 +82,6 @@ def test_cdx_toolkit_lists_a_domain_and_stops(store, route):
         command = [tool("cdxt"), "--source", f"{ours}/demo/{route}", "iter", "--jsonl", "*.example.org"]
         listed = run(*command, env={**os.environ, "CDXT_DEFAULT_MIN_RETRY_INTERVAL": "0.01"})
     found = [json.loads(line) for line in listed.splitlines()]
-    assert [(row["url"], row["timestamp"]) for row in found] == [(row["url"], row["timestamp"]) for row in rows(store, "*.example.org")]
+    assert [(row["url"], row["timestamp"]) for row in found] == [
+        (row["url"], row["timestamp"]) for row in rows(store, "*.example.org")
+    ]

@@ -15,7 +15,9 @@ def export(source, kind, output, *options):
 
 def records(path, kind):
     with path.open("rb") as file:
-        return [(r.rec_headers, r.content_stream().read()) for r in ArchiveIterator(file) if r.rec_type == kind]
+        return [
+            (r.rec_headers, r.content_stream().read()) for r in ArchiveIterator(file) if r.rec_type == kind
+        ]
 
 
 @pytest.mark.parametrize("kind", ["warc", "wat", "wet"])
@@ -25,7 +27,9 @@ def test_warcio_passes(store, tmp_path, kind):
 
 
 def test_wacz_validates(store, tmp_path):
-    assert "Validation succeeded" in run(tool("wacz"), "validate", "-f", export(store, "wacz", tmp_path / "out.wacz"))
+    assert "Validation succeeded" in run(
+        tool("wacz"), "validate", "-f", export(store, "wacz", tmp_path / "out.wacz")
+    )
 
 
 def test_duckdb_reads_the_fields(store, tmp_path):
@@ -37,7 +41,9 @@ def test_duckdb_reads_the_fields(store, tmp_path):
 def test_duckdb_finds_records_through_the_columnar_index(store, tmp_path):
     root = export(store, "dataset", tmp_path / "set", "--crawl", "ORCHARD-1")
     table = f"read_parquet('{root}/cc-index/table/cc-main/warc/*/*/*.parquet', hive_partitioning = true)"
-    found = duckdb.sql(f"select url_surtkey, url, warc_filename, warc_record_offset, crawl from {table}").fetchall()
+    found = duckdb.sql(
+        f"select url_surtkey, url, warc_filename, warc_record_offset, crawl from {table}"
+    ).fetchall()
     assert [row[0] for row in found] == [row["urlkey"] for row in rows(store)]
     for _, url, filename, offset, crawl in found:
         with (root / filename).open("rb") as file:
@@ -54,7 +60,18 @@ def test_the_columnar_index_has_common_crawls_columns(tmp_path):
     )
     table = duckdb.sql(f"from '{export(archive, 'cc-index', tmp_path / 'index.parquet')}'")
     parts = table.select(", ".join(table.columns[3:17]) + ", epoch(fetch_time), fetch_status").fetchall()[0]
-    assert parts[:10] == ("io", "github", "b", "a", None, "io", "github.io", "github.io", "b.github.io", "io.github.b.a")
+    assert parts[:10] == (
+        "io",
+        "github",
+        "b",
+        "a",
+        None,
+        "io",
+        "github.io",
+        "github.io",
+        "b.github.io",
+        "io.github.b.a",
+    )
     assert parts[10:] == ("https", 8443, "/p", "q=1", 1577934245, -1)
     assert str(table.select("warc_record_offset").types[0]) == "BIGINT"
 
@@ -67,7 +84,10 @@ def test_pagerank_agrees_with_networkx(store, tmp_path):
     assert len(nodes) == len(graph) > 8
     for node in nodes:
         assert float(node["pagerank"]) == pytest.approx(ranks[node["id"]], abs=1e-8)
-        assert (int(node["in_degree"]), int(node["out_degree"])) == (graph.in_degree(node["id"]), graph.out_degree(node["id"]))
+        assert (int(node["in_degree"]), int(node["out_degree"])) == (
+            graph.in_degree(node["id"]),
+            graph.out_degree(node["id"]),
+        )
 
 
 def test_wat_and_wet_are_like_common_crawls(tmp_path):
@@ -77,12 +97,22 @@ def test_wat_and_wet_are_like_common_crawls(tmp_path):
         for path in [export(archive, "wat", tmp_path / "wat.gz"), public("whirlwind.warc.wat.gz")]
     )
     assert ours["Envelope"]["Payload-Metadata"] == theirs["Envelope"]["Payload-Metadata"]
-    assert (ours["Envelope"].keys(), ours["Container"].keys()) == (theirs["Envelope"].keys(), theirs["Container"].keys())
+    assert (ours["Envelope"].keys(), ours["Container"].keys()) == (
+        theirs["Envelope"].keys(),
+        theirs["Container"].keys(),
+    )
 
     (our_head, our_text), (their_head, their_text) = (
-        records(path, "conversion")[0] for path in [export(archive, "wet", tmp_path / "wet.gz"), public("whirlwind.warc.wet.gz")]
+        records(path, "conversion")[0]
+        for path in [export(archive, "wet", tmp_path / "wet.gz"), public("whirlwind.warc.wet.gz")]
     )
-    for name in "WARC-Target-URI", "WARC-Date", "WARC-Refers-To", "WARC-Identified-Content-Language", "Content-Type":
+    for name in (
+        "WARC-Target-URI",
+        "WARC-Date",
+        "WARC-Refers-To",
+        "WARC-Identified-Content-Language",
+        "Content-Type",
+    ):
         assert our_head[name] == their_head[name]
     assert our_text.splitlines()[:3] == their_text.splitlines()[:3]
     our_words, their_words = set(our_text.decode().split()), set(their_text.decode().split())

@@ -34,13 +34,22 @@ def here(tmp_path, files):
     environment = {"HOME": str(tmp_path), "AWS_EC2_METADATA_DISABLED": "true", "WARCSTORE_RETRIES": "4"}
 
     def run(*arguments, status=0):
-        ran = subprocess.run([WARCSTORE, *arguments], cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=200)
+        ran = subprocess.run(
+            [WARCSTORE, *arguments],
+            cwd=tmp_path,
+            env=environment,
+            capture_output=True,
+            text=True,
+            timeout=200,
+        )
         assert ran.returncode == status, ran.stderr
         assert SECRET not in ran.stdout + ran.stderr
         return ran.stdout if status == 0 else ran.stderr
 
     run("index", "data", "-o", "index.cdxj")
-    return SimpleNamespace(path=tmp_path, environment=environment, run=run, expected=run("query", "data", *LISTING))
+    return SimpleNamespace(
+        path=tmp_path, environment=environment, run=run, expected=run("query", "data", *LISTING)
+    )
 
 
 def check_everything(here, inputs, archives):
@@ -54,10 +63,14 @@ def check_everything(here, inputs, archives):
 
 
 def test_http_with_a_list_of_paths(here, files):
-    with origin({**files, "data/crawl/warc.paths.gz": gzip.compress("\r\n".join(sorted(files)).encode())}) as web:
+    with origin(
+        {**files, "data/crawl/warc.paths.gz": gzip.compress("\r\n".join(sorted(files)).encode())}
+    ) as web:
         listed = f"http://user:{SECRET}@{web.address}/data/crawl/warc.paths.gz?signature={SECRET}"
         check_everything(here, listed, listed)
-        assert "does not exist" in here.run("ingest", "other", listed.replace("warc.paths", "a.warc"), status=1)
+        assert "does not exist" in here.run(
+            "ingest", "other", listed.replace("warc.paths", "a.warc"), status=1
+        )
         web.files["bad.paths"] = b"../a.warc"
         assert "line 1" in here.run("ingest", "other", f"http://{web.address}/bad.paths", status=1)
     assert not (here.path / "other").exists()
@@ -73,7 +86,9 @@ def test_an_index_fetches_only_its_records_and_several_at_a_time(here, files):
     with origin(files) as web:
         web.delay = 0.05
         selection = ["big.example/1*", "--format", "jsonl", "--fields", "offset,length,body_length"]
-        found = here.run("query", "index.cdxj", "--archives", f"http://{web.address}/data/crawl/more", *selection)
+        found = here.run(
+            "query", "index.cdxj", "--archives", f"http://{web.address}/data/crawl/more", *selection
+        )
     wanted = [(row["offset"], row["length"]) for row in map(json.loads, found.splitlines())]
     assert len(wanted) == 21 and web.most_active > 2
     assert sorted((start, length) for _, start, length in web.ranges if length > 1) == sorted(wanted)
@@ -83,8 +98,13 @@ def test_an_index_fetches_only_its_records_and_several_at_a_time(here, files):
 def flaky(request, here, files):
     name = "data/crawl/more/big file.warc.gz"
     with origin({name: files[name]}) as web:
-        here.environment.update(AWS_ENDPOINT_URL=f"http://{web.address}", AWS_ACCESS_KEY_ID="key", AWS_SECRET_ACCESS_KEY=SECRET)
-        web.name, web.location = name, f"s3://{name}" if request.param == "s3" else f"{request.param}://{web.address}/{name}"
+        here.environment.update(
+            AWS_ENDPOINT_URL=f"http://{web.address}", AWS_ACCESS_KEY_ID="key", AWS_SECRET_ACCESS_KEY=SECRET
+        )
+        web.name, web.location = (
+            name,
+            f"s3://{name}" if request.param == "s3" else f"{request.param}://{web.address}/{name}",
+        )
         yield web
 
 
@@ -119,26 +139,50 @@ def test_a_server_that_ignores_range_is_noticed(here, files):
         folder = f"http://{web.address}/data/crawl/more"
         here.run("ingest", "store", f"{folder}/big file.warc.gz")
         assert here.run("query", "store", *LISTING) == here.run("query", "data/crawl/more", *LISTING)
-        assert "ignores Range" in here.run("get", "index.cdxj", "--archives", folder, "big.example/7", status=1)
+        assert "ignores Range" in here.run(
+            "get", "index.cdxj", "--archives", folder, "big.example/7", status=1
+        )
 
 
 @pytest.fixture
 def s3(tmp_path_factory):
     folder = tmp_path_factory.mktemp("s3")
     identities = [
-        {"name": "owner", "credentials": [{"accessKey": "owner", "secretKey": SECRET}], "actions": ["Admin", "Read", "Write", "List"]},
+        {
+            "name": "owner",
+            "credentials": [{"accessKey": "owner", "secretKey": SECRET}],
+            "actions": ["Admin", "Read", "Write", "List"],
+        },
         {"name": "anonymous", "actions": ["Read:open", "List:open"]},
     ]
     (folder / "s3.json").write_text(json.dumps({"identities": identities}))
-    ports = {f"{part}.port{kind}": free_port() for part in ["master", "volume", "filer", "s3"] for kind in ["", ".grpc"]}
+    ports = {
+        f"{part}.port{kind}": free_port()
+        for part in ["master", "volume", "filer", "s3"]
+        for kind in ["", ".grpc"]
+    }
     command = [
-        ROOT / "target/seaweedfs/bin/weed", "server", f"-dir={folder}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1",
-        "-master.telemetry=false", "-master.volumeSizeLimitMB=64", "-volume.max=40", "-volume.minFreeSpace=1MiB", "-s3",
-        "-s3.ip.bind=127.0.0.1", "-s3.port.iceberg=0", f"-s3.config={folder}/s3.json",
+        ROOT / "target/seaweedfs/bin/weed",
+        "server",
+        f"-dir={folder}",
+        "-ip=127.0.0.1",
+        "-ip.bind=127.0.0.1",
+        "-master.telemetry=false",
+        "-master.volumeSizeLimitMB=64",
+        "-volume.max=40",
+        "-volume.minFreeSpace=1MiB",
+        "-s3",
+        "-s3.ip.bind=127.0.0.1",
+        "-s3.port.iceberg=0",
+        f"-s3.config={folder}/s3.json",
         *(f"-{name}={port}" for name, port in ports.items()),
     ]
-    with server(ports["s3.port"], *command, cwd=folder, env={"PATH": os.environ["PATH"], "HOME": str(folder)}) as endpoint:
-        client = boto3.client("s3", "us-east-1", endpoint_url=endpoint, aws_access_key_id="owner", aws_secret_access_key=SECRET)
+    with server(
+        ports["s3.port"], *command, cwd=folder, env={"PATH": os.environ["PATH"], "HOME": str(folder)}
+    ) as endpoint:
+        client = boto3.client(
+            "s3", "us-east-1", endpoint_url=endpoint, aws_access_key_id="owner", aws_secret_access_key=SECRET
+        )
         time.sleep(1)
         yield client, endpoint
 
@@ -151,19 +195,25 @@ def test_a_real_s3_server(here, files, s3):
         client.put_object(Bucket="closed", Key=name, Body=content)
     # A listing has at most 1,000 keys.
     for n in range(1005):
-        client.put_object(Bucket="open", Key=f"many/{n}.warc.gz", Body=record(f"http://example.org/{n}", "2020", b""))
+        client.put_object(
+            Bucket="open", Key=f"many/{n}.warc.gz", Body=record(f"http://example.org/{n}", "2020", b"")
+        )
 
     here.environment.update(AWS_ENDPOINT_URL=endpoint, AWS_NO_SIGN_REQUEST="true")
     assert json.loads(here.run("ingest", "many", "s3://open/many", "--json"))["captures"] == 1005
     assert "access was refused" in here.run("ingest", "store", "s3://closed/data/", status=1)
     del here.environment["AWS_NO_SIGN_REQUEST"]
 
-    here.environment.update(AWS_ACCESS_KEY_ID="owner", AWS_SECRET_ACCESS_KEY=SECRET[::-1], AWS_SESSION_TOKEN=SECRET)
+    here.environment.update(
+        AWS_ACCESS_KEY_ID="owner", AWS_SECRET_ACCESS_KEY=SECRET[::-1], AWS_SESSION_TOKEN=SECRET
+    )
     here.run("ingest", "store", "s3://closed/data/", status=1)
     for name in "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN":
         del here.environment[name]
 
     (here.path / ".aws").mkdir()
-    (here.path / ".aws/credentials").write_text(f"[mine]\naws_access_key_id = owner\naws_secret_access_key = {SECRET}\n")
+    (here.path / ".aws/credentials").write_text(
+        f"[mine]\naws_access_key_id = owner\naws_secret_access_key = {SECRET}\n"
+    )
     here.environment["AWS_PROFILE"] = "mine"
     check_everything(here, "s3://closed/data", "s3://closed/data")

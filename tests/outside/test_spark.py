@@ -9,13 +9,12 @@ from pathlib import Path
 
 import pyspark
 import pytest
+import warcstore.spark
 from origin import origin
 from pyspark.sql import SparkSession, functions
 from support import record, rows, serving
 from support import warcstore as command
 from test_clients import fetch
-
-import warcstore.spark
 
 FIELDS = "urlkey,url,domain,timestamp,mime,status,body_length"
 
@@ -24,11 +23,17 @@ FIELDS = "urlkey,url,domain,timestamp,mime,status,body_length"
 def spark(tmp_path_factory):
     work = tmp_path_factory.mktemp("spark")
     os.environ.update(
-        SPARK_HOME=str(Path(pyspark.__file__).parent), SPARK_SCALA_VERSION="2.13", SPARK_LOCAL_IP="127.0.0.1",
-        PYSPARK_PYTHON=sys.executable, SPARK_LOCAL_DIRS=str(work), SPARK_WORKER_DIR=str(work),
+        SPARK_HOME=str(Path(pyspark.__file__).parent),
+        SPARK_SCALA_VERSION="2.13",
+        SPARK_LOCAL_IP="127.0.0.1",
+        PYSPARK_PYTHON=sys.executable,
+        SPARK_LOCAL_DIRS=str(work),
+        SPARK_WORKER_DIR=str(work),
     )
     settings = {
-        "spark.sql.python.filterPushdown.enabled": True, "spark.ui.enabled": False, "spark.sql.shuffle.partitions": 2,
+        "spark.sql.python.filterPushdown.enabled": True,
+        "spark.ui.enabled": False,
+        "spark.sql.shuffle.partitions": 2,
         "spark.sql.warehouse.dir": str(work / "warehouse"),
     }
     with SparkSession.builder.master("local-cluster[2,1,1024]").config(map=settings).getOrCreate() as session:
@@ -62,7 +67,10 @@ def executors(spark):
     for process in Path("/proc").glob("[0-9]*"):
         try:
             parent = int((process / "stat").read_text().rsplit(")", 1)[1].split()[1])
-            if parent == spark.sparkContext._gateway.proc.pid and b"ExecutorBackend" in (process / "cmdline").read_bytes():
+            if (
+                parent == spark.sparkContext._gateway.proc.pid
+                and b"ExecutorBackend" in (process / "cmdline").read_bytes()
+            ):
                 found.append(int(process.name))
         except OSError:
             continue
@@ -84,7 +92,9 @@ def shards(spark, archives, tmp_path_factory):
                     os.kill(process, signal.SIGKILL)
 
         web.faults = [kill_once_a_shard_is_published] * 1000
-        first = warcstore.spark.ingest(spark, folder, [f"http://{web.address}/{name}" for name in list(files)[1:]], shards=5)
+        first = warcstore.spark.ingest(
+            spark, folder, [f"http://{web.address}/{name}" for name in list(files)[1:]], shards=5
+        )
     assert killed and (len(first.shards), first.files) == (5, 7)
     second = warcstore.spark.ingest(spark, folder, archives)
     assert (second.files, second.captures, second.unchanged_files) == (1, 500, 7)
@@ -104,10 +114,15 @@ def test_the_five_scenarios_match_a_single_store(spark, shards, archives, tmp_pa
         (table.where("urlkey = 'org,example)/about'"), "example.org/about"),
         (table.where(f"domain = 'site1.example' and {html}"), "*.site1.example --mime text/html"),
         (month, "--from 2011-09 --to 2011-09 --status 200 --latest"),
-        (table.where(f"domain = 'example.org' and {html} and status = 200"), "*.example.org --mime text/html --status 200"),
+        (
+            table.where(f"domain = 'example.org' and {html} and status = 200"),
+            "*.example.org --mime text/html --status 200",
+        ),
         (read(spark, shards, contains="(?i)<script").where(html), "--mime text/html --contains (?i)<script"),
     ]:
-        expected = sorted(tuple(row.values()) for row in rows(tmp_path / "store", *selection.split(), "--fields", FIELDS))
+        expected = sorted(
+            tuple(row.values()) for row in rows(tmp_path / "store", *selection.split(), "--fields", FIELDS)
+        )
         assert sorted(map(tuple, frame.select(*FIELDS.split(",")).collect())) == expected != []
     assert rows(shards, "--fields", FIELDS) == rows(tmp_path / "store", "--fields", FIELDS)
     with serving(shards) as ours:
@@ -116,7 +131,12 @@ def test_the_five_scenarios_match_a_single_store(spark, shards, archives, tmp_pa
 
 def test_pushed_filters_select_what_spark_would(spark, archives, tmp_path, capsys):
     command("ingest", tmp_path / "store", archives)
-    table = read(spark, tmp_path / "store", fields="url,host,timestamp,mime,status,title,links", partition_bytes=100_000)
+    table = read(
+        spark,
+        tmp_path / "store",
+        fields="url,host,timestamp,mime,status,title,links",
+        partition_bytes=100_000,
+    )
     assert table.rdd.getNumPartitions() > 3
     unpushed = table.localCheckpoint()
     assert unpushed.count() == 2034
@@ -129,11 +149,15 @@ def test_pushed_filters_select_what_spark_would(spark, archives, tmp_path, capsy
         frame = table.where(condition)
         frame.explain()
         assert " Filter " not in capsys.readouterr().out.replace(") Filter", " Filter"), condition
-        assert sorted(map(str, frame.collect())) == sorted(map(str, unpushed.where(condition).collect())) != []
+        assert (
+            sorted(map(str, frame.collect())) == sorted(map(str, unpushed.where(condition).collect())) != []
+        )
 
 
 def test_a_file_that_has_grown_is_left_out_aloud(spark, shards, archives, tmp_path):
-    (tmp_path / "grown.warc.gz").write_bytes((archives / "0.warc.gz").read_bytes() + record("http://new.example/", "2020", b""))
+    (tmp_path / "grown.warc.gz").write_bytes(
+        (archives / "0.warc.gz").read_bytes() + record("http://new.example/", "2020", b"")
+    )
     with pytest.warns(warcstore.ArchiveWarning, match="grown.warc.gz"):
         assert warcstore.spark.ingest(spark, shards, tmp_path).shards == []
 

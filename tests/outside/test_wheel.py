@@ -14,7 +14,9 @@ def test_the_wheel_stands_alone_in_a_clean_environment(tmp_path):
         "print(warcstore.open('store').query('*.archive.org', mime='text/html').count());"
         "print(open('/proc/self/maps').read())"
     )
-    count, libraries = run(tmp_path / "clean/bin/python", "-c", script, public("archive-org-2008.warc.gz"), cwd=tmp_path).split("\n", 1)
+    count, libraries = run(
+        tmp_path / "clean/bin/python", "-c", script, public("archive-org-2008.warc.gz"), cwd=tmp_path
+    ).split("\n", 1)
     assert count == "133"
     assert "rocksdb" not in libraries
 

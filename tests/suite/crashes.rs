@@ -146,7 +146,7 @@ fn readers_and_backups_succeed_beside_ingests_and_compactions() {
         let (mut seen, mut reads) = (0, 0);
         while !writer.is_finished() {
             let count = assert_sound(&scratch, &whole);
-            assert!(count >= seen && count % 60 == 0);
+            assert!(count >= seen && count.is_multiple_of(60));
             (seen, reads) = (count, reads + 1);
             if reads % 5 == 0 {
                 scratch.run(&format!("backup store copy-{reads}")).quietly();

@@ -49,10 +49,14 @@ def ingest(
     context, root, report = spark.sparkContext, _shard_folder(paths(folder)[0]), ShardReport()
     found = _native.find_inputs(paths(inputs))
     arguments = [one.argument for one in found]
-    examined = context.parallelize(arguments, max(1, min(len(found), 4 * context.defaultParallelism))).map(examine)
+    examined = context.parallelize(arguments, max(1, min(len(found), 4 * context.defaultParallelism))).map(
+        examine
+    )
     new = _new_files(zip(found, examined.collect(), strict=True), published(root), report)
     if new:
-        count = shards or max(context.defaultParallelism, math.ceil(sum(file.size for _, file in new) / shard_bytes))
+        count = shards or max(
+            context.defaultParallelism, math.ceil(sum(file.size for _, file in new) / shard_bytes)
+        )
         groups, threads = _balanced(new, count), int(context.getConf().get("spark.task.cpus") or 1)
         tasks = context.parallelize(groups, len(groups)).map(lambda group: build(root, group, threads))
         for name, captures, problems in tasks.collect():
@@ -62,9 +66,14 @@ def ingest(
         report.files = len(new)
     _remove_drafts(root)
     if report.problems:
-        warnings.warn(DamageWarning(f"the input has {report.problems} problems; `warcstore files SHARD` lists them"), stacklevel=2)
+        warnings.warn(
+            DamageWarning(f"the input has {report.problems} problems; `warcstore files SHARD` lists them"),
+            stacklevel=2,
+        )
     if report.changed_files:
-        message = f"{len(report.changed_files)} files have changed since they were ingested, and were left out"
+        message = (
+            f"{len(report.changed_files)} files have changed since they were ingested, and were left out"
+        )
         warnings.warn(ArchiveWarning(f"{message}: {report.changed_files[0]}"), stacklevel=2)
     return report
 

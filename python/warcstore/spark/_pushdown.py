@@ -11,7 +11,11 @@ from ..errors import InvalidArgument
 _TEXT_FIELDS = {"url", "urlkey", "host", "domain", "timestamp", "mime", "type", "digest", "filename"}
 _NUMBER_FIELDS = {"status", "length", "offset"}
 _OPERATORS: dict[type, str] = {
-    spark.EqualTo: "=", spark.GreaterThan: ">", spark.GreaterThanOrEqual: ">=", spark.LessThan: "<", spark.LessThanOrEqual: "<=",
+    spark.EqualTo: "=",
+    spark.GreaterThan: ">",
+    spark.GreaterThanOrEqual: ">=",
+    spark.LessThan: "<",
+    spark.LessThanOrEqual: "<=",
 }
 # Past this many values, a list is left to Spark.
 _MAX_VALUES = 200
@@ -50,11 +54,17 @@ class Selection:
         return True
 
     def _narrow_time(self, condition: spark.Filter, digits: str) -> None:
-        operator = "=" if isinstance(condition, spark.StringStartsWith) else _OPERATORS.get(type(condition), " ")
+        operator = (
+            "=" if isinstance(condition, spark.StringStartsWith) else _OPERATORS.get(type(condition), " ")
+        )
         for option, signs in ("from", "=>"), ("to", "=<"):
             # The filter itself is exact, so any bound that it implies will do.
             narrowed = Selection(self.url, self.match, [*self.options, (option, digits)])
-            if operator[0] in signs and all(name != option for name, _ in self.options) and _is_valid(narrowed):
+            if (
+                operator[0] in signs
+                and all(name != option for name, _ in self.options)
+                and _is_valid(narrowed)
+            ):
                 self.options = narrowed.options
 
     def _narrow_keys(self, condition: spark.Filter, name: str, value: str) -> None:
@@ -62,13 +72,19 @@ class Selection:
         site = re.match(r"https?://[\w.-]+(:\d+)?/", value)
         if isinstance(condition, spark.EqualTo) and name == "url":
             url, match = value, "exact"
-        elif isinstance(condition, spark.EqualTo) and name in ("host", "domain") and re.fullmatch(r"[a-z0-9.-]+", value):
+        elif (
+            isinstance(condition, spark.EqualTo)
+            and name in ("host", "domain")
+            and re.fullmatch(r"[a-z0-9.-]+", value)
+        ):
             url, match = value, "domain"
         elif isinstance(condition, spark.StringStartsWith) and name == "url" and site:
             url, match = site[0], "host"
         else:
             return
-        if _MATCHES_BY_WIDTH.index(match) < _MATCHES_BY_WIDTH.index(self.match) and _is_valid(Selection(url, match)):
+        if _MATCHES_BY_WIDTH.index(match) < _MATCHES_BY_WIDTH.index(self.match) and _is_valid(
+            Selection(url, match)
+        ):
             self.url, self.match = url, match
 
 
@@ -94,7 +110,10 @@ def _expression(condition: spark.Filter, name: str, value: object) -> str | None
     if not isinstance(value, str):
         return None
     patterns: dict[type, str] = {
-        spark.EqualTo: "^{}$", spark.StringStartsWith: "^{}", spark.StringEndsWith: "{}$", spark.StringContains: "{}",
+        spark.EqualTo: "^{}$",
+        spark.StringStartsWith: "^{}",
+        spark.StringEndsWith: "{}$",
+        spark.StringContains: "{}",
     }
     if type(condition) in patterns:
         return f"{name}~{patterns[type(condition)].format(_literal(value))}"

@@ -44,7 +44,9 @@ class WarcstoreDataSource(DataSource):
 
     def reader(self, schema: StructType) -> DataSourceReader:
         if unknown := set(self.options) - set(_OPTIONS):
-            raise InvalidArgument(f"there is no option {min(unknown)!r}; the options are {', '.join(_OPTIONS)}")
+            raise InvalidArgument(
+                f"there is no option {min(unknown)!r}; the options are {', '.join(_OPTIONS)}"
+            )
         options = [(name, self.options[name]) for name in _SELECTING_OPTIONS if name in self.options]
         selection = Selection(self.options.get("url"), self.options.get("match"), options)
         partition_bytes = int(self.options.get("partition_bytes", _PARTITION_BYTES))
@@ -62,7 +64,12 @@ class _Share(InputPartition):
 
 class _Reader(DataSourceReader):
     def __init__(self, folder: str, selection: Selection, schema: StructType, partition_bytes: int) -> None:
-        self.folder, self.selection, self.schema, self.partition_bytes = folder, selection, schema, partition_bytes
+        self.folder, self.selection, self.schema, self.partition_bytes = (
+            folder,
+            selection,
+            schema,
+            partition_bytes,
+        )
         # A shard that is published later must not renumber these.
         self.shards: list[Path] = _native.Source.open_stores(folder, None).shards()
 

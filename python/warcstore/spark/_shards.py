@@ -73,7 +73,9 @@ def _ingest_whole(shard: Path, arguments: list[str], files: list[File], threads:
     if unread:
         raise Error(f"{unread.file}: {unread.reason}")
     if report.files == len(files) and report.bytes != sum(file.size for file in files):
-        raise Error(f"{files[0].origin} or another input of its shard changed, or could not be read to its end")
+        raise Error(
+            f"{files[0].origin} or another input of its shard changed, or could not be read to its end"
+        )
     return report
 
 

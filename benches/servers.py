@@ -1,0 +1,59 @@
+"""The same wrk load on warcstore's CDX server and on pywb's, on loopback."""
+
+import re
+import socket
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import quote
+from urllib.request import urlopen
+
+from measure import ROOT, WARCSTORE, run
+
+PYWB = ROOT / "target/venv-pywb/bin/pywb"
+WRK = ["wrk", "--threads", "1", "--connections", "4", "--duration", "10s", "--header", "Connection: close"]
+
+
+@contextmanager
+def started(folder: Path, *command: object) -> Iterator[tuple[int, int]]:
+    """Run a server whose last argument lacks only its port. Yields the port and the process id."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+    words = [*map(str, command[:-1]), f"{command[-1]}{port}"]
+    with subprocess.Popen(words, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        try:
+            while process.poll() is None and not is_listening(port):
+                time.sleep(0.1)
+            yield port, process.pid
+        finally:
+            process.kill()
+
+
+def is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def load(port: int, url: str) -> float:
+    target = f"http://127.0.0.1:{port}/store/cdx?url={quote(url, safe='')}"
+    assert urlopen(target).read(), "the URL was not found"
+    report = run(*WRK, target).output
+    assert "Non-2xx" not in report and "Socket errors" not in report, report
+    return 1 / float(re.findall(r"Requests/sec:\s*([\d.]+)", report)[0])
+
+
+def seconds_per_request(store: Path, index: Path, url: str) -> tuple[float, float, list[float]]:
+    """Ours, pywb's, and our server's memory after the load and after two more."""
+    times, megabytes = [], []
+    with started(store.parent, WARCSTORE, "serve", store, "--listen=127.0.0.1:") as (port, process):
+        for _ in range(3):
+            times.append(load(port, url))
+            status = Path(f"/proc/{process}/status").read_text()
+            megabytes.append(int(re.findall(r"VmRSS:\s*(\d+)", status)[0]) / 1000)
+    (store.parent / "config.yaml").write_text(
+        f"collections:\n  store:\n    index_paths: {index}\n    archive_paths: .\n"
+    )
+    with started(store.parent, PYWB, "--bind=127.0.0.1", "--port=") as (port, _):
+        return sorted(times)[1], load(port, url), megabytes[::2]
