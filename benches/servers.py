@@ -40,7 +40,8 @@ def load(port: int, url: str) -> float:
     target = f"http://127.0.0.1:{port}/store/cdx?url={quote(url, safe='')}"
     assert urlopen(target).read(), "the URL was not found"
     report = run(*WRK, target).output
-    assert "Non-2xx" not in report and "Socket errors" not in report, report
+    # pywb ends an answer by closing the connection, which wrk counts as an error in reading.
+    assert "Non-2xx" not in report and not re.search(r"(connect|write|timeout) [1-9]", report), report
     return 1 / float(re.findall(r"Requests/sec:\s*([\d.]+)", report)[0])
 
 

@@ -32,7 +32,9 @@ def source(folder):
 
 
 def command(*arguments):
-    return subprocess.run([ROOT / "target/release/warcstore", *arguments], capture_output=True, text=True)
+    return subprocess.run(
+        [ROOT / "target/release/warcstore", *arguments], capture_output=True, check=False, text=True
+    )
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ use warcstore_store::{Direction, KeyRange, key_prefix, time_prefix};
 
 use crate::catalog::{Page, Row};
 use crate::context::Context;
+use crate::selection::Selection;
 
 /// Pages start small, for queries that want one row, and grow to spread the cost of a seek.
 const FIRST_PAGE_ROWS: usize = 16;
@@ -52,13 +53,14 @@ struct Cursor {
 }
 
 impl Cursor {
-    fn fill(&mut self, context: &Context) -> Result<()> {
+    fn fill(&mut self, context: &Context, selection: Option<&Selection>) -> Result<()> {
         while self.page.is_empty()
             && let Some(range) = self.ranges.last_mut()
         {
             context.hooks.check()?;
             let (Lane { part, day }, direction, limit) = (self.lane, self.direction, self.page_rows);
-            let mut rows = context.catalog.rows(&Page { part, day, range, direction, limit }, context)?;
+            let mut rows =
+                context.catalog.rows(&Page { part, day, range, direction, limit, selection }, context)?;
             self.page_rows = (limit * 4).min(self.most_page_rows);
             match rows.last().filter(|_| rows.len() >= limit) {
                 None => drop(self.ranges.pop()),
@@ -82,7 +84,7 @@ impl Cursor {
             if direction == Direction::Backward {
                 rows.reverse();
             }
-            rows.sort_by(Row::order);
+            rows.chunk_by_mut(Row::is_in_second_of).for_each(|second| second.sort_by(Row::order));
             if direction == Direction::Forward {
                 rows.reverse();
             }
@@ -133,6 +135,7 @@ pub(crate) struct Rows {
     context: Arc<Context>,
     /// A cursor with an empty page is on top, and is filled only when another row is wanted.
     cursors: BinaryHeap<Cursor>,
+    selection: Option<Selection>,
 }
 
 impl Rows {
@@ -154,7 +157,12 @@ impl Rows {
             page_rows: FIRST_PAGE_ROWS,
             most_page_rows,
         };
-        Rows { context: Arc::clone(context), cursors: lanes.iter().map(cursor).collect() }
+        Rows { context: Arc::clone(context), cursors: lanes.iter().map(cursor).collect(), selection: None }
+    }
+
+    /// Lets the catalog leave out rows that a selection rules out.
+    pub fn for_selection(self, selection: &Selection) -> Rows {
+        Rows { selection: Some(selection.clone()), ..self }
     }
 
     /// The rows of one URL within some seconds.
@@ -170,7 +178,7 @@ impl Rows {
 
     pub fn peek(&mut self) -> Result<Option<&Row>> {
         while let Some(mut cursor) = self.cursors.peek_mut().filter(|cursor| cursor.page.is_empty()) {
-            cursor.fill(&self.context)?;
+            cursor.fill(&self.context, self.selection.as_ref())?;
             if cursor.page.is_empty() {
                 PeekMut::pop(cursor);
             }

@@ -81,7 +81,7 @@ impl Plan {
                 end: (&range.end).min(&bounds.end).clone(),
             };
         }
-        Rows::new(&self.context, &self.lanes, ranges, direction)
+        Rows::new(&self.context, &self.lanes, ranges, direction).for_selection(&self.query.selection)
     }
 
     /// The quickest tests, which need no look-up. [`Plan::admit`] decides about what passes them.

@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use warcstore_format::{CaptureType, Entry, Error, Result, Timestamp};
+use warcstore_store::Glance;
 
 #[derive(Clone, Default)]
 pub(crate) struct Selection {
@@ -57,6 +58,14 @@ impl Selection {
 
     pub fn admits_type(&self, entry: &Entry) -> bool {
         !self.excludes_revisits || entry.facts.capture_type != CaptureType::Revisit
+    }
+
+    /// A revisit with no MIME type may turn out to have any.
+    pub fn may_admit(&self, row: &Glance<'_>) -> bool {
+        let is_revisit = row.capture_type == CaptureType::Revisit;
+        !(is_revisit && self.excludes_revisits)
+            && self.admits_status(row.status)
+            && ((is_revisit && row.mime.is_none()) || self.admits_mime(row.mime))
     }
 
     pub fn admits_status(&self, status: Option<u16>) -> bool {

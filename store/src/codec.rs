@@ -1,8 +1,8 @@
 //! The encoding of values. bincode is no longer maintained, so nothing else names it, and the tests
 //! here pin its bytes for whatever replaces it.
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 /// Keeps a corrupt length from becoming a huge allocation.
 const MAX_VALUE_BYTES: usize = 256 << 20;
@@ -18,6 +18,11 @@ pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
     let config = bincode::config::standard().with_limit::<MAX_VALUE_BYTES>();
     let (value, length) = bincode::serde::decode_from_slice(bytes, config).ok()?;
     (length == bytes.len()).then_some(value)
+}
+
+/// Decodes the first members of a value, without copying them.
+pub(crate) fn decode_start<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Option<T> {
+    bincode::serde::borrow_decode_from_slice(bytes, bincode::config::standard()).ok().map(|(value, _)| value)
 }
 
 #[cfg(test)]

@@ -1,7 +1,7 @@
 //! The processor's CRC32C instructions for a prebuilt RocksDB.
 //!
 //! RocksDB sums every blob as it writes and reads it, and a portable build does that in software, at a
-//! twelfth of an ingest's time. The dynamic linker prefers a program's own symbols to a library's, so
+//! twelfth of an ingest's time. A linker prefers a program's own symbols to a library's, so
 //! defining the same function here replaces it. The checksums are the same either way.
 #![allow(unsafe_code)]
 
@@ -11,8 +11,8 @@ use crc_fast::{CrcAlgorithm, Digest};
 ///
 /// # Safety
 /// `data` must be readable for `length` bytes.
-// SAFETY: the name is that of a function with this signature and this result, which nothing else in the
-// program defines, because this module is compiled only when RocksDB is a shared library.
+// SAFETY: the name is that of a function with this signature and this result, so it does not matter which of
+// the two a caller is linked to.
 #[unsafe(export_name = "_ZN7rocksdb6crc32c6ExtendEjPKcm")]
 unsafe extern "C" fn extend(crc: u32, data: *const u8, length: usize) -> u32 {
     if length == 0 {

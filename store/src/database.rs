@@ -98,6 +98,19 @@ impl Database {
         range: &KeyRange,
         direction: Direction,
         limit: usize,
+        parse: impl FnMut(&[u8], &[u8]) -> Option<T>,
+    ) -> Result<Vec<T>> {
+        self.scan_some(family, range, direction, limit, |_| true, parse)
+    }
+
+    /// The same, of the rows whose values are wanted.
+    pub fn scan_some<T>(
+        &self,
+        family: Family,
+        range: &KeyRange,
+        direction: Direction,
+        limit: usize,
+        mut is_wanted: impl FnMut(&[u8]) -> bool,
         mut parse: impl FnMut(&[u8], &[u8]) -> Option<T>,
     ) -> Result<Vec<T>> {
         let mut rows = Vec::new();
@@ -113,10 +126,12 @@ impl Database {
             Direction::Backward => cursor.seek_to_last(),
         }
         while let Some((key, value)) = cursor.item() {
-            rows.push(
-                parse(key, value)
-                    .ok_or_else(|| self.error(format!("a row of {} is corrupt", family.name())))?,
-            );
+            if is_wanted(value) {
+                rows.push(
+                    parse(key, value)
+                        .ok_or_else(|| self.error(format!("a row of {} is corrupt", family.name())))?,
+                );
+            }
             match direction {
                 _ if rows.len() >= limit => break,
                 Direction::Forward => cursor.next(),

@@ -5,7 +5,7 @@
 mod audit;
 mod backup;
 mod codec;
-#[cfg(shared_rocksdb)]
+#[cfg(prebuilt_rocksdb)]
 mod crc32c;
 mod database;
 mod family;
@@ -25,7 +25,9 @@ pub use keys::{KeyRange, Location, digest_rank, key_prefix, position_key, time_p
 pub use marker::Marker;
 pub use pieces::{Packed, pack};
 pub use reader::{Direction, Store};
-pub use rows::{Counts, FileId, FileRecord, Holding, Layout, Mark, Stamp, StoredCapture, StoredPiece};
+pub use rows::{
+    Counts, FileId, FileRecord, Glance, Holding, Layout, Mark, Stamp, StoredCapture, StoredPiece,
+};
 pub use writer::Writer;
 
 /// Encodes a value as the store does. Queries use this for their temporary files.

@@ -41,7 +41,7 @@ const MEMTABLE_BYTES: usize = 96 << 20;
 const MIN_BLOB_BYTES: u64 = 1024;
 
 pub(crate) fn database(purpose: Purpose) -> Result<Options, rocksdb::Error> {
-    #[cfg(shared_rocksdb)]
+    #[cfg(prebuilt_rocksdb)]
     crate::crc32c::keep();
     let scratch = purpose == Purpose::Scratch;
     let mut options =
@@ -88,13 +88,19 @@ fn of_family(family: Family, purpose: Purpose, cache: &Cache) -> Result<Options,
     table.set_index_type(BlockBasedIndexType::TwoLevelIndexSearch);
     table.set_cache_index_and_filter_blocks(true);
     table.set_block_size(if family.holds_bytes() { 4 << 10 } else { 8 << 10 });
+    // A row that is fetched by its key is in one of several tables, and a filter passes over the others.
+    if ![Family::Days, Family::Lookup].contains(&family) {
+        table.set_bloom_filter(10.0, false);
+        table.set_partition_filters(true);
+    }
     options.set_block_based_table_factory(&table);
     // Hashes and gzip members do not compress.
     let compresses = family != Family::Lookup && !family.holds_bytes();
     options.set_compression_type(if compresses { DBCompressionType::Lz4 } else { DBCompressionType::None });
     options.set_write_buffer_size(MEMTABLE_BYTES);
     options.set_max_write_buffer_number(3);
-    if purpose == Purpose::Write {
+    // Rows keyed by location come in order, which a skip list takes quickly.
+    if purpose == Purpose::Write && ![Family::Layout, Family::Records].contains(&family) {
         // Sorting once at the flush costs less than keeping a skip list. The writer never reads its memtables.
         options.set_memtable_factory(MemtableFactory::Vector);
     }

@@ -12,7 +12,7 @@ use warcstore_format::{Dictionary, Error, RecordId, Result, Segment};
 use crate::database::Database;
 use crate::keys::{self, KeyRange, Location};
 use crate::options::Purpose;
-use crate::{Family, FileId, FileRecord, Holding, Layout, StoredCapture, codec, folder};
+use crate::{Family, FileId, FileRecord, Glance, Holding, Layout, StoredCapture, codec, folder};
 
 /// Rows are fetched this many at a time by the iterators here.
 const PAGE_ROWS: usize = 512;
@@ -146,22 +146,24 @@ impl Store {
         Ok(name)
     }
 
-    /// Up to `limit` captures from a range of row keys: those of one day, or else of all.
+    /// Up to `limit` wanted captures from a range of row keys: those of one day, or else of all.
     pub fn captures(
         &self,
         day: Option<i32>,
         range: &KeyRange,
         direction: Direction,
         limit: usize,
+        mut is_wanted: impl FnMut(&Glance<'_>) -> bool,
     ) -> Result<Vec<StoredCapture>> {
-        match day {
-            None => self.scan(Family::Captures, range, direction, limit, StoredCapture::parse),
-            Some(day) => {
-                self.scan(Family::Days, &range.under(&keys::day(day)), direction, limit, |key, value| {
-                    StoredCapture::parse(key.get(keys::DAY_BYTES..)?, value)
-                })
-            }
-        }
+        let Some(index) = &self.0.index else { return Ok(Vec::new()) };
+        let (family, range, key_start) = match day {
+            None => (Family::Captures, range.clone(), 0),
+            Some(day) => (Family::Days, range.under(&keys::day(day)), keys::DAY_BYTES),
+        };
+        let is_wanted = |value: &[u8]| codec::decode_start(value).is_none_or(|glance| is_wanted(&glance));
+        index.scan_some(family, &range, direction, limit, is_wanted, |key, value| {
+            StoredCapture::parse(key.get(key_start..)?, value)
+        })
     }
 
     /// Up to `limit` of the days within `days` that have captures.

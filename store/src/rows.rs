@@ -32,6 +32,18 @@ pub struct StoredCapture {
     pub piece: StoredPiece,
 }
 
+/// The first members of [`Facts`], which are enough to pass over most unwanted rows.
+#[derive(Deserialize)]
+pub struct Glance<'a> {
+    _url: &'a [u8],
+    /// The record's type.
+    pub capture_type: CaptureType,
+    /// The HTTP status.
+    pub status: Option<u16>,
+    /// The MIME type that the record itself declares.
+    pub mime: Option<&'a str>,
+}
+
 impl StoredCapture {
     /// The row key.
     pub fn key(&self) -> Vec<u8> {

@@ -27,6 +27,8 @@ use crate::{
 
 /// A batch of this size is still in the processor's cache when RocksDB copies it.
 const BATCH_BYTES: usize = 512 << 10;
+/// A scratch store takes only index rows, and adds many at once while its skip lists are in the cache.
+const SCRATCH_BATCH_BYTES: usize = 16 << 20;
 
 /// Readers look in every level-0 table, so a writer does not leave more than this in a family.
 const MAX_LEVEL_0_TABLES: u64 = 8;
@@ -163,7 +165,9 @@ impl Writer {
         if let Some(capture) = capture {
             let value = capture.value();
             self.put_row(Family::Captures, &key, &value)?;
-            self.put_row(Family::Days, &capture.day_key(&key), &value)?;
+            if !self.is_scratch() {
+                self.put_row(Family::Days, &capture.day_key(&key), &value)?;
+            }
             capture.lookup_keys().try_for_each(|key| self.put_row(Family::Lookup, &key, &[]))?;
         }
         self.put_layout(file, location, &layout)?;
@@ -276,7 +280,7 @@ impl Writer {
 
     /// Whether it is time to commit.
     pub fn is_batch_full(&self) -> bool {
-        self.batch.size_in_bytes() >= BATCH_BYTES
+        self.batch.size_in_bytes() >= if self.is_scratch() { SCRATCH_BATCH_BYTES } else { BATCH_BYTES }
     }
 
     /// Applies the batch, which must hold changes to this file only, together with the file's record.

@@ -18,7 +18,7 @@ WARCSTORE = ROOT / "target/release/warcstore"
 
 def run(*command, **options):
     ran = subprocess.run(
-        [str(word) for word in command], capture_output=True, text=True, timeout=300, **options
+        [str(word) for word in command], capture_output=True, check=False, text=True, timeout=300, **options
     )
     assert ran.returncode == 0, ran.stdout + ran.stderr
     return ran.stdout

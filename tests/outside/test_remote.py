@@ -39,6 +39,7 @@ def here(tmp_path, files):
             cwd=tmp_path,
             env=environment,
             capture_output=True,
+            check=False,
             text=True,
             timeout=200,
         )

@@ -15,7 +15,7 @@ use crate::limits::IN_MEMORY_BYTES;
 use crate::window::{FileWindow, ReadAt, Window};
 
 /// Most members are shorter than this, and are decoded at the first try.
-const USUAL_MEMBER_BYTES: usize = 64 << 10;
+const USUAL_MEMBER_BYTES: usize = 16 << 10;
 
 /// The content and end of the piece at `start`. If it is one small record, `plain` is left holding it.
 pub(super) fn piece_at(
@@ -61,10 +61,19 @@ fn whole_member(
         let input = window.at(start, want)?;
         let input = &input[..input.len().min(IN_MEMORY_BYTES)];
         let may_go_on = input.len() >= want && input.len() < IN_MEMORY_BYTES;
-        match region.codec.decode_member(input, plain, IN_MEMORY_BYTES) {
+        let is_member = input.starts_with(region.codec.framing.magic());
+        // With no next member in sight, inflating would most likely run out of input and have to start again.
+        let is_cut = may_go_on
+            && is_member
+            && memchr::memmem::find(&input[1..], region.codec.framing.magic()).is_none();
+        match if is_cut {
+            Err(Refusal::Unreadable)
+        } else {
+            region.codec.decode_member(input, plain, IN_MEMORY_BYTES)
+        } {
             Ok(length) => break length as u64,
-            Err(Refusal::Unreadable) if may_go_on && input.starts_with(region.codec.framing.magic()) => {
-                want = (input.len() * 8).min(IN_MEMORY_BYTES);
+            Err(Refusal::Unreadable) if may_go_on && is_member => {
+                want = (input.len() * 2).min(IN_MEMORY_BYTES)
             }
             Err(_) => return Ok(None),
         }

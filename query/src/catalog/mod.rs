@@ -23,6 +23,7 @@ pub(crate) use stores::Stores;
 
 use crate::context::Context;
 use crate::notes::Note;
+use crate::selection::Selection;
 
 /// One capture in a catalog.
 #[derive(Clone, Debug)]
@@ -102,6 +103,8 @@ pub(crate) struct Page<'a> {
     pub range: &'a KeyRange,
     pub direction: Direction,
     pub limit: usize,
+    /// Rows that this rules out may be left out.
+    pub selection: Option<&'a Selection>,
 }
 
 /// A record near a capture in its file.

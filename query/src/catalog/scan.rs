@@ -69,8 +69,8 @@ impl Catalog for Scan {
         self.index.rows(page, context)
     }
 
-    fn days(&self, part: usize, days: RangeInclusive<i32>, limit: usize) -> Result<Option<Vec<i32>>> {
-        self.index.days(part, days, limit)
+    fn days(&self, _: usize, _: RangeInclusive<i32>, _: usize) -> Result<Option<Vec<i32>>> {
+        Ok(None)
     }
 
     fn by_digest(&self, digest: &Digest, urlkey: Option<&str>) -> Result<Vec<Row>> {

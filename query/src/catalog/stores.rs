@@ -12,6 +12,9 @@ use warcstore_store::{Direction, FileId, Holding, Layout, Location, Store, Store
 use super::{Catalog, Neighbour, Page, Row};
 use crate::context::Context;
 
+/// One in this many unwanted rows is given all the same, so that no page takes long to fill.
+const UNWANTED_PER_ROW: usize = 32;
+
 pub(crate) struct Stores(pub Vec<Store>);
 
 impl Stores {
@@ -48,8 +51,16 @@ impl Catalog for Stores {
         self.0.len()
     }
 
-    fn rows(&self, page: &Page<'_>, _: &Context) -> Result<Vec<Row>> {
-        self.rows_of(page.part, self.0[page.part].captures(page.day, page.range, page.direction, page.limit)?)
+    fn rows(&self, page: &Page<'_>, context: &Context) -> Result<Vec<Row>> {
+        let mut unwanted = 0;
+        let captures =
+            self.0[page.part].captures(page.day, page.range, page.direction, page.limit, |row| {
+                let may_be_wanted = page.selection.is_none_or(|selection| selection.may_admit(row));
+                unwanted += usize::from(!may_be_wanted);
+                may_be_wanted || unwanted.is_multiple_of(UNWANTED_PER_ROW)
+            })?;
+        context.count_rows(unwanted - unwanted / UNWANTED_PER_ROW);
+        self.rows_of(page.part, captures)
     }
 
     fn days(&self, part: usize, days: RangeInclusive<i32>, limit: usize) -> Result<Option<Vec<i32>>> {

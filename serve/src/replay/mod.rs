@@ -126,9 +126,11 @@ pub(crate) fn answer(view: View, request: &Request, wanted: &Wanted, url: &str) 
         }
     }
     // A sandboxed page is of no origin, and a browser loads a font from another only if that allows it.
-    let is_font = capture.mime().is_some_and(|mime| mime.contains("font"));
+    let is_font = request.header("sec-fetch-dest") == Some("font")
+        || capture.mime().is_some_and(|mime| mime.contains("font"));
     Ok(if is_font { reply.with("access-control-allow-origin", "*") } else { reply }
         .with("content-security-policy", POLICY)
+        .with("vary", "sec-fetch-dest")
         .with("x-dns-prefetch-control", "off")
         .with("referrer-policy", "no-referrer")
         .with("memento-datetime", &capture.time().to_http_date())
