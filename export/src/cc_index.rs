@@ -100,7 +100,12 @@ impl CcIndex<'_> {
             row.push(capture.field(field)?);
         }
         let (path, segment) = (self.locate)(capture.filename());
-        row.extend([path.into(), capture.offset().into(), capture.length().into(), segment.into()]);
+        let [offset, length] = [capture.offset(), capture.length()]
+            .map(|number| capture.is_addressable().then_some(number).into());
+        if !capture.is_addressable() {
+            capture.note_incomplete("this record is compressed together with others, so its offset is null; `--format dataset` gives it one");
+        }
+        row.extend([path.into(), offset, length, segment.into()]);
         row.extend([self.crawl.into(), "warc".into()]);
         Ok(row)
     }

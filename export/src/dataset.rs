@@ -12,7 +12,7 @@ use warcstore_ingest::Names;
 use warcstore_query::{Capture, Format, Query, Source};
 
 use crate::cc_index::{CcIndex, partition};
-use crate::files::safe_name;
+
 use crate::index::sorted_lines;
 use crate::job::{Job, close, create, output_failed, write_file};
 use crate::record::{framed, write_warcinfo};
@@ -20,7 +20,7 @@ use crate::warc::{self, Position, Style};
 use crate::zipnum::ZipNum;
 use crate::{wat, wet};
 
-pub(crate) const SIGNATURE: &str = "crawl-data";
+const DATA: &str = "crawl-data";
 const SEGMENT_FILES: usize = 9999;
 
 struct Layout<'a> {
@@ -43,8 +43,19 @@ impl Layout<'_> {
             "cdx" => format!("{}.cdx.gz", name.trim_end_matches(".gz")),
             _ => format!("{}.{kind}.gz", name.trim_end_matches(".gz")),
         };
-        format!("{SIGNATURE}/{}/segments/{}/{kind}/{name}", self.crawl, Layout::segment(number))
+        format!("{DATA}/{}/segments/{}/{kind}/{name}", self.crawl, Layout::segment(number))
     }
+}
+
+pub(crate) fn table_path(crawl: &str) -> String {
+    format!("cc-index/table/cc-main/warc/{}", partition(crawl))
+}
+
+/// Whether a path is one that the data set of this crawl could have.
+pub(crate) fn is_part(crawl: &str, path: &str) -> bool {
+    [format!("{DATA}/{crawl}/"), format!("cc-index/collections/{crawl}/"), table_path(crawl)]
+        .iter()
+        .any(|start| path.starts_with(start))
 }
 
 pub(crate) fn write(job: &mut Job<'_, '_>, crawl: &str, root: &Path) -> Result<()> {
@@ -63,7 +74,7 @@ pub(crate) fn write(job: &mut Job<'_, '_>, crawl: &str, root: &Path) -> Result<(
     };
     write_derivatives(&mut job, &layout, &number_of)?;
     for kind in ["warc", "wat", "wet", "cdx"] {
-        write_file(&root.join(format!("{SIGNATURE}/{crawl}/{kind}.paths.gz")), |list| {
+        write_file(&root.join(format!("{DATA}/{crawl}/{kind}.paths.gz")), |list| {
             let lines = |list: &mut dyn Write| {
                 numbers.clone().try_for_each(|number| writeln!(list, "{}", layout.path(number, kind)))
             };
@@ -80,14 +91,20 @@ pub(crate) fn write(job: &mut Job<'_, '_>, crawl: &str, root: &Path) -> Result<(
     };
     sorted_lines(&copies, line_of, &mut |line| cluster.add(line).map_err(output_failed))?;
     cluster.finish().map_err(output_failed)?;
-    write_file(&root.join("cc-index/table/cc-main/warc").join(partition(crawl)), |table| {
+    write_file(&root.join(table_path(crawl)), |table| {
         CcIndex { crawl, is_partitioned: true, locate: &locate }.write(&mut job, table)
     })
 }
 
 /// A file keeps its name and its kind. Any other container becomes a gzipped WARC, and is named so.
 fn style_of(capture: &Capture) -> Result<(Style, String)> {
-    let name = safe_name(capture.filename());
+    let name = capture
+        .filename()
+        .rsplit('/')
+        .next()
+        .unwrap_or_default()
+        .trim_start_matches('.')
+        .replace(char::is_control, "_");
     let is_arc = capture.tolerating_damage(|| Ok(capture.record()?.head.dialect == Dialect::Arc))?;
     Ok(if name.trim_end_matches(".gz").ends_with(if is_arc { ".arc" } else { ".warc" }) {
         (Style { keeps_arc: is_arc, is_gzipped: name.ends_with(".gz") }, name)

@@ -109,7 +109,12 @@ impl<'a> Export<'a> {
 
     /// The fields for Parquet, JSON lines, CSV, lineage or a manifest. By default they are the index's.
     pub fn fields(mut self, fields: impl IntoIterator<Item = Field>) -> Export<'a> {
-        self.settings.fields.extend(fields);
+        for field in fields {
+            // A table cannot have two columns of one name.
+            if !self.settings.fields.contains(&field) {
+                self.settings.fields.push(field);
+            }
+        }
         self
     }
 
@@ -181,22 +186,28 @@ impl Settings {
     }
 
     fn write_at(&self, job: &mut Job<'_, '_>, output: &Path) -> Result<()> {
-        let in_folder = |signature: &str, write: &mut dyn FnMut(&Path) -> Result<()>| {
-            let staged = StagedFolder::create(output, self.overwrites, signature)?;
-            write(&staged.draft()).and_then(|()| staged.publish())
-        };
+        job.source.check_output(output)?;
+        let in_folder =
+            |signature: &str, is_ours: &dyn Fn(&str) -> bool, write: &mut dyn FnMut(&Path) -> Result<()>| {
+                let staged = StagedFolder::create(output, self.overwrites, signature, is_ours)?;
+                write(&staged.draft()).and_then(|()| staged.publish())
+            };
         match self.format {
-            ExportFormat::Files => {
-                in_folder(files::MANIFEST, &mut |folder| files::write(job, &self.columns(), folder))
-            }
+            ExportFormat::Files => in_folder(
+                files::MANIFEST,
+                &|path| path == files::MANIFEST || path.starts_with("bodies/"),
+                &mut |folder| files::write(job, &self.columns(), folder),
+            ),
             #[cfg(feature = "parquet")]
-            ExportFormat::Dataset => in_folder(crate::dataset::SIGNATURE, &mut |root| {
-                crate::dataset::write(job, &self.crawl, root)
-            }),
+            ExportFormat::Dataset => in_folder(
+                &crate::dataset::table_path(&self.crawl),
+                &|path| crate::dataset::is_part(&self.crawl, path),
+                &mut |root| crate::dataset::write(job, &self.crawl, root),
+            ),
             #[cfg(feature = "parquet")]
             ExportFormat::CcIndex if output.extension().is_none_or(|extension| extension != "parquet") => {
                 let partition = crate::cc_index::partition(&self.crawl);
-                in_folder(&partition, &mut |root| {
+                in_folder(&partition, &|path| path == partition, &mut |root| {
                     crate::job::write_file(&root.join(&partition), |table| {
                         self.write_cc_index(job, true, table)
                     })
@@ -209,7 +220,18 @@ impl Settings {
             _ => {
                 let staged = StagedFile::create(output, self.overwrites)?;
                 let name = output.file_name().unwrap_or_default().to_string_lossy();
-                self.write_stream(job, &name, &mut BufWriter::with_capacity(256 << 10, staged.file()))?;
+                let mut file = BufWriter::with_capacity(256 << 10, staged.file());
+                let is_archive =
+                    [ExportFormat::Warc, ExportFormat::Wat, ExportFormat::Wet].contains(&self.format);
+                // Other tools go by the name.
+                if is_archive && name.ends_with(".warc") {
+                    let mut plain = flate2::write::MultiGzDecoder::new(&mut file);
+                    self.write_stream(job, &name, &mut plain)
+                        .and_then(|()| plain.try_finish().map_err(output_failed))?;
+                } else {
+                    self.write_stream(job, &name, &mut file)?;
+                }
+                file.into_inner().map_err(|failure| output_failed(failure.into_error()))?;
                 staged.publish()
             }
         }

@@ -71,9 +71,10 @@ impl Index {
     /// Indexes all of a source, which as a rule is [`Source::open_archives`]. The output appears when complete.
     pub fn run(&self, source: &Source, output: impl AsRef<Path>) -> Result<IndexReport> {
         let output = output.as_ref();
+        source.check_output(output)?;
         let failed = |error| Error::io(output.display(), error);
         if self.format == IndexFormat::ZipNum {
-            let staged = StagedFolder::create(output, self.overwrites, zipnum::SUMMARY)?;
+            let staged = StagedFolder::create(output, self.overwrites, zipnum::SUMMARY, &zipnum::is_part)?;
             let mut cluster = ZipNum::create(&staged.draft()).map_err(failed)?;
             let report =
                 sorted_lines(source, |capture| capture.index_line(Format::Cdxj, None), &mut |line| {

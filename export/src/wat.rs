@@ -126,7 +126,7 @@ fn http_metadata(
     metadata["Headers-Length"] = header_length.to_string().into();
     metadata["Headers"] = headers_json(&http.headers);
     if filed.is_capture
-        && capture.mime().is_none_or(|mime| mime.contains("html"))
+        && capture.may_be_html()
         && let Some(page) = capture.page()?
     {
         metadata["HTML-Metadata"] = html_metadata(page);

@@ -18,8 +18,15 @@ pub(crate) fn write(job: &mut Job<'_, '_>, filename: &str, output: &mut dyn Writ
 
 /// Nothing, unless the capture is a page that was served with success.
 pub(crate) fn record_of(capture: &Capture) -> Result<Option<Spool>> {
-    let may_be_page = capture.mime().is_none_or(|mime| mime.contains("html") || mime == "text/plain");
-    if !may_be_page || capture.status().is_some_and(|status| status / 100 != 2) {
+    if !capture.may_be_html() && capture.mime() != Some("text/plain") {
+        return Ok(None);
+    }
+    let original = if capture.status().is_none_or(|status| status == 304) {
+        capture.tolerating_damage(|| capture.original())?
+    } else {
+        None
+    };
+    if original.as_ref().unwrap_or(capture).status().is_some_and(|status| status / 100 != 2) {
         return Ok(None);
     }
     let [title, text, language] =

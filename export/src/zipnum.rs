@@ -11,6 +11,10 @@ pub(crate) const SUMMARY: &str = "cluster.idx";
 const SHARD: &str = "cdx-00000";
 const BLOCK_LINES: usize = 3000;
 
+pub(crate) fn is_part(name: &str) -> bool {
+    [SUMMARY, "cluster.loc", &format!("{SHARD}.gz")].contains(&name)
+}
+
 pub(crate) struct ZipNum {
     summary: BufWriter<File>,
     shard: File,

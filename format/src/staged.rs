@@ -16,12 +16,37 @@ fn draft_builder() -> Builder<'static, 'static> {
 }
 
 fn folder_of(path: &Path, overwrite: bool) -> Result<&Path> {
+    check_local(path, "an output")?;
     if !overwrite && path.symlink_metadata().is_ok() {
         return Err(Error::AlreadyExists(path.to_owned()));
     }
     let folder = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
     fs::create_dir_all(folder).map_err(|error| Error::io(folder.display(), error))?;
     Ok(folder)
+}
+
+fn holds_only(folder: &Path, prefix: &str, is_ours: &dyn Fn(&str) -> bool) -> bool {
+    let is_expected = |entry: fs::DirEntry| {
+        let name = format!("{prefix}{}", entry.file_name().to_string_lossy());
+        let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
+        if is_folder { holds_only(&entry.path(), &format!("{name}/"), is_ours) } else { is_ours(&name) }
+    };
+    fs::read_dir(folder).is_ok_and(|mut entries| entries.all(|entry| entry.is_ok_and(is_expected)))
+}
+
+/// Whether a path starts with a scheme and `://`.
+pub fn is_remote(path: &Path) -> bool {
+    let scheme = path.to_str().and_then(|text| text.split_once("://")).map(|(scheme, _)| scheme);
+    scheme.is_some_and(|scheme| !scheme.is_empty() && scheme.bytes().all(|byte| byte.is_ascii_alphanumeric()))
+}
+
+/// Refuses a URL without repeating it, since it may hold credentials.
+pub fn check_local(path: &Path, what: &str) -> Result<()> {
+    if is_remote(path) {
+        Err(Error::InvalidArgument(format!("{what} must be a local path, not a URL")))
+    } else {
+        Ok(())
+    }
 }
 
 /// A file that is being written. If it is dropped unpublished, nothing is left.
@@ -76,13 +101,21 @@ pub struct StagedFolder {
 }
 
 impl StagedFolder {
-    /// Starts the folder. `path` may be an empty folder. One with content is replaced only if `overwrite`
-    /// is set and it has the file `signature`, which shows that it is an earlier output of the same kind.
-    pub fn create(path: &Path, overwrite: bool, signature: &str) -> Result<StagedFolder> {
+    /// Starts the folder. `path` may be an empty folder. One with content is replaced only if `overwrite` is
+    /// set and it is an earlier output: it has the file `signature`, and every file's path in it `is_ours`.
+    pub fn create(
+        path: &Path,
+        overwrite: bool,
+        signature: &str,
+        is_ours: &dyn Fn(&str) -> bool,
+    ) -> Result<StagedFolder> {
         let is_empty = fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_none());
         let parent = folder_of(path, overwrite || is_empty)?;
-        if path.exists() && !is_empty && !path.join(signature).exists() {
-            return Err(Error::wrong_kind(path, "an earlier output of this kind, so it is not replaced"));
+        if path.exists() && !is_empty && !(path.join(signature).exists() && holds_only(path, "", is_ours)) {
+            return Err(Error::wrong_kind(
+                path,
+                "just an earlier output of this kind, so it is not replaced",
+            ));
         }
         let failed = |error| Error::io(path.display(), error);
         let staged = StagedFolder {

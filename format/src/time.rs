@@ -86,6 +86,11 @@ pub struct Period {
 }
 
 impl Period {
+    #[doc(hidden)]
+    pub fn between(start: Timestamp, end: Timestamp) -> Period {
+        Period { start, end }
+    }
+
     /// The period's first moment.
     pub fn start(self) -> Timestamp {
         self.start

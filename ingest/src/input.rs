@@ -147,7 +147,9 @@ impl Input {
 #[cfg(feature = "remote")]
 fn open_remote(location: &Location, reading: Reading) -> io::Result<Opened> {
     let (source, status) = RemoteFile::open(location, reading)?;
-    let version = status.version.map(|version| xxh3_128(format!("{location} {version}").as_bytes()));
+    let version = status
+        .version
+        .map(|version| xxh3_128(format!("{location}?{} {version}", location.query()).as_bytes()));
     Ok(Opened { stamp: version.map(|version| Stamp { size: source.size(), version }), source })
 }
 

@@ -23,6 +23,8 @@ pub(crate) fn read(list: &Place) -> Result<Vec<Place>> {
     let mut lines =
         BufReader::new(codec.decode_stream(Box::new(RangeReader::new(source, 0..u64::MAX))).map_err(failed)?);
     let (folders, mut places, mut line) = (list.segments(), Vec::new(), String::new());
+    // All paths start from one place, which the first shows.
+    let mut up = None;
     for number in 1.. {
         line.clear();
         if (&mut lines).take(MAX_LINE_BYTES).read_line(&mut line).map_err(failed)? == 0 {
@@ -34,7 +36,7 @@ pub(crate) fn read(list: &Place) -> Result<Vec<Place>> {
             _ if path.is_empty() || path.starts_with('#') => continue,
             // A list on a server may not send us to this machine's files, nor to other servers.
             _ if is_local_list && is_remote(Path::new(path)) => Place::of(Path::new(path))?,
-            _ if is_local_list || (stays_inside(path) && !is_remote(Path::new(path))) => list.join(levels_up(&folders, path), path),
+            _ if is_local_list || (stays_inside(path) && !is_remote(Path::new(path))) => list.join(*up.get_or_insert_with(|| levels_up(&folders, path)), path),
             _ => {
                 let reason = format!("line {number}: a list on a server may hold only paths below its root; use a local copy of it");
                 return Err(Error::Damaged(Problem::new(list.shown(), None, reason)));

@@ -3,6 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 
 use warcstore_format::Result;
+pub use warcstore_format::staged::is_remote;
 #[cfg(feature = "remote")]
 use warcstore_remote::Location;
 
@@ -11,12 +12,6 @@ pub(crate) enum Place {
     Local(PathBuf),
     #[cfg(feature = "remote")]
     Remote(Location),
-}
-
-/// Whether an argument starts with a scheme and `://`.
-pub fn is_remote(argument: &Path) -> bool {
-    let scheme = argument.to_str().and_then(|text| text.split_once("://")).map(|(scheme, _)| scheme);
-    scheme.is_some_and(|scheme| !scheme.is_empty() && scheme.bytes().all(|byte| byte.is_ascii_alphanumeric()))
 }
 
 /// An argument without any credentials, for messages.

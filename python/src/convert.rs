@@ -1,10 +1,10 @@
 //! Values and errors, between Rust and Python.
 
 use pyo3::IntoPyObjectExt;
-use pyo3::exceptions::PyKeyboardInterrupt;
+use pyo3::exceptions::{PyKeyboardInterrupt, PyRuntimeError, PyStopIteration};
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyBytes, PyDict, PyList, PyString};
-use warcstore::{Error, Value};
+use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PyString};
+use warcstore::{Error, FieldType, Value};
 
 /// Calls a class in `warcstore.errors`.
 pub fn of_class<'py>(py: Python<'py>, class: &str, message: String) -> PyResult<Bound<'py, PyAny>> {
@@ -47,7 +47,32 @@ pub fn to_python<'py>(py: Python<'py>, value: &Value) -> PyResult<Bound<'py, PyA
     }
 }
 
-pub fn from_python(value: &Bound<'_, PyAny>) -> PyResult<Value> {
+/// A StopIteration from the user's function would quietly end the loop over a result.
+pub fn contained(py: Python<'_>, exception: PyErr) -> PyErr {
+    if !exception.is_instance_of::<PyStopIteration>(py) {
+        return exception;
+    }
+    let error = PyRuntimeError::new_err("a function raised StopIteration");
+    error.set_cause(py, Some(exception));
+    error
+}
+
+/// What the user's function gave, unless it could not come back the same.
+pub fn field_value(value: &Bound<'_, PyAny>, field_type: FieldType) -> PyResult<Value> {
+    let is_too_large = value.is_instance_of::<PyInt>() && value.extract::<i64>().is_err();
+    let is_infinite = value.cast::<PyFloat>().is_ok_and(|number| number.value().is_infinite());
+    if is_too_large || is_infinite {
+        return Err(raised(Error::InvalidArgument(format!("a field cannot hold {value}"))));
+    }
+    if !value.is_none() && value.is_instance_of::<PyBytes>() != (field_type == FieldType::Bytes) {
+        return Err(raised(Error::InvalidArgument(
+            "a field gives bytes if, and only if, its type is bytes".to_owned(),
+        )));
+    }
+    from_python(value)
+}
+
+fn from_python(value: &Bound<'_, PyAny>) -> PyResult<Value> {
     Ok(if value.is_none() {
         Value::Null
     } else if let Ok(text) = value.cast::<PyString>() {

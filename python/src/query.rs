@@ -7,7 +7,7 @@ use warcstore::{Error, Field, FieldType, Result};
 use warcstore_query::Share;
 
 use crate::capture::Capture;
-use crate::convert::{from_python, raised};
+use crate::convert::{contained, field_value, raised};
 
 /// The user's own fields, which names are looked for among first.
 #[derive(Clone, Default)]
@@ -73,6 +73,7 @@ impl Query {
             "limit" => query.limit(value.parse().map_err(|_| invalid())?),
             "latest" => query.latest(),
             "no_revisits" => query.no_revisits(),
+            "hostless_keys" => query.with_hostless_keys(),
             "reverse" => query.reverse(),
             _ => return Err(invalid()),
         })
@@ -91,7 +92,12 @@ impl Query {
         let earlier = Arc::clone(&self.names);
         let field = Field::of_capture(name, field_type, move |capture| {
             let capture = Capture { inner: capture.clone(), names: Arc::clone(&earlier), watch: None };
-            let outcome = Python::try_attach(|py| from_python(&function.bind(py).call1((capture,))?));
+            let outcome = Python::try_attach(|py| {
+                field_value(
+                    &function.bind(py).call1((capture,)).map_err(|exception| contained(py, exception))?,
+                    field_type,
+                )
+            });
             outcome.ok_or(Error::Interrupted)?.map_err(|exception| Error::Custom(Box::new(exception)))
         });
         let names = Names([&self.names.0[..], std::slice::from_ref(&field)].concat());

@@ -1,12 +1,13 @@
 """The installed package, on the sample that `make demo` uses."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
 import threading
 import time
-from datetime import UTC, date, datetime, timedelta, timezone
+from datetime import date, datetime, timedelta, timezone
 from pathlib import Path
 
 import duckdb
@@ -81,7 +82,7 @@ def test_selections_are_the_command_lines_on_every_source(folder, keywords, opti
 
 def test_a_capture_reads_its_body_and_fields_on_demand(source):
     capture = source.query("example.org/about", latest=True).first()
-    assert (capture.type, capture.time) == ("revisit", datetime(2021, 5, 20, 9, 30, 1, tzinfo=UTC))
+    assert (capture.type, capture.time) == ("revisit", datetime(2021, 5, 20, 9, 30, 1, tzinfo=timezone.utc))
     assert capture.title == capture["css(h1)"] == "About the orchard"
     assert capture.body == b"".join(capture.chunks()) == capture["body"] == capture.content.encode()
     assert capture.to_dict("status,redirect") == {"status": 200, "redirect": None}
@@ -173,3 +174,15 @@ def test_ctrl_c_interrupts_a_query(source):
 def test_an_abandoned_iteration_lets_python_end(folder):
     script = "import sys, warcstore; left = iter(warcstore.open(sys.argv[1]).query(filter=lambda c: c.text)); next(left)"
     subprocess.run([sys.executable, "-c", script, folder / "store"], check=True, timeout=120)
+
+
+def test_what_could_give_a_wrong_answer_is_refused(source):
+    for raised, use in [
+        (TypeError, lambda: source.query(contains=re.compile("a"))),
+        (ValueError, lambda: source.query(mime=[])),
+        (RuntimeError, lambda: list(source.query(filter=lambda capture: next(iter([]))))),
+        (ValueError, lambda: source.query().with_field("n", lambda capture: b"ab").first().n),
+        (ValueError, lambda: source.query().with_field("n", lambda capture: 2**63).first().n),
+    ]:
+        with pytest.raises(raised):
+            use()

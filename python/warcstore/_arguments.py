@@ -1,8 +1,9 @@
 """Python's values as the text that the command line would be given."""
 
+import numbers
 import os
 from collections.abc import Iterable
-from datetime import UTC, date, datetime
+from datetime import date, datetime, timezone
 from typing import TypeAlias, TypeVar
 
 Path: TypeAlias = str | os.PathLike[str]
@@ -26,5 +27,11 @@ def paths(values: Path | Iterable[Path] | None) -> list[str]:
 def text_of(value: object) -> str:
     """A datetime with no time zone is taken as UTC, like every other time."""
     if isinstance(value, datetime):
-        return (value.astimezone(UTC) if value.tzinfo else value).strftime("%Y-%m-%dT%H:%M:%S").zfill(19)
+        return (
+            (value.astimezone(timezone.utc) if value.tzinfo else value)
+            .strftime("%Y-%m-%dT%H:%M:%S")
+            .zfill(19)
+        )
+    if not isinstance(value, str | date | numbers.Integral):
+        raise TypeError(f"an option takes text, a whole number or a date, not {type(value).__name__}")
     return str(value)

@@ -51,7 +51,7 @@ class Result:
     @property
     def fields(self) -> list[str]:
         """The columns: those selected or else those of the index, and then any that were added."""
-        return self._query.field_names(self._fields) + list(self._own_fields)
+        return list(dict.fromkeys([*self._query.field_names(self._fields), *self._own_fields]))
 
     def select(self, *fields: str) -> Result:
         """Choose the columns. An iteration works these out ahead, on all cores."""

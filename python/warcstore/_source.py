@@ -6,6 +6,7 @@ from typing import Literal
 from . import _native
 from ._arguments import Path, Time, listed, paths, text_of
 from ._result import Condition, Result
+from .errors import InvalidArgument
 
 
 class Source:
@@ -54,7 +55,10 @@ class Source:
             "reverse": reverse or None,
         }
         for name, values in options.items():
-            for value in listed(values):
+            given = listed(values)
+            if name in ("mime", "status") and values is not None and not given:
+                raise InvalidArgument(f"{name} lists nothing; leave it out to select everything")
+            for value in given:
                 query = query.with_option(name, text_of(value))
         conditions: list[Condition] = listed(filter)
         columns: list[str] = listed(fields)

@@ -2,7 +2,7 @@
 //!
 //! Crawlers write these next to the capture, so its neighbours are searched and no index is needed.
 
-use warcstore_format::{Record, RecordHead, Result};
+use warcstore_format::{Period, Record, RecordHead, Result};
 use warcstore_store::Direction;
 
 use crate::catalog::{Neighbour, Row};
@@ -22,12 +22,30 @@ pub(crate) fn companions<'a>(
         neighbours.extend(context.catalog.neighbours(row, direction, REACH)?);
     }
     neighbours.sort_by_key(|neighbour| neighbour.distance);
-    Ok(neighbours.into_iter().filter_map(move |neighbour| {
-        let record = record_of(context, row, &neighbour);
-        record
-            .map(|record| belongs(&record.head, head, neighbour.distance).then_some((neighbour, record)))
-            .transpose()
-    }))
+    let mut records = neighbours
+        .into_iter()
+        .map(move |neighbour| record_of(context, row, &neighbour).map(|record| (neighbour, record)))
+        .peekable();
+    let is_adjacent = |found: &Result<(Neighbour, Record)>| {
+        found.as_ref().is_ok_and(|(neighbour, _)| neighbour.distance == 0)
+    };
+    let mut adjacent: Vec<(Neighbour, Record)> =
+        std::iter::from_fn(|| records.next_if(is_adjacent)).collect::<Result<_>>()?;
+    // Between two requests that name no capture, it is the nearer in time, or else the earlier in the file.
+    let unlinked = adjacent.iter().filter(|(_, record)| is_unlinked_request(&record.head, head));
+    let rank = |(neighbour, record): &&(Neighbour, Record)| {
+        let time = record.head.headers.get("warc-date").and_then(|date| Period::parse(date).ok());
+        (
+            time.map_or(u64::MAX, |time| time.start().unix_seconds().abs_diff(row.time.unix_seconds())),
+            neighbour.location.place,
+        )
+    };
+    let chosen = unlinked.min_by_key(rank).map(|(neighbour, _)| neighbour.location);
+    adjacent
+        .retain(|(neighbour, record)| chosen == Some(neighbour.location) || is_linked(&record.head, head));
+    Ok(adjacent.into_iter().map(Ok).chain(
+        records.filter(move |found| found.as_ref().map_or(true, |(_, record)| is_linked(&record.head, head))),
+    ))
 }
 
 pub(crate) fn record_of(context: &Context, row: &Row, neighbour: &Neighbour) -> Result<Record> {
@@ -35,17 +53,16 @@ pub(crate) fn record_of(context: &Context, row: &Row, neighbour: &Neighbour) -> 
         .map_err(|error| row.failure(error))
 }
 
-fn belongs(other: &RecordHead, capture: &RecordHead, distance: usize) -> bool {
+fn is_linked(other: &RecordHead, capture: &RecordHead) -> bool {
     let points_at =
         |from: &RecordHead, to: &RecordHead| links(from).any(|link| Some(link) == to.uri("warc-record-id"));
-    let is_unlinked_request =
-        other.is("request") && links(other).next().is_none() && capture.uri("warc-concurrent-to").is_none();
-    let has_same_url = other.uri("warc-target-uri") == capture.uri("warc-target-uri");
     // Wget's metadata and some requests point at the warcinfo record, which belongs to no capture.
-    !other.is("warcinfo")
-        && (points_at(other, capture)
-            || points_at(capture, other)
-            || (is_unlinked_request && has_same_url && distance == 0))
+    !other.is("warcinfo") && (points_at(other, capture) || points_at(capture, other))
+}
+
+fn is_unlinked_request(other: &RecordHead, capture: &RecordHead) -> bool {
+    let is_unlinked = links(other).next().is_none() && capture.uri("warc-concurrent-to").is_none();
+    other.is("request") && is_unlinked && other.uri("warc-target-uri") == capture.uri("warc-target-uri")
 }
 
 fn links(head: &RecordHead) -> impl Iterator<Item = &[u8]> {

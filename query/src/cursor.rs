@@ -190,7 +190,18 @@ impl Rows {
         if !self.peek()?.is_some_and(is_wanted) {
             return Ok(None);
         }
-        Ok(self.cursors.peek_mut().and_then(|mut cursor| cursor.page.pop()))
+        let row = self.pop();
+        // Two stores can hold the same file.
+        while self.context.catalog.parts() > 1
+            && self.peek()?.zip(row.as_ref()).is_some_and(|(next, row)| next.is_copy_of(row))
+        {
+            self.pop();
+        }
+        Ok(row)
+    }
+
+    fn pop(&mut self) -> Option<Row> {
+        self.cursors.peek_mut().and_then(|mut cursor| cursor.page.pop())
     }
 
     /// Seeks past what is left of a URL's rows.

@@ -82,7 +82,14 @@ impl Filter {
     }
 
     pub fn admits(&self, value: &Value) -> bool {
-        self.test.holds(value) != self.is_negated
+        let holds = match value.as_array().filter(|links| self.field == Field::Links && !links.is_empty()) {
+            Some(_) if matches!(self.test, Test::IsMissing) => false,
+            Some(links) => {
+                links.iter().any(|link| self.test.holds(&link["url"]) || self.test.holds(&link["text"]))
+            }
+            None => self.test.holds(value),
+        };
+        holds != self.is_negated
     }
 }
 
@@ -97,6 +104,9 @@ impl Test {
                 self.holds(value)
                     || value.as_str().is_some_and(|text| self.holds(&format!("{name}: {text}").into()))
             }),
+            (Test::Equals(wanted), Value::Number(found)) if found.is_f64() => {
+                found.as_f64() == number(wanted)
+            }
             (Test::Equals(wanted), value) => text_of(value) == *wanted,
             (Test::Matches(regex), value) => regex.is_match(&text_of(value)),
             (Test::Compares(low, high, orderings), value) => {

@@ -2,8 +2,9 @@
 
 use std::fmt::Write;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use warcstore_format::{Result, Timestamp};
+use warcstore_format::{CaptureType, Result, Timestamp};
 use warcstore_store::{Direction, KeyRange};
 
 use crate::catalog::Row;
@@ -24,6 +25,7 @@ pub(crate) struct Plan {
     pub scope: Scope,
     pub context: Arc<Context>,
     lanes: Vec<Lane>,
+    has_warned: AtomicBool,
 }
 
 impl Plan {
@@ -32,7 +34,8 @@ impl Plan {
         query.filters.sort_by_key(|filter| filter.field.cost());
         query.prefetched.retain(|field| field.cost() > Cost::Index);
         let scope = Scope::new(query.url.as_deref(), query.matching)?;
-        let mut plan = Plan { query, scope, context, lanes: Vec::new() };
+        let scope = if query.has_hostless_keys { scope.with_hostless_keys() } else { scope };
+        let mut plan = Plan { query, scope, context, lanes: Vec::new(), has_warned: AtomicBool::new(false) };
         let only = plan.query.share.as_ref().map(|share| share.part);
         for part in (0..plan.context.catalog.parts()).filter(|&part| only.is_none_or(|only| only == part)) {
             match plan.days_to_merge(part)? {
@@ -87,7 +90,8 @@ impl Plan {
     /// The quickest tests, which need no look-up. [`Plan::admit`] decides about what passes them.
     pub fn may_admit(&self, row: &Row) -> bool {
         let (selection, facts) = (&self.query.selection, &row.facts);
-        let may_inherit_mime = facts.mime.is_none() && (facts.reference.is_some() || row.is_vague);
+        let may_inherit_mime =
+            facts.mime.is_none() && (facts.capture_type == CaptureType::Revisit || row.is_vague);
         selection.admits_time(row.time)
             && selection.admits_type(row)
             && (selection.admits_status(facts.status) || (row.is_vague && facts.status.is_none()))
@@ -99,6 +103,8 @@ impl Plan {
         if row.is_vague && self.may_admit(&row) {
             let Some(completed) = self.context.catalog.complete(row, &self.context)? else { return Ok(None) };
             row = completed;
+            self.warn_if_undecided(&row)?;
+            row.is_vague = false;
         }
         if !self.may_admit(&row) {
             return Ok(None);
@@ -117,6 +123,20 @@ impl Plan {
         };
         let is_admitted = passes(early)? && self.has_patterns(&capture)? && passes(late)?;
         Ok(is_admitted.then_some(capture))
+    }
+
+    /// A line may lack what the query selects by, and then only its record could tell.
+    fn warn_if_undecided(&self, row: &Row) -> Result<()> {
+        let tests = |wanted: Field| self.query.filters.iter().any(|filter| filter.field == wanted);
+        let needs_status =
+            row.facts.status.is_none() && (tests(Field::Status) || !self.query.selection.statuses.is_empty());
+        let needs_redirect = row.facts.redirect.is_none() && tests(Field::Redirect);
+        if row.is_vague && (needs_status || needs_redirect) && !self.has_warned.swap(true, Ordering::Relaxed)
+        {
+            let reason = "the index lacks this capture's status or redirect and its record cannot be read, so the answer may lack it and others; name the archives' folder with --archives";
+            return self.context.warnings.damage(row.problem(reason));
+        }
+        Ok(())
     }
 
     fn has_patterns(&self, capture: &Capture) -> Result<bool> {

@@ -65,6 +65,7 @@ pub struct Query {
     pub(crate) prefetched: Vec<Field>,
     pub(crate) prefetches_bodies: bool,
     defined: Vec<Field>,
+    pub(crate) has_hostless_keys: bool,
     /// The share of the source that the query is confined to, and the key and second that it starts with.
     pub(crate) share: Option<Share>,
     pub(crate) start: Option<(String, Timestamp)>,
@@ -211,6 +212,12 @@ impl Query {
     #[doc(hidden)]
     pub fn within(self, share: Share) -> Query {
         Query { share: Some(share), ..self }
+    }
+
+    /// Adds to a host or domain the URLs whose keys do not start with their host, such as `dns:` ones.
+    #[doc(hidden)]
+    pub fn with_hostless_keys(self) -> Query {
+        Query { has_hostless_keys: true, ..self }
     }
 
     fn with<T>(mut self, parsed: Result<T>, apply: impl FnOnce(&mut Query, T)) -> Query {

@@ -51,6 +51,22 @@ impl Kind {
         }
     }
 
+    /// Whether any file of the source is at or below a canonical path.
+    pub fn reads(&self, target: &Path) -> bool {
+        let is_within = |path: &Path| path.canonicalize().is_ok_and(|path| path.starts_with(target));
+        let has_archive = |inputs: &Inputs| {
+            inputs.files.iter().any(|input| is_within(Path::new(&input.origin)) && is_archive(input))
+        };
+        match self {
+            Kind::Stores(stores) => stores.0.iter().any(|store| {
+                is_within(store.path())
+                    || store.path().canonicalize().is_ok_and(|store| target.starts_with(store))
+            }),
+            Kind::Archives(inputs) => has_archive(inputs),
+            Kind::Index(index) => index.paths().any(is_within) || index.may_list(target),
+        }
+    }
+
     pub fn of_index(path: &Path, archives: Vec<PathBuf>) -> Result<Kind> {
         let files =
             if is_store(path) { Vec::new() } else { index_files(&Inputs::find(&[path.to_owned()])?)? };

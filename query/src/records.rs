@@ -68,12 +68,23 @@ impl Capture {
     pub fn file_description(&self) -> Result<Option<FiledRecord<'_>>> {
         let Some(first) = self.context.catalog.first_in_file(&self.row)? else { return Ok(None) };
         let record = crate::companion::record_of(&self.context, &self.row, &first)?;
-        record.head.is("warcinfo").then(|| self.filed(first, record)).transpose()
+        // Files that were joined end to end have several.
+        let is_its_own = self
+            .record()?
+            .head
+            .uri("warc-warcinfo-id")
+            .is_none_or(|id| record.head.uri("warc-record-id") == Some(id));
+        (record.head.is("warcinfo") && is_its_own).then(|| self.filed(first, record)).transpose()
     }
 
     /// Whether another capture is from the same file. Files in different stores can share a name.
     pub fn is_in_file_of(&self, other: &Capture) -> bool {
         (self.row.part, &self.row.filename) == (other.row.part, &other.row.filename)
+    }
+
+    /// Tells the source's listener of something that an output lacks for this capture.
+    pub fn note_incomplete(&self, reason: &str) {
+        self.context.warnings.incomplete(self.row.problem(reason));
     }
 
     /// Which of a folder's stores holds the capture.

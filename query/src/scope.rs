@@ -91,6 +91,14 @@ impl Scope {
         Ok(Scope::Prefixes([")", ",", ":"].map(|next| format!("{name}{next}")).into()))
     }
 
+    pub fn with_hostless_keys(self) -> Scope {
+        let Scope::Prefixes(mut prefixes) = self else { return self };
+        prefixes.extend(["DNS:", "dns:", "ftp:", "http:", "https:"].map(str::to_owned));
+        prefixes.sort();
+        prefixes.dedup();
+        Scope::Prefixes(prefixes)
+    }
+
     pub fn contains(&self, urlkey: &str) -> bool {
         match self {
             Scope::Everything => true,

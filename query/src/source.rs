@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rayon::iter::{ParallelBridge, ParallelIterator};
-use warcstore_format::Result;
+use warcstore_format::{Error, Result};
 use warcstore_ingest::{Inputs, Progress};
 use warcstore_store::Store;
 
@@ -62,7 +62,7 @@ impl Source {
     }
 
     /// Reports how far a scan of bare archives has come. Returning `Break` ends it with
-    /// [`Error::Interrupted`](warcstore_format::Error::Interrupted).
+    /// [`Error::Interrupted`].
     #[must_use]
     pub fn on_progress(
         mut self,
@@ -73,14 +73,14 @@ impl Source {
     }
 
     /// Sends warnings to `handler`. With a handler, a query goes on past damage, and the fields that it
-    /// spoils are null. Without one, damage is an [`Error::Damaged`](warcstore_format::Error::Damaged).
+    /// spoils are null. Without one, damage is an [`Error::Damaged`].
     #[must_use]
     pub fn on_warning(mut self, handler: impl Fn(&Warning) + Send + Sync + 'static) -> Source {
         self.hooks.warnings = Warnings(Some(Arc::new(handler)));
         self
     }
 
-    /// Ends queries with [`Error::Interrupted`](warcstore_format::Error::Interrupted) once `is_interrupted` says so.
+    /// Ends queries with [`Error::Interrupted`] once `is_interrupted` says so.
     /// It is asked often, from any thread, also while a query finds nothing.
     #[must_use]
     pub fn interrupt_when(mut self, is_interrupted: impl Fn() -> bool + Send + Sync + 'static) -> Source {
@@ -140,6 +140,16 @@ impl Source {
     pub fn open_shards(paths: &[PathBuf]) -> Result<Source> {
         let stores = paths.iter().map(|path| Store::open(path)).collect::<Result<_>>()?;
         Ok(Source::new(Kind::Stores(Arc::new(Stores(stores)))))
+    }
+
+    /// Refuses an output that would replace what the source reads.
+    pub fn check_output(&self, output: &Path) -> Result<()> {
+        let Ok(target) = output.canonicalize() else { return Ok(()) };
+        if self.kind.reads(&target) {
+            Err(Error::wrong_kind(output, "free to be replaced: the source is read from it"))
+        } else {
+            Ok(())
+        }
     }
 
     pub fn stores(&self) -> &[Store] {

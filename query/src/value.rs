@@ -67,6 +67,12 @@ impl Capture {
         })
     }
 
+    /// Whether the body is worth reading for a page.
+    #[doc(hidden)]
+    pub fn may_be_html(&self) -> bool {
+        content::says_nothing(self.mime()) || self.mime().and_then(Syntax::of) == Some(Syntax::Html)
+    }
+
     /// The page's title, text and tags, if the body is HTML.
     #[doc(hidden)]
     pub fn page(&self) -> Result<Option<&Page>> {
@@ -75,7 +81,7 @@ impl Capture {
 
     fn links(&self, content: &Content) -> Option<Vec<Value>> {
         match content.page() {
-            Some(page) => Some(content::in_page(page, &self.url())),
+            Some(page) => Some(content::in_page(page, &self.url(), content.encoding)),
             None => (content.syntax == Syntax::Css).then(|| content::in_css(&content.text, &self.url())),
         }
     }

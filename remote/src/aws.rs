@@ -9,7 +9,7 @@ use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
 use crate::retry::Failure;
 
 fn variable(name: &str) -> Option<String> {
-    env::var(name).ok().filter(|value| !value.is_empty())
+    env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
 fn is_on(name: &str) -> bool {
@@ -46,7 +46,14 @@ fn profile() -> Result<HashMap<String, String>, Failure> {
 }
 
 pub(crate) fn configured() -> Result<AmazonS3Builder, Failure> {
-    let (mut builder, profile) = (AmazonS3Builder::from_env(), profile()?);
+    let (mut builder, profile) = (AmazonS3Builder::new(), profile()?);
+    for name in
+        env::vars_os().filter_map(|(name, _)| name.into_string().ok()).filter(|name| name.starts_with("AWS_"))
+    {
+        if let (Ok(key), Some(value)) = (name.to_ascii_lowercase().parse(), variable(&name)) {
+            builder = builder.with_config(key, value);
+        }
+    }
     let has = |builder: &AmazonS3Builder, key| builder.get_config_value(&key).is_some();
     let is_anonymous = is_on("AWS_NO_SIGN_REQUEST") || is_on("AWS_SKIP_SIGNATURE");
     let mut taken =
@@ -73,6 +80,7 @@ pub(crate) fn configured() -> Result<AmazonS3Builder, Failure> {
             builder = builder.with_config(key, value);
         }
     }
+    check(&builder)?;
     let sources = [
         AmazonS3ConfigKey::AccessKeyId,
         AmazonS3ConfigKey::WebIdentityTokenFile,
@@ -82,4 +90,32 @@ pub(crate) fn configured() -> Result<AmazonS3Builder, Failure> {
     let has_no_credentials =
         is_on("AWS_EC2_METADATA_DISABLED") && !sources.into_iter().any(|key| has(&builder, key));
     Ok(builder.with_skip_signature(is_anonymous || has_no_credentials))
+}
+
+/// The client panics on a setting that cannot go into a request.
+fn check(builder: &AmazonS3Builder) -> Result<(), Failure> {
+    use AmazonS3ConfigKey::{AccessKeyId, DefaultRegion, Endpoint, Region, S3Endpoint, Token};
+    let is_sound = |key, value: &str| match key {
+        _ if !value.bytes().all(|byte| byte.is_ascii_graphic()) => false,
+        Endpoint | S3Endpoint => {
+            url::Url::parse(value).is_ok_and(|url| ["http", "https"].contains(&url.scheme()))
+                && value.contains("://")
+                && !value.contains(['<', '>', '"', '`', '\\'])
+        }
+        Region | DefaultRegion => {
+            value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
+        }
+        _ => true,
+    };
+    let mut keys = [AccessKeyId, Token, Region, DefaultRegion, Endpoint, S3Endpoint].into_iter();
+    match keys.find(|&key| builder.get_config_value(&key).is_some_and(|value| !is_sound(key, &value))) {
+        Some(Endpoint | S3Endpoint) => {
+            Err(Failure::lasting("the AWS endpoint must be a URL that starts with http:// or https://"))
+        }
+        Some(key) => Err(Failure::Lasting(format!(
+            "the setting {} has characters that it cannot hold",
+            key.as_ref().to_ascii_uppercase()
+        ))),
+        None => Ok(()),
+    }
 }

@@ -50,7 +50,12 @@ impl Location {
             "http" | "https" => Service::Http(url()?),
             "webhdfs" | "swebhdfs" => Service::WebHdfs(url()?),
             "s3" | "s3a" => match rest.split_once('/').unwrap_or((rest, "")) {
-                (bucket, _) if bucket.is_empty() || bucket.contains([':', '@']) => {
+                (bucket, _)
+                    if bucket.is_empty()
+                        || !bucket
+                            .bytes()
+                            .all(|byte| byte.is_ascii_alphanumeric() || b".-_".contains(&byte)) =>
+                {
                     return Err(invalid(
                         &"write s3://BUCKET/KEY, and give credentials as AWS tools take them",
                     ));
@@ -67,6 +72,11 @@ impl Location {
             Service::Http(url) | Service::WebHdfs(url) => url.to_string(),
             Service::S3 { .. } => self.to_string(),
         }
+    }
+
+    /// The query string, which may be all that tells two files apart.
+    pub fn query(&self) -> &str {
+        if let Service::Http(url) = &self.0 { url.query().unwrap_or_default() } else { "" }
     }
 
     /// The names from the root of the server or bucket down to the file.

@@ -26,16 +26,20 @@ pub(crate) struct Pending<T> {
 impl<T: Send + 'static> Pending<T> {
     pub fn start(work: impl Future<Output = Result<T, Failure>> + Send + 'static) -> Pending<T> {
         let (sender, result) = mpsc::channel();
+        static OWNER: LazyLock<u32> = LazyLock::new(std::process::id);
         let task = RUNTIME
             .as_ref()
             .ok()
+            .filter(|_| *OWNER == std::process::id())
             .map(|runtime| runtime.spawn(async move { drop(sender.send(work.await)) }).abort_handle());
         Pending { result, task }
     }
 
     /// Unlike `block_on`, this may be called from within another runtime.
     pub fn wait(self) -> Result<T, Failure> {
-        self.result.recv().unwrap_or_else(|_| Err(Failure::lasting("the network threads are not running")))
+        self.result.recv().unwrap_or_else(|_| {
+            Err(Failure::lasting("the network threads are not running, as happens after a fork"))
+        })
     }
 }
 

@@ -86,13 +86,29 @@ pub(crate) async fn fetch(
     status: &Status,
     range: Range<u64>,
 ) -> Result<Vec<u8>, Failure> {
-    let options =
-        GetOptions { range: Some(range.into()), if_match: status.version.clone(), ..GetOptions::default() };
-    let answer = client(bucket)?.get_opts(&path_of(key)?, options).await?;
-    if (Some(answer.meta.size), &answer.meta.e_tag) != (status.size, &status.version) {
-        return Err(Failure::changed());
+    let mut bytes = Vec::with_capacity((range.end - range.start) as usize);
+    loop {
+        let before = bytes.len();
+        let rest = range.start + before as u64..range.end;
+        let options = GetOptions {
+            range: Some(rest.into()),
+            if_match: status.version.clone(),
+            ..GetOptions::default()
+        };
+        let answer = client(bucket)?.get_opts(&path_of(key)?, options).await?;
+        if (Some(answer.meta.size), &answer.meta.e_tag) != (status.size, &status.version) {
+            return Err(Failure::changed());
+        }
+        let copied = answer.into_stream().try_for_each(|chunk| {
+            bytes.extend_from_slice(&chunk);
+            std::future::ready(Ok(()))
+        });
+        match copied.await {
+            // The client counts its retries even while they get further.
+            Err(_) if bytes.len() > before && (bytes.len() as u64) < range.end - range.start => {}
+            outcome => return Ok(outcome.map(|()| bytes)?),
+        }
     }
-    Ok(answer.bytes().await?.into())
 }
 
 pub(crate) async fn list(bucket: &str, prefix: &str) -> Result<Vec<(Location, u64)>, Failure> {

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 
 use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
 use warcstore_format::{Error, Result};
-use warcstore_ingest::Names;
+
 use warcstore_query::{Capture, Source};
 use warcstore_store::{FileRecord, Store};
 
@@ -66,7 +66,7 @@ pub(crate) struct Snapshot {
     files: OnceLock<Files>,
 }
 
-/// The input files under names that differ, which those in two stores need not.
+/// The input files. Where two stores have a file of one name, each is served as `store/name`.
 #[derive(Default)]
 pub(crate) struct Files {
     pub by_name: HashMap<String, (Store, FileRecord)>,
@@ -82,15 +82,21 @@ impl Snapshot {
         if let Some(files) = self.files.get() {
             return Ok(files);
         }
-        let (mut files, mut names) = (Files::default(), Names::default());
+        let (mut files, mut all) = (Files::default(), HashMap::<String, Vec<_>>::new());
         for (part, store) in self.source.stores().iter().enumerate() {
             for file in store.files() {
                 let file = FileRecord { openings: Vec::new(), ..file? };
-                let name = names.take(&file.name);
-                if name != file.name {
-                    files.renamed.insert((part, file.name.clone()), name.clone());
-                }
-                files.by_name.insert(name, (store.clone(), file));
+                all.entry(file.name.clone()).or_default().push((part, store.clone(), file));
+            }
+        }
+        for (name, namesakes) in all {
+            let is_shared = namesakes.len() > 1;
+            for (part, store, file) in namesakes {
+                // The bare name then means neither, so a client with an older row gets no wrong record.
+                let shard = store.path().file_name().unwrap_or_default().to_string_lossy();
+                let served = if is_shared { format!("{shard}/{name}") } else { name.clone() };
+                files.renamed.extend(is_shared.then(|| ((part, name.clone()), served.clone())));
+                files.by_name.insert(served, (store, file));
             }
         }
         Ok(self.files.get_or_init(|| files))
@@ -118,7 +124,7 @@ impl View {
     /// The name under which a capture's file is served.
     pub fn filename(&self, capture: &Capture) -> Result<String> {
         let name = capture.filename().to_owned();
-        if capture.part() == 0 {
+        if self.snapshot.source.stores().len() == 1 {
             return Ok(name);
         }
         Ok(self.snapshot.files()?.renamed.get(&(capture.part(), name.clone())).cloned().unwrap_or(name))

@@ -42,6 +42,10 @@ pub(crate) fn memento_link(view: &View, capture: &Capture, relation: &str) -> St
 /// The Link header of a replayed capture.
 pub(crate) fn links(view: &View, capture: &Capture) -> String {
     let [original, gate] = original_and_gate(view, &capture.url());
+    // Clients refuse a header of 64 KB, which four copies of a long URL would make.
+    if original.len() > 2000 {
+        return original;
+    }
     [original, gate, map_link(view, &capture.url(), "timemap"), memento_link(view, capture, "memento")]
         .join(", ")
 }

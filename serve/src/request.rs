@@ -7,6 +7,7 @@ use axum::http::request::Parts;
 use axum::http::uri::Authority;
 use percent_encoding::percent_decode_str;
 use warcstore_format::text::url_text;
+use warcstore_format::{Error, Period};
 
 use crate::reply::Refusal;
 
@@ -22,6 +23,28 @@ pub(crate) fn form_decoded(text: &str) -> String {
 
 pub(crate) fn form_encoded(text: &str) -> String {
     url::form_urlencoded::byte_serialize(text.as_bytes()).collect()
+}
+
+/// A time as Wayback clients write it. They compare digits as text, and pad a time with zeros or nines.
+pub(crate) fn period_of(text: &str) -> Result<Period, Refusal> {
+    let mistake = match text.parse() {
+        Ok(period) => return Ok(period),
+        Err(mistake) => Error::from(mistake),
+    };
+    let padded = |filler: char| {
+        text.chars().chain(std::iter::repeat(filler)).take(4).collect::<String>().parse::<Period>().ok()
+    };
+    let lenient = || {
+        if text.len() < 4 {
+            return Some(Period::between(padded('0')?.start(), padded('9')?.end()));
+        }
+        let (period, rest) = [12, 10, 8, 6, 4]
+            .into_iter()
+            .find_map(|count| Some((text.get(..count)?.parse::<Period>().ok()?, &text[count..])))?;
+        Some(if rest.starts_with("00") { period.start() } else { period.end() }.into())
+    };
+    let is_digits = text.len() <= 14 && text.bytes().all(|byte| byte.is_ascii_digit());
+    is_digits.then(lenient).flatten().ok_or_else(|| mistake.into())
 }
 
 impl Request {

@@ -46,7 +46,9 @@ pub(crate) fn route(app: &App, request: &Request, patience: &Arc<Patience>) -> O
         "capture" => pages::capture(&view, request),
         _ if let Some(name) = path.strip_prefix("warcs/") => files::answer(&view, request, &decoded(name)),
         _ if let Some(url) = rest.strip_prefix("timemap/link/") => memento::time_map(view, archived_url(url)),
-        _ if let Some(url) = rest.strip_prefix("*/") => pages::history(&view, &archived_url(url), None),
+        _ if let Some(url) = rest.trim_start_matches(|c: char| c.is_ascii_digit()).strip_prefix("*/") => {
+            pages::history(&view, &archived_url(url), None)
+        }
         _ if let Some((page, url)) = rest.strip_prefix("history/").and_then(|rest| rest.split_once('/')) => {
             pages::history(&view, &archived_url(url), page.parse().ok())
         }
@@ -61,8 +63,8 @@ pub(crate) fn route(app: &App, request: &Request, patience: &Arc<Patience>) -> O
 
 /// cdx_toolkit encodes the whole URL, colon and all.
 fn archived_url(text: &str) -> String {
-    let start = text.get(..8).unwrap_or_default().to_ascii_lowercase();
-    if start.starts_with("http%3a") || start.starts_with("https%3a") {
+    let after_scheme = text.trim_start_matches(|c: char| c.is_ascii_alphabetic());
+    if after_scheme.starts_with("%3A") || after_scheme.starts_with("%3a") {
         decoded(text)
     } else {
         text.to_owned()

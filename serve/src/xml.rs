@@ -4,13 +4,13 @@ use std::collections::HashMap;
 
 use axum::http::StatusCode;
 use warcstore_format::text::escape_html;
-use warcstore_format::{Error, Period, Result, Timestamp, surt::surt};
+use warcstore_format::{Period, Result, Timestamp, surt::surt};
 use warcstore_query::{Capture, Captures, Match, Query};
 
 use crate::cdx::{Column, Row};
 use crate::collection::View;
 use crate::reply::{Outcome, Refusal, Reply, Sink};
-use crate::request::{Request, form_decoded};
+use crate::request::{Request, form_decoded, period_of};
 
 const CONTENT_TYPE: &str = "application/xml; charset=utf-8";
 const PROLOGUE: &str = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n";
@@ -55,7 +55,7 @@ fn start(view: View, request: &Request) -> Outcome {
     let term = |name: &str| {
         terms.get(name).map(String::as_str).or(request.get(name)).filter(|value| !value.is_empty())
     };
-    let period = |name: &str| term(name).map(str::parse::<Period>).transpose().map_err(Error::from);
+    let period = |name: &str| term(name).map(period_of).transpose();
     let url = term("url").ok_or_else(|| Refusal::bad("the query has no url"))?;
     let (kind, matching, results_type) = match term("type").unwrap_or("urlquery") {
         "urlquery" => ("urlquery", Match::Exact, "resultstypecapture"),

@@ -35,6 +35,7 @@ impl Store {
         mut on_file: impl FnMut(&RestoredFile),
     ) -> Result<()> {
         let folder = folder.as_ref();
+        warcstore_format::staged::check_local(folder, "an output")?;
         let files: Vec<FileRecord> = match names {
             [] => self.0.files().collect::<Result<_>>()?,
             names => names.iter().map(|name| file_named(&self.0, name)).collect::<Result<_>>()?,

@@ -17,6 +17,7 @@ use crate::{Store, folder};
 /// Copies the store at `store` to `target`, which must not exist or be an empty folder.
 /// The copy appears under that name only when it is complete. Returns its size.
 pub fn backup(store: &Path, target: &Path) -> Result<u64> {
+    warcstore_format::staged::check_local(target, "a backup")?;
     Store::open(store)?;
     if target.exists() && !fs::read_dir(target).is_ok_and(|mut entries| entries.next().is_none()) {
         return Err(Error::wrong_kind(target, "a new path or an empty folder"));

@@ -11,6 +11,7 @@ use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use warcstore_format::staged::check_local;
 use warcstore_format::{Error, Result};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -31,6 +32,7 @@ pub(crate) fn database_path(store: &Path) -> PathBuf {
 }
 
 pub(crate) fn check(store: &Path) -> Result<()> {
+    check_local(store, "a store")?;
     if !store.try_exists().map_err(|error| Error::io(store.display(), error))? {
         return Err(Error::NotFound(store.to_owned()));
     }
@@ -50,6 +52,7 @@ pub(crate) fn check(store: &Path) -> Result<()> {
 
 /// Makes `store` a store, if it does not exist or is an empty folder.
 pub(crate) fn create_if_absent(store: &Path) -> Result<()> {
+    check_local(store, "a store")?;
     let created = match fs::read_dir(store) {
         Ok(entries) => {
             let is_ours = |name: &str| name.starts_with(MARKER) || name == "lost+found";

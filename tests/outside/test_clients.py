@@ -34,6 +34,7 @@ def collection(request, tmp_path, sample):
         "zstd-frames.warc.zst",
         "revisit-digest-only.warc.gz",
         "segmented.warc.gz",
+        "revisit-not-modified.warc.gz",
     ]
     inputs = (
         [public("iana.warc.gz")] if request.param == "iana" else [sample, *(wild / name for name in awkward)]
@@ -54,7 +55,7 @@ def replayed(tmp_path, index, ours, captures):
 
 
 def successes(store):
-    found = rows(store, "--fields", "url,timestamp,type,body_sha1", "--filter", "status!~^[345]")
+    found = rows(store, "--fields", "url,timestamp,type,body_sha1", "--filter", "status!~^(30[^4]|[45])")
     assert len(found) > 30 and any(row["type"] == "revisit" for row in found)
     return found
 

@@ -218,3 +218,21 @@ def test_a_real_s3_server(here, files, s3):
     )
     here.environment["AWS_PROFILE"] = "mine"
     check_everything(here, "s3://closed/data", "s3://closed/data")
+
+
+def test_mistaken_settings_and_a_url_for_a_store_get_a_sentence(here):
+    with origin({}) as web:
+        for command in "ingest", "serve":
+            assert "local path" in here.run(command, f"http://u:{SECRET}@{web.address}/a", "data", status=2)
+        here.environment["AWS_ENDPOINT_URL"] = web.address
+        assert "must be a URL" in here.run("ingest", "store", "s3://bucket/a.warc", status=1)
+        here.environment.update(
+            AWS_ENDPOINT_URL=f"http://{web.address}", AWS_ACCESS_KEY_ID="a\nb", AWS_SECRET_ACCESS_KEY=SECRET
+        )
+        assert "AWS_ACCESS_KEY_ID" in here.run("ingest", "store", "s3://bucket/a.warc", status=1)
+
+
+def test_connections_that_keep_dropping_but_get_further_are_enough(here, flaky):
+    here.environment["WARCSTORE_RETRIES"] = "1"
+    flaky.faults = ["drop"] * 12
+    here.run("ingest", "store", flaky.location)

@@ -58,6 +58,7 @@ def archives(tmp_path_factory, sample):
             for n in range(500)
         )
         (folder / f"{number}.warc.gz").write_bytes(b"".join(records))
+    (folder / "orchard-dns.warc.gz").write_bytes(record("dns:a.site3.example", "2011", b""))
     return folder
 
 
@@ -95,9 +96,9 @@ def shards(spark, archives, tmp_path_factory):
         first = warcstore.spark.ingest(
             spark, folder, [f"http://{web.address}/{name}" for name in list(files)[1:]], shards=5
         )
-    assert killed and (len(first.shards), first.files) == (5, 7)
+    assert killed and (len(first.shards), first.files) == (5, 8)
     second = warcstore.spark.ingest(spark, folder, archives)
-    assert (second.files, second.captures, second.unchanged_files) == (1, 500, 7)
+    assert (second.files, second.captures, second.unchanged_files) == (1, 500, 8)
     return folder
 
 
@@ -139,8 +140,9 @@ def test_pushed_filters_select_what_spark_would(spark, archives, tmp_path, capsy
     )
     assert table.rdd.getNumPartitions() > 3
     unpushed = table.localCheckpoint()
-    assert unpushed.count() == 2034
+    assert unpushed.count() == 2035
     for condition in [
+        "host = 'a.site3.example'",
         "url = 'http://www.site1.example/7'",
         "url like 'http://a.site2.example/1%' and status in (404, 500)",
         "host = 'www.example.org' and timestamp > '2011' and timestamp <= '2016'",

@@ -75,6 +75,7 @@ fn selectors_and_paths_take_the_first_or_all() {
         assert_eq!((&rows[0][field], &rows[1][field]), (&of_page, &of_json), "{field}");
     }
     let scratch = Scratch::with_store(&[("a.warc.gz", gzip_warc(&records))]);
+    assert!(scratch.rows("--filter links~embed", "url").is_empty());
     for (filter, url) in
         [("css_all(p[class='x'])=Three", 1), ("json(items[0].n)>0", 2), ("links~other[.]org", 1)]
     {
@@ -191,4 +192,38 @@ fn own_fields_run_last_and_once_and_a_record_is_read_once() {
         .collect();
     assert_eq!((rows.len(), &rows[0][0], calls.load(Ordering::Relaxed)), (5, &json!(12), 5));
     assert_eq!(captures.statistics().records_read, [("html", 10)]);
+}
+
+#[test]
+fn old_pages_give_their_links_as_a_browser_would_ask_for_them() {
+    let page =
+        [&b"<noframes><a href='/s?q=\xc4'>x</a></noframes><noscript><b>y</b></noscript>"[..], &[0; 50]]
+            .concat();
+    let rows = values(
+        &[Record::typed("http://example.org/", DATE, "text/html; charset=windows-1251", page)],
+        "links,css(noscript␣b)",
+    );
+    assert_eq!(
+        (&rows[0]["links"][0]["url"], &rows[0]["css(noscript b)"]),
+        (&json!("http://example.org/s?q=%C4"), &json!("y"))
+    );
+}
+
+#[test]
+fn a_request_that_names_no_capture_goes_with_the_one_of_its_time() {
+    let pair = |n: u8| {
+        let page = Record::page("http://example.org/", &format!("202{n}"), "");
+        let request = Record::request_for(&page).without("WARC-Concurrent-To");
+        [
+            Record { block: format!("POST /{n} HTTP/1.1\r\n\r\n").into(), ..request }
+                .without("WARC-Block-Digest"),
+            page,
+        ]
+    };
+    for is_response_first in [false, true] {
+        let mut pairs = [0, 1, 2].map(pair);
+        pairs.iter_mut().filter(|_| is_response_first).for_each(|pair| pair.reverse());
+        let rows = values(pairs.as_flattened(), "request");
+        assert_eq!(rows.iter().map(|row| &row["request"]["target"]).collect::<Vec<_>>(), ["/0", "/1", "/2"]);
+    }
 }

@@ -172,3 +172,48 @@ fn outputs_are_complete_or_absent_and_never_replace_without_force() {
     scratch.run("export store --format warc --fields url -o x").exits(2).says("no fields");
     scratch.run("export store --format dataset --crawl ../x -o x").exits(2);
 }
+
+#[test]
+fn force_replaces_neither_the_source_nor_the_users_own_files() {
+    let (scratch, _) = collection();
+    scratch.sources();
+    for command in [
+        "index in -o in/b.warc",
+        "export in --format csv -o in/b.warc",
+        "export cdxj --archives in --format csv -o in/b.warc",
+        "export store --format csv -o store/WARCSTORE",
+    ] {
+        scratch.run(&format!("{command} --force")).exits(1).says("the source is read from it");
+    }
+    for (n, command) in [
+        "export store --format files",
+        "export store --format dataset",
+        "graph store",
+        "index in --format zipnum",
+    ]
+    .iter()
+    .enumerate()
+    {
+        scratch.run(&format!("{command} -o {n}")).quietly();
+        scratch.write(&format!("{n}/thesis.txt"), "mine");
+        scratch.run(&format!("{command} -o {n} --force")).exits(1).says("not replaced");
+    }
+}
+
+#[test]
+fn names_and_statuses_are_respected() {
+    let lost = Record::http("http://example.org/lost", DATE, "404 No\r\nContent-Type: text/html", "Gone");
+    let records = [
+        Record::revisit("http://example.org/lost", "2021").with("WARC-Refers-To", lost.id()),
+        lost,
+        Record::typed("http://example.org/", DATE, "application/octet-stream", "<html>Untyped"),
+    ];
+    let scratch = Scratch::with_store(&[("моя копия.warc", plain_warc(&records))]);
+    scratch.run("export store --format wet -o text.warc").quietly();
+    assert_eq!(
+        [b"Gone".as_slice(), b"Untyped"].map(|text| occurrences(&scratch.read("text.warc"), text)),
+        [0, 1]
+    );
+    scratch.run("export store --format dataset -o set").quietly();
+    assert_eq!(scratch.read("set/crawl-data/CRAWL/segments/00000/warc/моя копия.warc"), plain_warc(&records));
+}

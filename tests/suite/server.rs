@@ -52,6 +52,8 @@ fn both_cdx_dialects_select_filter_and_sort() {
         ("url=example.org&collapse=digest", "10 12 13", "10 12 13"),
         ("url=example.org&limit=-2", "", "12 13"),
         ("url=example.org&offset=3", "13", "13"),
+        ("url=example.org&from=20110000000000&to=20129999999999", "11 12", "11 12"),
+        ("url=example.org&from=201&to=20120231", "10 11 12", "10 11 12"),
         ("url=nothing.example", "", ""),
     ] {
         assert_eq!(
@@ -108,7 +110,7 @@ fn pages_and_resume_keys_give_each_row_once() {
     served.get(&format!("{target}&page=2")).has_status(400);
     assert_eq!(served.text("/store/cdx/search/cdx?url=*.example.org&page=1&output=json"), "");
 
-    for order in ["", "&sort=reverse", "&closest=2020", "&collapse=urlkey"] {
+    for order in ["", "&sort=reverse", "&closest=2020", "&collapse=urlkey", "&offset=3"] {
         let target = format!("/store/cdx/search/cdx?url=example.org/1*{order}");
         let (mut rows, mut key) = (String::new(), Some(String::new()));
         while let Some(resumed) = key {
@@ -169,8 +171,9 @@ fn files_of_one_name_in_two_shards_are_told_apart() {
         scratch.run(&format!("ingest shards/{n} {n}")).quietly();
     }
     let served = Served::start(&scratch, "shards");
-    assert_eq!(served.text("/shards/cdx?url=example.org/*&fl=filename"), "a.warc\na~2.warc\n");
-    assert_eq!(served.get("/shards/warcs/a~2.warc").body, scratch.read("1/a.warc"));
+    assert_eq!(served.text("/shards/cdx?url=example.org/*&fl=filename"), "0/a.warc\n1/a.warc\n");
+    served.get("/shards/warcs/a.warc").has_status(404);
+    assert_eq!(served.get("/shards/warcs/1/a.warc").body, scratch.read("1/a.warc"));
 }
 
 #[test]
@@ -191,6 +194,7 @@ fn memento_negotiates_and_lists() {
     assert!(memento.header("Link").unwrap().starts_with(r#"<http://example.org/>; rel="original", <http://localhost/store/http://example.org/>; rel="timegate""#));
     assert_eq!(served.text("/store/2013id_/example.org"), "two", "a redirect to itself is passed over");
 
+    served.get("/store/20130101000000id_/http://www.example.org/").has_status(301);
     let map = served.get("/store/timemap/link/example.org").shows(&[
         r#"from="Fri, 01 Jan 2010 00:00:00 GMT""#,
         "first memento",

@@ -52,6 +52,7 @@ fn a_folder_of_stores_is_one_source() {
     ]);
     scratch.run("ingest shards/1 in/a.warc").quietly();
     scratch.run("ingest shards/2 in/b.warc.gz").quietly();
+    scratch.run("ingest shards/copy in/b.warc.gz").quietly();
     for selection in ["", "--mime text/css", "--from 2021", "--reverse --limit 5"] {
         let listing = |source| scratch.run(&format!("query {source} {selection} {LISTING}")).quietly().text();
         assert_eq!(listing("shards"), listing("store"));
@@ -92,4 +93,14 @@ fn bench_measures_three_paths_that_agree() {
     let page = String::from_utf8(scratch.read("out.html")).unwrap();
     assert!(page.matches("<svg").count() == 10 && page.contains("example.org/&lt;b&gt;"));
     assert!(scratch.run("bench in --runs 1 --cold").quietly().text().contains("cold cache"));
+}
+
+#[test]
+fn an_index_without_its_archives_says_when_it_cannot_answer() {
+    let revisit = Record::revisit("http://example.org/0", "2021")
+        .with("WARC-Payload-Digest", sha1(crate::archives::page_body(0)));
+    let scratch = Scratch::with_store(&[("a.warc", plain_warc(&[pages(1), vec![revisit]].concat()))]);
+    scratch.sources();
+    assert_eq!(scratch.run("query cdxj --mime text/html --count").quietly().text(), "2\n");
+    scratch.run("query cdxj --status 200").exits(3).says("--archives");
 }

@@ -111,12 +111,17 @@ impl<'a> Graph<'a> {
         if self.period.is_some_and(|period| ![Dimension::Year, Dimension::Month].contains(&period)) {
             return Err(Error::InvalidArgument("graphs can be made by year or by month".to_owned()));
         }
-        let staged = StagedFolder::create(output.as_ref(), self.overwrites, completeness::FILE)?;
+        source.check_output(output.as_ref())?;
+        let is_ours = |path: &str| {
+            ["nodes.csv", "edges.csv", "graph.gexf", completeness::FILE]
+                .contains(&path.rsplit('/').next().unwrap_or(path))
+        };
+        let staged = StagedFolder::create(output.as_ref(), self.overwrites, completeness::FILE, &is_ours)?;
         let (mut edges, mut targets, mut report) =
             (Sorter::default(), Targets::default(), GraphReport::default());
         let (level, period) = (self.level, self.period);
-        let may_be_page = |capture: &Capture| capture.mime().is_none_or(|mime| mime.contains("html"));
-        let pages = source.query(query)?.filter(|capture| capture.as_ref().map_or(true, may_be_page));
+        let pages =
+            source.query(query)?.filter(|capture| capture.as_ref().map_or(true, Capture::may_be_html));
         let mut job = Job { source, query, on_progress: &mut self.on_progress, done: 0 };
         job.map(
             pages,
@@ -155,9 +160,10 @@ fn read_page(
     // A page with no links is a node all the same.
     let (mut edges, mut targets) = (vec![format!("{period}\0{from}\0\0{from_label}")], Vec::new());
     for link in links {
-        let (Some(url), Some(kind)) =
-            (link["url"].as_str().filter(|url| url.starts_with("http")), link["kind"].as_str())
-        else {
+        let (Some(url), Some(kind)) = (
+            link["url"].as_str().filter(|url| url.starts_with("http:") || url.starts_with("https:")),
+            link["kind"].as_str(),
+        ) else {
             continue;
         };
         targets.push(Targets::item(url, kind, &page.url()));

@@ -71,9 +71,7 @@ def ingest(
             stacklevel=2,
         )
     if report.changed_files:
-        message = (
-            f"{len(report.changed_files)} files have changed since they were ingested, and were left out"
-        )
+        message = f"{len(report.changed_files)} files are other versions of ingested ones, and were left out"
         warnings.warn(ArchiveWarning(f"{message}: {report.changed_files[0]}"), stacklevel=2)
     return report
 
@@ -96,16 +94,17 @@ def _new_files(
     # A file that has grown keeps its place or its start, and would bring its first records again.
     marks = {mark for file in known for mark in (file.origin, file.head)}
     new = []
-    for found, file in inputs:
+    for found, file in sorted(inputs, key=lambda entry: -entry[1].size if entry[1] else 0):
         if file is None:
             report.skipped_files.append(found.origin)
         elif file.content in contents:
             report.unchanged_files += 1
-        elif file.origin in marks or file.head in marks:
+        elif (file.origin in marks and "?" not in found.argument) or file.head in marks:
             report.changed_files.append(file.origin)
         else:
             new.append((found.argument, file))
             contents.add(file.content)
+            marks.add(file.head)
     return new
 
 

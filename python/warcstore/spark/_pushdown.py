@@ -86,6 +86,7 @@ class Selection:
             Selection(url, match)
         ):
             self.url, self.match = url, match
+            self.options.append(("hostless_keys", ""))
 
 
 def _is_valid(selection: Selection) -> bool:

@@ -56,6 +56,13 @@ impl Row {
         (&self.filename, self.capture.location.place, self.part)
     }
 
+    pub fn is_copy_of(&self, other: &Row) -> bool {
+        let place = |row: &Row| row.capture.location.place;
+        place(self) == place(other)
+            && self.filename == other.filename
+            && self.capture.entry == other.capture.entry
+    }
+
     pub fn is_in_second_of(&self, other: &Row) -> bool {
         self.time.unix_seconds() == other.time.unix_seconds() && self.urlkey == other.urlkey
     }

@@ -1,33 +1,38 @@
 //! The links and embeds of a page or a style sheet, as absolute URLs.
 
+use encoding_rs::Encoding;
 use serde_json::{Value, json};
 use url::Url;
 use warcstore_format::markup::{Role, css_urls, refresh_url, srcset_urls};
 
 use super::{Page, Tag};
 
-pub(crate) fn in_page(page: &Page, url: &str) -> Vec<Value> {
-    let own = Url::parse(url).ok();
+/// What a page's URLs are relative to, and the encoding that a browser gives their query strings.
+struct Base {
+    url: Option<Url>,
+    encoding: &'static Encoding,
+}
+
+pub(crate) fn in_page(page: &Page, url: &str, encoding: &'static Encoding) -> Vec<Value> {
+    let mut base = Base { url: Url::parse(url).ok(), encoding };
     let declared = page.tags_named("base").find_map(|base| base.get("href"));
-    let base = declared.and_then(|href| resolve(own.as_ref(), href)).or(own);
+    base.url = declared.and_then(|href| resolve(&base, href)).or(base.url);
     let mut links = Vec::new();
     for tag in &page.tags {
-        let text = tag.get("alt").unwrap_or(&tag.text).trim();
+        let text = tag.get("alt").filter(|_| tag.name != "a").unwrap_or(&tag.text).trim();
         links.extend(
-            urls_of(tag)
-                .into_iter()
-                .filter_map(|(url, role)| link(base.as_ref(), url, role, &tag.name, text)),
+            urls_of(tag).into_iter().filter_map(|(url, role)| link(&base, url, role, &tag.name, text)),
         );
     }
-    links.extend(in_styles(&page.styles, base.as_ref()));
+    links.extend(in_styles(&page.styles, &base));
     links
 }
 
 pub(crate) fn in_css(css: &str, url: &str) -> Vec<Value> {
-    in_styles(css, Url::parse(url).ok().as_ref())
+    in_styles(css, &Base { url: Url::parse(url).ok(), encoding: encoding_rs::UTF_8 })
 }
 
-fn in_styles(css: &str, base: Option<&Url>) -> Vec<Value> {
+fn in_styles(css: &str, base: &Base) -> Vec<Value> {
     css_urls(css).into_iter().filter_map(|(url, role)| link(base, &css[url], role, "style", "")).collect()
 }
 
@@ -49,11 +54,15 @@ fn urls_of(tag: &Tag) -> Vec<(&str, Role)> {
     urls
 }
 
-fn resolve(base: Option<&Url>, url: &str) -> Option<Url> {
-    Url::options().base_url(base).parse(url).ok()
+fn resolve(base: &Base, url: &str) -> Option<Url> {
+    Url::options()
+        .base_url(base.url.as_ref())
+        .encoding_override(Some(&|query| base.encoding.encode(query).0))
+        .parse(url)
+        .ok()
 }
 
-fn link(base: Option<&Url>, url: &str, role: Role, element: &str, text: &str) -> Option<Value> {
+fn link(base: &Base, url: &str, role: Role, element: &str, text: &str) -> Option<Value> {
     // These schemes hold their content, and name no other resource.
     let is_reference = |url: &Url| !["data", "javascript", "about", "blob"].contains(&url.scheme());
     let url =

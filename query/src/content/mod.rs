@@ -46,6 +46,13 @@ impl Syntax {
     }
 }
 
+/// Whether a declared type leaves it to the bytes to say what they are.
+pub(crate) fn says_nothing(mime: Option<&str>) -> bool {
+    mime.is_none_or(|mime| {
+        !mime.contains('/') || mime.contains("unknown") || ["*/*", "application/octet-stream"].contains(&mime)
+    })
+}
+
 pub(crate) struct Content {
     pub text: String,
     pub encoding: &'static Encoding,
@@ -64,12 +71,7 @@ impl Content {
         host: Option<&str>,
     ) -> Result<Option<Content>, &'static str> {
         let declared = mime.and_then(Syntax::of);
-        let says_nothing = mime.is_none_or(|mime| {
-            !mime.contains('/')
-                || mime.contains("unknown")
-                || ["*/*", "application/octet-stream"].contains(&mime)
-        });
-        let Some(syntax) = declared.or_else(|| Syntax::of(detect_mime(body).filter(|_| says_nothing)?))
+        let Some(syntax) = declared.or_else(|| Syntax::of(detect_mime(body).filter(|_| says_nothing(mime))?))
         else {
             return Ok(None);
         };

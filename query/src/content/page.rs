@@ -223,7 +223,7 @@ impl Reader {
             // XHTML closes scripts like this, and then nothing else ends them.
             b"script" | b"iframe" if self.is_self_closing => return None,
             b"script" => (Sink::Nowhere, State::ScriptData),
-            b"iframe" | b"noembed" | b"noframes" => (Sink::Nowhere, State::RawText),
+            b"iframe" | b"noembed" => (Sink::Nowhere, State::RawText),
             b"xmp" => (Sink::Text, State::RawText),
             b"plaintext" => (Sink::Text, State::PlainText),
             name => {

@@ -68,7 +68,10 @@ impl Selection {
 
 /// The page's tree, unless it is too deep.
 pub(super) fn tree_of(mut html: &str) -> Option<Html> {
-    let mut parser = html5ever::parse_document(HtmlTreeSink::new(Html::new_document()), Default::default());
+    let mut options = html5ever::ParseOpts::default();
+    // No script runs, so what is in `noscript` counts as elements.
+    options.tree_builder.scripting_enabled = false;
+    let mut parser = html5ever::parse_document(HtmlTreeSink::new(Html::new_document()), options);
     while !html.is_empty() {
         let (stretch, rest) = html.split_at(html.floor_char_boundary(STRETCH_BYTES));
         parser.process(stretch.into());

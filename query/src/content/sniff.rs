@@ -27,6 +27,8 @@ fn sample(body: &[u8]) -> &[u8] {
 
 /// Real pages have the odd control character, and compressed data has one in ten.
 pub(super) fn is_binary(body: &[u8]) -> bool {
+    // Some servers pad a page with zeros.
+    let body = &body[..body.iter().rposition(|&byte| byte != 0).map_or(body.len(), |last| last + 1)];
     let controls = sample(body).iter().filter(|byte| matches!(byte, 0..=8 | 11 | 14..=26 | 28..=31)).count();
     controls * 25 > sample(body).len() && controls > 1
 }

@@ -6,7 +6,7 @@ mod row;
 
 use std::collections::VecDeque;
 
-use warcstore_format::{Error, Period, Result};
+use warcstore_format::{Period, Result};
 use warcstore_query::{Capture, Query};
 
 use filter::{Collapse, Filter};
@@ -16,7 +16,7 @@ pub(crate) use row::{Column, Row};
 use crate::collection::View;
 use crate::limits;
 use crate::reply::{Outcome, Refusal, Reply, Sink};
-use crate::request::{Request, form_encoded};
+use crate::request::{Request, form_encoded, period_of};
 
 /// Clients count in ZipNum blocks, so a page is a number of these many rows.
 const BLOCK_ROWS: u64 = 3000;
@@ -59,7 +59,10 @@ pub(crate) fn answer(view: View, request: &Request, dialect: Dialect) -> Outcome
             Dialect::InternetArchive => return Ok(Reply::text("text/plain", String::new())),
         }
     }
-    rows = skipping(rows, request.number("offset")?.unwrap_or(0))?;
+    rows = skipping(
+        rows,
+        request.number("offset")?.filter(|_| request.get("resumeKey").is_none()).unwrap_or(0),
+    )?;
     let limit = match request.number::<i64>("limit")? {
         Some(count @ ..0) if dialect == Dialect::InternetArchive => {
             rows = last_of(rows, count.unsigned_abs())?;
@@ -117,11 +120,15 @@ fn query_of(request: &Request) -> Outcome<Query> {
     if let Some(matching) = request.get("matchType") {
         query = query.matching(matching.parse()?);
     }
-    query = request.get("from").into_iter().fold(query, Query::from);
-    query = request.get("to").into_iter().fold(query, Query::to);
+    if let Some(time) = request.get("from") {
+        query = query.from(period_of(time)?);
+    }
+    if let Some(time) = request.get("to") {
+        query = query.to(period_of(time)?);
+    }
     if let Some(time) = request.get("closest") {
         // As in pywb, a short time stands for the end of its period.
-        query = query.closest(time.parse::<Period>().map_err(Error::from)?.end());
+        query = query.closest(period_of(time)?.end());
     }
     match request.get("sort") {
         Some("reverse") => Ok(query.reverse()),

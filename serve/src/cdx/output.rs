@@ -120,6 +120,7 @@ impl Layout {
             (Style::Array, Some(key)) => writeln!(output, ",\n[],\n{}]", json!([key])),
             (Style::Array, None) => writeln!(output, "]"),
             (Style::Links, _) if self.has_rows => writeln!(output),
+            (Style::Objects, Some(key)) => writeln!(output, "{}", json!({"resumeKey": key})),
             (_, Some(key)) => writeln!(output, "\n{key}"),
             (_, None) => Ok(()),
         }

@@ -81,9 +81,11 @@ impl Row {
         })
     }
 
-    /// Given no position, pywb asks us for the body instead of misreading a zstd frame or one segment.
+    /// Given no position, pywb asks us for the body instead of misreading a zstd frame, one segment or a 304.
     pub fn for_replay(self) -> Row {
-        let is_readable = self.capture.is_one_plain_record()
+        let is_not_modified = self.original.is_some() && self.capture.status() == Some(304);
+        let is_readable = !is_not_modified
+            && self.capture.is_one_plain_record()
             && self.original.as_ref().is_none_or(|(original, _)| original.is_one_plain_record());
         if is_readable { self } else { Row { filename: None, ..self } }
     }

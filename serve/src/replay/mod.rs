@@ -10,9 +10,10 @@ use std::io::{self, Cursor, Read};
 
 use axum::http::{HeaderName, HeaderValue, StatusCode};
 use url::Url;
+use warcstore_format::Timestamp;
+use warcstore_format::body::is_encoded;
 use warcstore_format::surt::surt;
 use warcstore_format::text::header_text;
-use warcstore_format::{Error, Period, Timestamp};
 use warcstore_query::{Capture, encoding_of};
 
 use addresses::Addresses;
@@ -21,7 +22,7 @@ use crate::collection::View;
 use crate::memento::{self, exactly};
 use crate::pages;
 use crate::reply::{Outcome, Reply};
-use crate::request::Request;
+use crate::request::{Request, period_of};
 
 const POLICY: &str = "sandbox allow-top-navigation-by-user-activation allow-downloads; default-src 'none'; \
     img-src 'self' data:; media-src 'self' data:; font-src 'self' data:; style-src 'self' data: 'unsafe-inline'; \
@@ -51,11 +52,7 @@ impl Wanted {
         else {
             return Ok(None);
         };
-        let time = if digits.is_empty() {
-            Timestamp::MAX
-        } else {
-            digits.parse::<Period>().map_err(Error::from)?.end()
-        };
+        let time = if digits.is_empty() { Timestamp::MAX } else { period_of(digits)?.end() };
         Ok(Some(Wanted { time, modifier }))
     }
 }
@@ -93,7 +90,19 @@ fn response_of(capture: &Capture) -> Outcome<Option<Capture>> {
 }
 
 pub(crate) fn answer(view: View, request: &Request, wanted: &Wanted, url: &str) -> Outcome {
-    let Some(capture) = choose(&view, url, wanted.time)? else {
+    // A client that names a redirect exactly wants that record, and following it leads elsewhere.
+    let second = view
+        .source
+        .query(&exactly(url).from(wanted.time).to(wanted.time).status("3xx").limit(MAX_CANDIDATES))?;
+    let is_named = |capture: &Capture| {
+        capture.url() == url && destination(capture).is_some_and(|target| target.as_str() != url)
+    };
+    let named = second
+        .take_while(|_| wanted.modifier == "id_")
+        .find(|found| found.as_ref().map_or(true, is_named))
+        .transpose()?;
+    let Some(capture) = named.map_or_else(|| choose(&view, url, wanted.time), |named| Ok(Some(named)))?
+    else {
         return pages::not_captured(&view, url, wanted.time);
     };
     let original = response_of(&capture)?;
@@ -115,8 +124,18 @@ pub(crate) fn answer(view: View, request: &Request, wanted: &Wanted, url: &str) 
         );
     }
     let archived = capture.http_headers()?.unwrap_or_default();
+    if let Some(range) = archived.get("content-range").filter(|_| status == Some(206)) {
+        reply = reply.with("content-range", &header_text(range));
+    }
+    // These describe an encoding that has been removed, and clients rebuild records from them.
+    let is_outdated = |name: &str| {
+        is_encoded(&archived)
+            && ["content-encoding", "transfer-encoding", "content-length"]
+                .contains(&&*name.to_ascii_lowercase())
+    };
     for (name, value) in archived
         .iter()
+        .filter(|(name, _)| !is_outdated(name))
         .filter(|(name, value)| name.len() + value.len() < MAX_ARCHIVED_HEADER_BYTES)
         .take(MAX_ARCHIVED_HEADERS)
     {

@@ -6,7 +6,7 @@ mod file;
 mod sorted;
 
 use std::ops::RangeInclusive;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use warcstore_format::body::{Bytes, Data};
@@ -121,6 +121,22 @@ impl Cdx {
         Ok(rows)
     }
 
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.files.iter().map(|file| Path::new(&file.name))
+    }
+
+    /// Whether a file that the index lists has this one's name.
+    pub fn may_list(&self, path: &Path) -> bool {
+        let mut is_listed = false;
+        for list in &self.lists {
+            let _ = list.visit(&KeyRange::with_prefix(&[]), Direction::Forward, &mut |line| {
+                is_listed |= Path::new(&line.filename).file_name() == path.file_name();
+                !is_listed
+            });
+        }
+        is_listed
+    }
+
     fn versions(&self, urlkey: &str) -> Result<Vec<Row>> {
         self.listed(&KeyRange::with_prefix(&key_prefix(urlkey)), Direction::Forward, MAX_VERSIONS_READ)
     }
@@ -229,17 +245,17 @@ impl Catalog for Cdx {
         if has_sha1 { Ok(Vec::new()) } else { self.scan()?.by_id(id, revisit, context) }
     }
 
-    // A record that cannot be read leaves its line standing, and is reported when its body is wanted.
+    // A record that cannot be read leaves its line standing, and vague.
     fn complete(&self, mut row: Row, context: &Context) -> Result<Option<Row>> {
         if row.facts.id.is_some() {
             return Ok(Some(row));
         }
-        row.is_vague = false;
         let found = match self.archives.find(&row) {
             Ok(found) => found,
             Err(Error::Damaged(_) | Error::InvalidArgument(_)) => return Ok(Some(row)),
             Err(error) => return Err(error),
         };
+        row.is_vague = false;
         context.count_record(None);
         let Ok(record) = Record::read(found.data) else { return Ok(Some(row)) };
         let Ok(Some(mut entry)) = Entry::from_heads(&record.head, record.http.as_ref()) else {
