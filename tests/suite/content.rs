@@ -197,7 +197,7 @@ fn own_fields_run_last_and_once_and_a_record_is_read_once() {
 #[test]
 fn old_pages_give_their_links_as_a_browser_would_ask_for_them() {
     let page =
-        [&b"<noframes><a href='/s?q=\xc4'>x</a></noframes><noscript><b>y</b></noscript>"[..], &[0; 50]]
+        [&b"<body><noframes><a href='/s?q=\xc4'>x</a></noframes><noscript><b>y</b></noscript>"[..], &[0; 50]]
             .concat();
     let rows = values(
         &[Record::typed("http://example.org/", DATE, "text/html; charset=windows-1251", page)],

@@ -36,7 +36,7 @@ fn lines_are_in_byte_order_and_nothing_is_overwritten() {
     assert!(text.lines().is_sorted() && text.lines().count() == 3, "{text}");
     scratch.run("index in -o out").exits(1).says("--force");
     scratch.run("index in -o out --force").quietly();
-    scratch.run("index in -o in --format zipnum --force").exits(1).says("not replaced");
+    scratch.run("index in -o in --format zipnum --force").exits(1).says("the source is read from it");
 }
 
 #[test]
