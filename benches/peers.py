@@ -28,7 +28,15 @@ print(sum(page.body_length for page in pages))
 
 
 def timed(*command: object) -> Timed:
-    return lambda: run(*command, keeps_output=False).seconds
+    """A short command is repeated for half a second, and its median counts."""
+
+    def measure() -> float:
+        times: list[float] = []
+        while sum(times) < 0.5:
+            times.append(run(*command, keeps_output=False).seconds)
+        return statistics.median(times)
+
+    return measure
 
 
 class Comparison:

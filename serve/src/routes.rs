@@ -61,6 +61,15 @@ pub(crate) fn route(app: &App, request: &Request, patience: &Arc<Patience>) -> O
     }
 }
 
+/// Whether a request is for index rows of one URL, with no regular expression to compile.
+pub(crate) fn is_look_up(request: &Request) -> bool {
+    let path = request.target().split_once('?').and_then(|(path, _)| path.splitn(3, '/').nth(2));
+    matches!(path, Some("cdx" | "cdx/search/cdx"))
+        && request.get("url").is_some_and(|url| !url.contains('*'))
+        && matches!(request.get("matchType"), None | Some("exact"))
+        && request.get("filter").is_none()
+}
+
 /// cdx_toolkit encodes the whole URL, colon and all.
 fn archived_url(text: &str) -> String {
     let after_scheme = text.trim_start_matches(|c: char| c.is_ascii_alphabetic());

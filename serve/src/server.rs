@@ -94,8 +94,7 @@ impl Server {
         let workers = Arc::new(Semaphore::new(limits::WORKERS));
         let app = Arc::new(App { collections, access, workers, query_time: self.query_time, log: self.log });
         let failed = |error| Error::io(format!("listening on {}", self.address), error);
-        // This one thread only moves bytes, and more would add a hand-over to each request.
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(failed)?;
+        let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build().map_err(failed)?;
         let outcome = runtime.block_on(serve(app, self.address, on_listening));
         runtime.shutdown_timeout(Duration::from_secs(1));
         outcome.map_err(failed)

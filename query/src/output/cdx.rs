@@ -113,7 +113,10 @@ pub(super) fn push_cdxj(line: &mut Vec<u8>, capture: &Capture, fields: &[Field],
 /// Writes a JSON string with nothing but ASCII in it.
 pub fn push_ascii_string(line: &mut Vec<u8>, text: &str) {
     line.push(b'"');
-    for unit in text.encode_utf16() {
+    let plain =
+        text.bytes().take_while(|byte| matches!(byte, b' '..=b'~') && !b"\"\\".contains(byte)).count();
+    line.extend_from_slice(&text.as_bytes()[..plain]);
+    for unit in text[plain..].encode_utf16() {
         match u8::try_from(unit) {
             Ok(byte @ (b'"' | b'\\')) => line.extend([b'\\', byte]),
             Ok(byte @ b' '..=b'~') => line.push(byte),

@@ -4,13 +4,16 @@ use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use warcstore::{Error, Field, Index, IndexFormat, Ingest, Query, Result, Source, Store};
 
 use super::BenchArguments;
 use super::scenario::{Choices, Scenario, scenarios};
 use crate::console::Console;
+
+/// A query of a millisecond needs many runs before its time settles.
+const WARM_UP: Duration = Duration::from_millis(100);
 
 pub const PATHS: [&str; 3] = ["store", "cdx", "scan"];
 pub const SCAN: usize = 2;
@@ -146,15 +149,18 @@ impl Bench<'_> {
             let (mut times, expected): ([Times; 3], _) =
                 (Default::default(), self.answer(&warm[0], &scenario.query)?);
             for (path, times) in times.iter_mut().enumerate() {
-                // An untimed run fills the caches. A scan has none but the page cache, which is full by now.
-                let untimed = usize::from(path != SCAN && !self.arguments.cold);
-                for run in 0..untimed + self.arguments.runs.get() {
+                // Untimed runs fill the caches. A scan has none but the page cache, which is full by now.
+                let started = Instant::now();
+                while path != SCAN && !self.arguments.cold && started.elapsed() < WARM_UP {
+                    self.answer(&warm[path], &scenario.query)?;
+                }
+                for _ in 0..self.arguments.runs.get() {
                     let source = if self.arguments.cold { open(path)? } else { warm[path].clone() };
                     let (answer, seconds) = self.timed(files, || self.answer(&source, &scenario.query))?;
                     if answer != expected {
                         return Err(disagreement(scenario, path, answer, expected));
                     }
-                    times.0.extend((run >= untimed).then_some(seconds));
+                    times.0.push(seconds);
                 }
                 times.0.sort_by(f64::total_cmp);
             }
