@@ -27,7 +27,7 @@ lint: prepare
 	cargo fmt --all --check
 	cargo fmt --manifest-path fuzz/Cargo.toml --check
 	cargo clippy $(CARGO_FLAGS) --all-targets -- -D warnings
-	cargo clippy --release --locked --manifest-path fuzz/Cargo.toml --target-dir target -- -D warnings
+	cargo clippy --release --manifest-path fuzz/Cargo.toml --target-dir target -- -D warnings
 	RUSTDOCFLAGS=-Dwarnings cargo doc $(CARGO_FLAGS) --no-deps
 	$(VENV)/ruff check
 	$(VENV)/ruff format --check

@@ -44,7 +44,7 @@ pub(crate) async fn serve(listener: TcpListener, router: Router, stop: impl Futu
             let _ = stream.into_std().and_then(|mut stream| io::Write::write(&mut stream, BUSY));
             continue;
         };
-        let _ = stream.set_nodelay(true);
+
         let stream = TokioIo::new(Impatient { stream, stalled: None });
         let connection =
             shutdown.watch(http.serve_connection(stream, TowerToHyperService::new(router.clone())));

@@ -108,6 +108,8 @@ async fn serve(
 ) -> std::io::Result<()> {
     let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
     socket.set_reuseaddr(true)?;
+    // Connections inherit this.
+    socket.set_nodelay(true)?;
     socket.bind(address)?;
     let listener = socket.listen(limits::CONNECTIONS as u32)?;
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
@@ -120,8 +122,9 @@ async fn serve(
         }
     };
     // Archived URLs hold anything, so routes.rs matches the raw path itself.
-    connections::serve(listener, Router::new().fallback(worker::answer).with_state(app), stop).await;
-    Ok(())
+    let router = Router::new().fallback(worker::answer).with_state(app);
+    // As a task, the loop hands each connection to its own thread instead of waking another.
+    Ok(tokio::spawn(connections::serve(listener, router, stop)).await?)
 }
 
 /// A store that cannot be opened again goes on being served as it was.
