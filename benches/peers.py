@@ -145,7 +145,7 @@ class Comparison:
         self.compare("Title and text", texts, "FastWARC, Resiliparse", timed(*self.fastwarc("text")))
 
     def look_ups(self, url: str) -> None:
-        ours, theirs, megabytes = seconds_per_request(self.store, self.index, url)
+        ours, theirs, megabytes = seconds_per_request(self.store, self.index, url, self.runs)
         self.report("CDX requests, each", ours, "pywb", theirs)
         print(f"\nThe server held {' and then '.join(f'{held:.0f} MB' for held in megabytes)}.")
 

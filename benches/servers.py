@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from statistics import median
 from urllib.parse import quote
 from urllib.request import urlopen
 
@@ -45,16 +46,22 @@ def load(port: int, url: str) -> float:
     return 1 / float(re.findall(r"Requests/sec:\s*([\d.]+)", report)[0])
 
 
-def seconds_per_request(store: Path, index: Path, url: str) -> tuple[float, float, list[float]]:
-    """Ours, pywb's, and our server's memory after the load and after two more."""
-    times, megabytes = [], []
-    with started(store.parent, WARCSTORE, "serve", store, "--listen=127.0.0.1:") as (port, process):
-        for _ in range(3):
-            times.append(load(port, url))
-            status = Path(f"/proc/{process}/status").read_text()
-            megabytes.append(int(re.findall(r"VmRSS:\s*(\d+)", status)[0]) / 1000)
+def megabytes_held(process: int) -> float:
+    return int(re.findall(r"VmRSS:\s*(\d+)", Path(f"/proc/{process}/status").read_text())[0]) / 1000
+
+
+def seconds_per_request(store: Path, index: Path, url: str, runs: int) -> tuple[float, float, list[float]]:
+    """The medians of ours and of pywb's, and our server's memory after its first load and its last.
+
+    The two take turns, so that a slow minute of the machine falls on both.
+    """
     (store.parent / "config.yaml").write_text(
         f"collections:\n  store:\n    index_paths: {index}\n    archive_paths: .\n"
     )
-    with started(store.parent, PYWB, "--bind=127.0.0.1", "--port=") as (port, _):
-        return sorted(times)[1], load(port, url), megabytes[::2]
+    with (
+        started(store.parent, WARCSTORE, "serve", store, "--listen=127.0.0.1:") as (our_port, process),
+        started(store.parent, PYWB, "--bind=127.0.0.1", "--port=") as (their_port, _),
+    ):
+        turns = [(load(our_port, url), megabytes_held(process), load(their_port, url)) for _ in range(runs)]
+    ours, megabytes, theirs = zip(*turns, strict=True)
+    return median(ours), median(theirs), [megabytes[0], megabytes[-1]]

@@ -21,12 +21,8 @@ pub(crate) fn record_of(capture: &Capture) -> Result<Option<Spool>> {
     if !capture.may_be_html() && capture.mime() != Some("text/plain") {
         return Ok(None);
     }
-    let original = if capture.status().is_none_or(|status| status == 304) {
-        capture.tolerating_damage(|| capture.original())?
-    } else {
-        None
-    };
-    if original.as_ref().unwrap_or(capture).status().is_some_and(|status| status / 100 != 2) {
+    let status = capture.tolerating_damage(|| Ok(capture.response()?.status()))?;
+    if status.is_some_and(|status| status / 100 != 2) {
         return Ok(None);
     }
     let [title, text, language] =

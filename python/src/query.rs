@@ -9,18 +9,13 @@ use warcstore_query::Share;
 use crate::capture::Capture;
 use crate::convert::{contained, field_value, raised};
 
-/// The user's own fields, which names are looked for among first.
+/// A query that holds nothing but the user's own fields, which names are looked for among first.
 #[derive(Clone, Default)]
-pub struct Names(Vec<Field>);
+pub struct Names(warcstore::Query);
 
 impl Names {
     pub fn field(&self, name: &str) -> Result<Field> {
-        self.0
-            .iter()
-            .rev()
-            .find(|field| field.to_string() == name.trim())
-            .cloned()
-            .map_or_else(|| name.parse(), Ok)
+        self.0.field_named(name)
     }
 
     /// Each text is a name, or several with commas between them.
@@ -73,7 +68,7 @@ impl Query {
             "limit" => query.limit(value.parse().map_err(|_| invalid())?),
             "latest" => query.latest(),
             "no_revisits" => query.no_revisits(),
-            "hostless_keys" => query.with_hostless_keys(),
+            "dns_keys" => query.with_dns_keys(),
             "reverse" => query.reverse(),
             _ => return Err(invalid()),
         })
@@ -100,7 +95,7 @@ impl Query {
             });
             outcome.ok_or(Error::Interrupted)?.map_err(|exception| Error::Custom(Box::new(exception)))
         });
-        let names = Names([&self.names.0[..], std::slice::from_ref(&field)].concat());
+        let names = Names(self.names.0.clone().define(field.clone()));
         Query { inner: self.inner.clone().define(field), names: Arc::new(names) }
     }
 

@@ -26,7 +26,7 @@ class Locked(Error):
 
 
 class ArchiveWarning(UserWarning):
-    """A body is missing, cut short, or not what its type says."""
+    """A body or a request is missing, or a body is cut short or not what its type says."""
 
 
 class DamageWarning(ArchiveWarning):

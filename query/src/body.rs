@@ -22,6 +22,7 @@ pub(crate) fn body_of(context: &Arc<Context>, row: &Row, mut record: Record) -> 
     if record.head.number("warc-segment-number") == Some(1) {
         let Some(joined) = join_segments(context, row, record)? else {
             context
+                .hooks
                 .warnings
                 .incomplete(row.problem("a continuation of this record is missing, so it has no body"));
             return Ok(None);
@@ -31,7 +32,7 @@ pub(crate) fn body_of(context: &Arc<Context>, row: &Row, mut record: Record) -> 
     let on_cut_short: OnCutShort = match &record.http {
         Some(http) if warcstore_format::body::is_encoded(&http.headers) => {
             let (warnings, problem) =
-                (context.warnings.clone(), row.problem("only the start of the body was captured"));
+                (context.hooks.warnings.clone(), row.problem("only the start of the body was captured"));
             Arc::new(move || warnings.incomplete(problem.clone()))
         }
         _ => Arc::new(|| {}),

@@ -238,7 +238,7 @@ impl Capture {
 
     pub(crate) fn note_missing_original(&self) {
         let reason = format!("the original of this revisit of {} is missing, so it has no body", self.url());
-        self.context.warnings.incomplete(self.row.problem(reason));
+        self.context.hooks.warnings.incomplete(self.row.problem(reason));
     }
 
     pub(crate) fn contains(&self, pattern: &Pattern) -> Result<bool> {
@@ -286,10 +286,11 @@ impl Capture {
 
     #[doc(hidden)]
     pub fn tolerating_damage<T: Default>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let was_reported = self.lazy().body_problem.get().is_some() && self.context.warnings.0.is_some();
+        let was_reported =
+            self.lazy().body_problem.get().is_some() && self.context.hooks.warnings.0.is_some();
         match work() {
             Err(Error::Damaged(_)) if was_reported => Ok(T::default()),
-            result => self.context.warnings.tolerate(result),
+            result => self.context.hooks.warnings.tolerate(result),
         }
     }
 

@@ -17,7 +17,7 @@ use crate::catalog::Catalog;
 pub enum Warning {
     /// A record or an index line could not be read, and was left out or gave null.
     Damage(Problem),
-    /// The archive does not hold a body, or holds only its start. Nothing is damaged.
+    /// The archive lacks a body, the end of one, a request, or an offset that can be read from. Nothing is damaged.
     Incomplete(Problem),
     /// A body is not what its type says, or is too large, so the fields parsed from it are null.
     Unparsed(Problem),
@@ -100,7 +100,6 @@ pub struct Statistics {
 
 pub(crate) struct Context {
     pub catalog: Arc<dyn Catalog>,
-    pub warnings: Warnings,
     pub hooks: Hooks,
     rows_examined: AtomicU64,
     unparsed_bodies: AtomicU64,
@@ -112,7 +111,7 @@ impl Context {
     pub fn new(catalog: Arc<dyn Catalog>, hooks: Hooks) -> Arc<Context> {
         Arc::new(Context {
             catalog,
-            warnings: hooks.warnings.clone(),
+
             hooks,
             rows_examined: AtomicU64::new(0),
             unparsed_bodies: AtomicU64::new(0),
@@ -131,7 +130,7 @@ impl Context {
 
     pub fn note_unparsed(&self, problem: Problem) {
         self.unparsed_bodies.fetch_add(1, Ordering::Relaxed);
-        self.warnings.0.as_ref().inspect(|handler| handler(&Warning::Unparsed(problem)));
+        self.hooks.warnings.0.as_ref().inspect(|handler| handler(&Warning::Unparsed(problem)));
     }
 
     pub fn statistics(&self) -> Statistics {

@@ -162,7 +162,7 @@ impl Rows {
 
     /// Lets the catalog leave out rows that a selection rules out.
     pub fn for_selection(self, selection: &Selection) -> Rows {
-        Rows { selection: Some(selection.clone()), ..self }
+        Rows { selection: selection.tests_rows().then(|| selection.clone()), ..self }
     }
 
     /// The rows of one URL within some seconds.

@@ -197,6 +197,10 @@ impl Field {
         }
     }
 
+    pub(crate) fn name(&self) -> &str {
+        if let Field::Defined(definition) = self { &definition.name } else { self.named().0 }
+    }
+
     pub(crate) fn cost(&self) -> Cost {
         if let Field::Defined(definition) = self { definition.cost } else { self.named().2 }
     }
@@ -250,6 +254,6 @@ impl FromStr for Field {
 
 impl fmt::Display for Field {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if let Field::Defined(definition) = self { &definition.name } else { self.named().0 })
+        f.write_str(self.name())
     }
 }

@@ -41,7 +41,7 @@ pub use capture::domain_of;
 pub use content::{Page, Tag, detect_mime, encoding_of};
 pub use field::split_fields;
 pub use filter::text_of;
-pub use output::{push_ascii_string, push_words};
+pub use output::{push_ascii_object, push_words};
 pub use records::{FileOrder, FiledRecord};
 pub use share::Share;
 pub use value::headers_json;

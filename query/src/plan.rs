@@ -29,12 +29,12 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
-    pub fn new(query: &Query, context: Arc<Context>) -> Result<Plan> {
+    pub fn new(query: &Query, scope: Scope, context: Arc<Context>) -> Result<Plan> {
         let mut query = query.clone();
         query.filters.sort_by_key(|filter| filter.field.cost());
         query.prefetched.retain(|field| field.cost() > Cost::Index);
-        let scope = Scope::new(query.url.as_deref(), query.matching)?;
-        let scope = if query.has_hostless_keys { scope.with_hostless_keys() } else { scope };
+
+        let scope = if query.has_dns_keys { scope.with_dns_keys() } else { scope };
         let mut plan = Plan { query, scope, context, lanes: Vec::new(), has_warned: AtomicBool::new(false) };
         let only = plan.query.share.as_ref().map(|share| share.part);
         for part in (0..plan.context.catalog.parts()).filter(|&part| only.is_none_or(|only| only == part)) {
@@ -110,7 +110,7 @@ impl Plan {
             return Ok(None);
         }
         let mut capture = Capture::new(row, &self.context);
-        self.context.warnings.tolerate(capture.inherit_mime())?;
+        self.context.hooks.warnings.tolerate(capture.inherit_mime())?;
         if !self.query.selection.admits_mime(capture.mime()) {
             return Ok(None);
         }
@@ -134,7 +134,7 @@ impl Plan {
         if row.is_vague && (needs_status || needs_redirect) && !self.has_warned.swap(true, Ordering::Relaxed)
         {
             let reason = "the index lacks this capture's status or redirect and its record cannot be read, so the answer may lack it and others; name the archives' folder with --archives";
-            return self.context.warnings.damage(row.problem(reason));
+            return self.context.hooks.warnings.damage(row.problem(reason));
         }
         Ok(())
     }

@@ -6,6 +6,7 @@ use warcstore_format::{Error, Period, Result, Timestamp};
 
 use crate::filter::Filter;
 use crate::pattern::Pattern;
+use crate::scope::Scope;
 use crate::selection::Selection;
 use crate::{Field, Match, Share};
 
@@ -65,7 +66,7 @@ pub struct Query {
     pub(crate) prefetched: Vec<Field>,
     pub(crate) prefetches_bodies: bool,
     defined: Vec<Field>,
-    pub(crate) has_hostless_keys: bool,
+    pub(crate) has_dns_keys: bool,
     /// The share of the source that the query is confined to, and the key and second that it starts with.
     pub(crate) share: Option<Share>,
     pub(crate) start: Option<(String, Timestamp)>,
@@ -141,7 +142,8 @@ impl Query {
         self
     }
 
-    fn field_named(&self, name: &str) -> Result<Field> {
+    #[doc(hidden)]
+    pub fn field_named(&self, name: &str) -> Result<Field> {
         let own = self.defined.iter().rev().find(|field| field.to_string() == name.trim());
         own.cloned().map_or_else(|| name.parse(), Ok)
     }
@@ -184,6 +186,11 @@ impl Query {
 
     /// Reports the first mistake in the query, without running it.
     pub fn check(&self) -> Result<()> {
+        self.scope().map(drop)
+    }
+
+    /// The keys that the query covers, unless it has a mistake.
+    pub(crate) fn scope(&self) -> Result<Scope> {
         if let Some(mistake) = &self.mistake {
             return Err(Error::InvalidArgument(mistake.clone()));
         }
@@ -195,7 +202,7 @@ impl Query {
                 "the time range starts at {from}, after it ends at {to}"
             )));
         }
-        crate::scope::Scope::new(self.url.as_deref(), self.matching).map(drop)
+        Scope::new(self.url.as_deref(), self.matching)
     }
 
     #[doc(hidden)]
@@ -214,10 +221,10 @@ impl Query {
         Query { share: Some(share), ..self }
     }
 
-    /// Adds to a host or domain the URLs whose keys do not start with their host, such as `dns:` ones.
+    /// Adds to a host or domain the `dns:` URLs, the only ones with a host that their key does not start with.
     #[doc(hidden)]
-    pub fn with_hostless_keys(self) -> Query {
-        Query { has_hostless_keys: true, ..self }
+    pub fn with_dns_keys(self) -> Query {
+        Query { has_dns_keys: true, ..self }
     }
 
     fn with<T>(mut self, parsed: Result<T>, apply: impl FnOnce(&mut Query, T)) -> Query {

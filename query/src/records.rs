@@ -1,10 +1,13 @@
 //! Captures as the records that their files hold, for exports that copy or describe those.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use warcstore_format::body::Bytes;
 use warcstore_format::sort::Sorter;
-use warcstore_format::{Error, Framing, Record, RecordId, Reference, Result, Segment, Timestamp};
+use warcstore_format::{
+    CaptureType, Error, Framing, Record, RecordId, Reference, Result, Segment, Timestamp,
+};
 use warcstore_store::Direction;
 
 use crate::catalog::{Neighbour, Row};
@@ -84,7 +87,23 @@ impl Capture {
 
     /// Tells the source's listener of something that an output lacks for this capture.
     pub fn note_incomplete(&self, reason: &str) {
-        self.context.warnings.incomplete(self.row.problem(reason));
+        self.context.hooks.warnings.incomplete(self.row.problem(reason));
+    }
+
+    /// The file's name, for keeping.
+    pub fn shared_filename(&self) -> Arc<str> {
+        Arc::clone(&self.row.filename)
+    }
+
+    /// Whether it is a revisit whose own status says nothing about the content, so that its original's counts.
+    pub fn defers_to_original(&self) -> bool {
+        self.capture_type() == CaptureType::Revisit && self.status().is_none_or(|status| status == 304)
+    }
+
+    /// The capture whose status and headers describe this one's content: its original, or itself.
+    pub fn response(&self) -> Result<Cow<'_, Capture>> {
+        let original = if self.defers_to_original() { self.original()? } else { None };
+        Ok(original.map_or(Cow::Borrowed(self), Cow::Owned))
     }
 
     /// Which of a folder's stores holds the capture.
@@ -165,10 +184,11 @@ impl FileOrder {
 
     /// Adds the captures that lead from a revisit to its body.
     pub fn add_originals(&mut self, capture: &Capture) -> Result<()> {
-        if capture.capture_type() != warcstore_format::CaptureType::Revisit {
+        if capture.capture_type() != CaptureType::Revisit {
             return Ok(());
         }
-        let chain = capture.context.warnings.tolerate(revisit::chain_of(&capture.context, &capture.row))?;
+        let chain =
+            capture.context.hooks.warnings.tolerate(revisit::chain_of(&capture.context, &capture.row))?;
         if chain.is_empty() {
             capture.note_missing_original();
         }

@@ -91,9 +91,9 @@ impl Scope {
         Ok(Scope::Prefixes([")", ",", ":"].map(|next| format!("{name}{next}")).into()))
     }
 
-    pub fn with_hostless_keys(self) -> Scope {
+    pub fn with_dns_keys(self) -> Scope {
         let Scope::Prefixes(mut prefixes) = self else { return self };
-        prefixes.extend(["DNS:", "dns:", "ftp:", "http:", "https:"].map(str::to_owned));
+        prefixes.push("dns:".to_owned());
         prefixes.sort();
         prefixes.dedup();
         Scope::Prefixes(prefixes)

@@ -60,6 +60,11 @@ impl Selection {
         !self.excludes_revisits || entry.facts.capture_type != CaptureType::Revisit
     }
 
+    /// Whether [`Selection::may_admit`] can rule anything out.
+    pub fn tests_rows(&self) -> bool {
+        self.excludes_revisits || !self.mimes.is_empty() || !self.statuses.is_empty()
+    }
+
     /// A revisit with no MIME type may turn out to have any.
     pub fn may_admit(&self, row: &Glance<'_>) -> bool {
         let is_revisit = row.capture_type == CaptureType::Revisit;

@@ -27,8 +27,7 @@ impl Source {
     /// Shares that together cover a query, each with about `bytes` of records.
     #[doc(hidden)]
     pub fn shares(&self, query: &Query, bytes: u64) -> Result<Vec<Share>> {
-        query.check()?;
-        let (scope, mut shares) = (Scope::new(query.url.as_deref(), query.matching)?, Vec::new());
+        let (scope, mut shares) = (query.scope()?, Vec::new());
         for (part, store) in self.stores().iter().enumerate() {
             let mut keys = if let Scope::Key(_) = scope {
                 Vec::new()

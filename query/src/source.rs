@@ -90,11 +90,12 @@ impl Source {
 
     /// The captures that a query selects, in order.
     pub fn query(&self, query: &Query) -> Result<Captures> {
-        query.check()?;
-        Captures::new(Plan::new(query, Context::new(self.catalog(query)?, self.hooks.clone()))?)
+        let scope = query.scope()?;
+        let context = Context::new(self.catalog(query, &scope)?, self.hooks.clone());
+        Captures::new(Plan::new(query, scope, context)?)
     }
 
-    fn catalog(&self, query: &Query) -> Result<Arc<dyn Catalog>> {
+    fn catalog(&self, query: &Query, scope: &Scope) -> Result<Arc<dyn Catalog>> {
         Ok(match &self.kind {
             Kind::Stores(stores) => stores.clone(),
             Kind::Index(index) => {
@@ -102,7 +103,7 @@ impl Source {
                 index.clone()
             }
             Kind::Archives(inputs) => {
-                let note_taker = NoteTaker::new(query, Scope::new(query.url.as_deref(), query.matching)?);
+                let note_taker = NoteTaker::new(query, scope.clone());
                 Arc::new(Scan::new(inputs, note_taker, &self.hooks)?)
             }
         })

@@ -70,7 +70,7 @@ pub(crate) struct Snapshot {
 #[derive(Default)]
 pub(crate) struct Files {
     pub by_name: HashMap<String, (Store, FileRecord)>,
-    renamed: HashMap<(usize, String), String>,
+    renamed: HashMap<(usize, Arc<str>), Arc<str>>,
 }
 
 impl Snapshot {
@@ -95,7 +95,9 @@ impl Snapshot {
                 // The bare name then means neither, so a client with an older row gets no wrong record.
                 let shard = store.path().file_name().unwrap_or_default().to_string_lossy();
                 let served = if is_shared { format!("{shard}/{name}") } else { name.clone() };
-                files.renamed.extend(is_shared.then(|| ((part, name.clone()), served.clone())));
+                files
+                    .renamed
+                    .extend(is_shared.then(|| ((part, name.as_str().into()), served.as_str().into())));
                 files.by_name.insert(served, (store, file));
             }
         }
@@ -122,12 +124,12 @@ impl View {
     }
 
     /// The name under which a capture's file is served.
-    pub fn filename(&self, capture: &Capture) -> Result<String> {
-        let name = capture.filename().to_owned();
+    pub fn filename(&self, capture: &Capture) -> Result<Arc<str>> {
+        let name = capture.shared_filename();
         if self.snapshot.source.stores().len() == 1 {
             return Ok(name);
         }
-        Ok(self.snapshot.files()?.renamed.get(&(capture.part(), name.clone())).cloned().unwrap_or(name))
+        Ok(self.snapshot.files()?.renamed.get(&(capture.part(), Arc::clone(&name))).cloned().unwrap_or(name))
     }
 
     /// The path of an archived URL under a route, such as `2014id_` or `timemap/link`.

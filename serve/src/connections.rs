@@ -1,29 +1,34 @@
 //! Accepting connections, and letting none hold the server for long.
 
-use std::io;
-use std::pin::{Pin, pin};
+use std::io::Write;
+use std::pin::pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use axum::Router;
+use axum::handler::Handler;
+use axum::http::header::CONNECTION;
+use hyper::body::Incoming;
 use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
 use hyper_util::service::TowerToHyperService;
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
-use tokio::time::{Sleep, sleep, timeout};
+use tokio::time::{sleep, timeout};
 
-use crate::limits;
+use crate::server::App;
+use crate::socket::Socket;
+use crate::{limits, worker};
 
 const BUSY: &[u8] =
     b"HTTP/1.1 503 Service Unavailable\r\nRetry-After: 5\r\nConnection: close\r\n\r\ntoo many connections\n";
 
-pub(crate) async fn serve(listener: TcpListener, router: Router, stop: impl Future<Output = ()>) {
-    let (mut stop, shutdown, places) =
-        (pin!(stop), GracefulShutdown::new(), Arc::new(Semaphore::new(limits::CONNECTIONS)));
+pub(crate) async fn serve(listener: TcpListener, app: Arc<App>, stop: impl Future<Output = ()>) {
+    let (mut stop, shutdown) = (pin!(stop), GracefulShutdown::new());
+    let places = Arc::new(Semaphore::new(limits::CONNECTIONS));
+    // Archived URLs hold anything, so routes.rs matches the raw path itself and there is no router.
+    let handler = TowerToHyperService::new(worker::answer.with_state(app));
     let mut http = http1::Builder::new();
     // Some clients match header names as they are usually spelt.
     http.timer(TokioTimer::new())
@@ -41,57 +46,24 @@ pub(crate) async fn serve(listener: TcpListener, router: Router, stop: impl Futu
             continue;
         };
         let Ok(place) = Arc::clone(&places).try_acquire_owned() else {
-            let _ = stream.into_std().and_then(|mut stream| io::Write::write(&mut stream, BUSY));
+            let _ = stream.into_std().and_then(|mut stream| stream.write(BUSY));
             continue;
         };
-
-        let stream = TokioIo::new(Impatient { stream, stalled: None });
-        let connection =
-            shutdown.watch(http.serve_connection(stream, TowerToHyperService::new(router.clone())));
+        let (socket, handler) = (Socket::new(stream), handler.clone());
+        let ending = socket.ending();
+        let service = service_fn(move |request: hyper::Request<Incoming>| {
+            if request
+                .headers()
+                .get(CONNECTION)
+                .is_some_and(|value| value.as_bytes().eq_ignore_ascii_case(b"close"))
+            {
+                ending.announce();
+            }
+            handler.call(request)
+        });
+        let connection = shutdown.watch(http.serve_connection(TokioIo::new(socket), service));
         tokio::spawn(async move { drop((connection.await, place)) });
     }
     drop(listener);
     let _ = timeout(limits::SHUTDOWN_TIME, shutdown.shutdown()).await;
-}
-
-/// A connection that fails when its client stops reading.
-struct Impatient {
-    stream: TcpStream,
-    stalled: Option<Pin<Box<Sleep>>>,
-}
-
-impl AsyncRead for Impatient {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-        buffer: &mut ReadBuf<'_>,
-    ) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_read(context, buffer)
-    }
-}
-
-impl AsyncWrite for Impatient {
-    fn poll_write(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-        bytes: &[u8],
-    ) -> Poll<io::Result<usize>> {
-        let written = Pin::new(&mut self.stream).poll_write(context, bytes);
-        if written.is_ready() {
-            self.stalled = None;
-            return written;
-        }
-        ready!(
-            self.stalled.get_or_insert_with(|| Box::pin(sleep(limits::WRITE_TIME))).as_mut().poll(context)
-        );
-        Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
-    }
-
-    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_flush(context)
-    }
-
-    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_shutdown(context)
-    }
 }

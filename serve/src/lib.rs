@@ -15,6 +15,7 @@ mod reply;
 mod request;
 mod routes;
 mod server;
+mod socket;
 mod worker;
 mod xml;
 

@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use axum::http::header::{CONTENT_SECURITY_POLICY, X_CONTENT_TYPE_OPTIONS};
 use axum::http::{HeaderName, HeaderValue, Response, StatusCode};
 use bytes::Bytes;
 use warcstore_format::Error;
@@ -18,10 +19,12 @@ pub(crate) struct Reply {
 impl Reply {
     /// Until a handler says otherwise, a browser may run and load nothing for a response.
     pub fn new(content_type: &str, body: impl FnOnce(Sink<'_>) -> Outcome<()> + 'static) -> Reply {
-        Reply { head: Response::new(()), body: Box::new(body) }
-            .with("content-type", content_type)
-            .with("content-security-policy", "default-src 'none'; sandbox")
-            .with("x-content-type-options", "nosniff")
+        let mut head = Response::new(());
+        head.headers_mut().extend([
+            (CONTENT_SECURITY_POLICY, HeaderValue::from_static("default-src 'none'; sandbox")),
+            (X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff")),
+        ]);
+        Reply { head, body: Box::new(body) }.with("content-type", content_type)
     }
 
     pub fn text(content_type: &str, text: String) -> Reply {

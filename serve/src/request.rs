@@ -1,5 +1,6 @@
 //! A request's parts, as handlers want them.
 
+use std::borrow::Cow;
 use std::str::FromStr;
 
 use axum::http::Method;
@@ -16,9 +17,13 @@ pub(crate) struct Request {
     parameters: Vec<(String, String)>,
 }
 
-/// Reads a form's value. Bytes that are not UTF-8 stay percent-encoded, which names the same URL.
+/// Bytes that are not UTF-8 stay percent-encoded, which names the same URL.
+pub(crate) fn decoded(text: &str) -> String {
+    url_text(&Cow::from(percent_decode_str(text))).into_owned()
+}
+
 pub(crate) fn form_decoded(text: &str) -> String {
-    url_text(&percent_decode_str(&text.replace('+', " ")).collect::<Vec<u8>>()).into_owned()
+    decoded(&text.replace('+', " "))
 }
 
 pub(crate) fn form_encoded(text: &str) -> String {

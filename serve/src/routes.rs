@@ -4,20 +4,14 @@ use std::sync::Arc;
 
 use axum::http::{Method, Response, StatusCode};
 use bytes::Bytes;
-use percent_encoding::percent_decode_str;
-use warcstore_format::text::url_text;
 
 use crate::cdx::{self, Dialect};
 use crate::collection::View;
 use crate::reply::{Outcome, Refusal};
-use crate::request::Request;
+use crate::request::{Request, decoded};
 use crate::server::App;
 use crate::worker::Patience;
 use crate::{files, memento, pages, replay, xml};
-
-fn decoded(text: &str) -> String {
-    url_text(&percent_decode_str(text).collect::<Vec<u8>>()).into_owned()
-}
 
 pub(crate) fn route(app: &App, request: &Request, patience: &Arc<Patience>) -> Outcome {
     if ![Method::GET, Method::HEAD].contains(request.method()) {

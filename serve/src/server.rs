@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Router;
 use tokio::net::TcpSocket;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Semaphore;
@@ -13,7 +12,7 @@ use warcstore_format::{Error, Result};
 
 use crate::access::Access;
 use crate::collection::Collection;
-use crate::{connections, limits, worker};
+use crate::{connections, limits};
 
 const REFRESH_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -121,10 +120,8 @@ async fn serve(
             _ = interrupt.recv() => {}
         }
     };
-    // Archived URLs hold anything, so routes.rs matches the raw path itself.
-    let router = Router::new().fallback(worker::answer).with_state(app);
     // As a task, the loop hands each connection to its own thread instead of waking another.
-    Ok(tokio::spawn(connections::serve(listener, router, stop)).await?)
+    Ok(tokio::spawn(connections::serve(listener, app, stop)).await?)
 }
 
 /// A store that cannot be opened again goes on being served as it was.

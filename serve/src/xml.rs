@@ -125,7 +125,7 @@ fn of_capture(view: &View, capture: Capture, closest: Option<&Capture>) -> Resul
     let is_closest = closest
         .is_some_and(|closest| closest.is_in_file_of(&capture) && closest.offset() == capture.offset());
     let row = Row::new(view, capture, false)?;
-    let members = CAPTURE_MEMBERS.iter().map(|&(name, column)| (name, row.text(column)));
+    let members = CAPTURE_MEMBERS.iter().map(|&(name, column)| (name, row.text(column).into_owned()));
     Ok(members.chain(is_closest.then(|| ("closest", "true".to_owned()))).collect())
 }
 

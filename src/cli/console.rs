@@ -126,8 +126,8 @@ impl Console {
         }
         if let hidden @ 1.. = self.0.notes.swap(0, Ordering::Relaxed).saturating_sub(MAX_NOTES_SHOWN) {
             self.say(format_args!(
-                "note: {} missing or incomplete",
-                counted(hidden, "more body is", "more bodies are")
+                "note: {} left out",
+                counted(hidden, "more note like these was", "more notes like these were")
             ));
         }
     }

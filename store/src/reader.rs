@@ -153,14 +153,18 @@ impl Store {
         range: &KeyRange,
         direction: Direction,
         limit: usize,
-        mut is_wanted: impl FnMut(&Glance<'_>) -> bool,
+        mut is_wanted: Option<impl FnMut(&Glance<'_>) -> bool>,
     ) -> Result<Vec<StoredCapture>> {
         let Some(index) = &self.0.index else { return Ok(Vec::new()) };
         let (family, range, key_start) = match day {
             None => (Family::Captures, range.clone(), 0),
             Some(day) => (Family::Days, range.under(&keys::day(day)), keys::DAY_BYTES),
         };
-        let is_wanted = |value: &[u8]| codec::decode_start(value).is_none_or(|glance| is_wanted(&glance));
+        let is_wanted = |value: &[u8]| {
+            is_wanted
+                .as_mut()
+                .is_none_or(|is_wanted| codec::decode_start(value).is_none_or(|glance| is_wanted(&glance)))
+        };
         index.scan_some(family, &range, direction, limit, is_wanted, |key, value| {
             StoredCapture::parse(key.get(key_start..)?, value)
         })

@@ -11,7 +11,7 @@ use warcstore::Timestamp;
 use crate::archives::{Record, gzip, gzip_warc, noise, plain_warc};
 use crate::harness::Scratch;
 
-const LISTING: &str = "--format cdx --fields url,timestamp,filename,offset,body_sha1";
+const LISTING: &str = "--format jsonl --fields url,timestamp,filename,offset,body_sha1";
 
 fn records(file: u64, count: u64) -> Vec<Record> {
     let record = |n: u64| {

@@ -104,7 +104,7 @@ fn a_growing_file_goes_on_from_any_cut() {
         scratch.run("ingest fresh in").quietly();
         let listing = |store: &str| {
             scratch
-                .run(&format!("query {store} --format cdx --fields url,offset,length,filename,body_sha1"))
+                .run(&format!("query {store} --format jsonl --fields url,offset,length,filename,body_sha1"))
                 .quietly()
                 .text()
         };

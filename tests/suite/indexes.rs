@@ -149,3 +149,10 @@ fn a_stale_index_or_a_missing_archive_gives_no_wrong_body() {
     fs::create_dir(scratch.path("empty")).unwrap();
     scratch.run("get stale.cdx example.org/1 --archives empty").exits(1).says("not among the archives");
 }
+
+#[test]
+fn index_lines_with_offsets_that_no_tool_can_read_come_with_a_note() {
+    let scratch = Scratch::with_store(&[("whole.warc.gz", gzip(plain_warc(&pages(2))))]);
+    scratch.run("query store --format cdxj").exits(0).says("compressed together");
+    scratch.run("query store --format cdx --fields url").quietly();
+}

@@ -86,7 +86,7 @@ class Selection:
             Selection(url, match)
         ):
             self.url, self.match = url, match
-            self.options.append(("hostless_keys", ""))
+            self.options.append(("dns_keys", ""))
 
 
 def _is_valid(selection: Selection) -> bool:

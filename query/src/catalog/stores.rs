@@ -7,7 +7,7 @@ use warcstore_format::body::{Bytes, Data};
 use warcstore_format::digest::Digest;
 use warcstore_format::scan::Place;
 use warcstore_format::{RecordId, Result, Segment};
-use warcstore_store::{Direction, FileId, Holding, Layout, Location, Store, StoredCapture};
+use warcstore_store::{Direction, FileId, Glance, Holding, Layout, Location, Store, StoredCapture};
 
 use super::{Catalog, Neighbour, Page, Row};
 use crate::context::Context;
@@ -53,12 +53,15 @@ impl Catalog for Stores {
 
     fn rows(&self, page: &Page<'_>, context: &Context) -> Result<Vec<Row>> {
         let mut unwanted = 0;
-        let captures =
-            self.0[page.part].captures(page.day, page.range, page.direction, page.limit, |row| {
-                let may_be_wanted = page.selection.is_none_or(|selection| selection.may_admit(row));
+        let is_wanted = page.selection.map(|selection| {
+            |row: &Glance<'_>| {
+                let may_be_wanted = selection.may_admit(row);
                 unwanted += usize::from(!may_be_wanted);
                 may_be_wanted || unwanted.is_multiple_of(UNWANTED_PER_ROW)
-            })?;
+            }
+        });
+        let captures =
+            self.0[page.part].captures(page.day, page.range, page.direction, page.limit, is_wanted)?;
         context.count_rows(unwanted - unwanted / UNWANTED_PER_ROW);
         self.rows_of(page.part, captures)
     }

@@ -97,24 +97,37 @@ pub fn push_words(line: &mut Vec<u8>, values: &[Value]) {
 }
 
 pub(super) fn push_cdxj(line: &mut Vec<u8>, capture: &Capture, fields: &[Field], values: Vec<Value>) {
-    let _ = write!(line, "{} {} {{", capture.urlkey(), capture.time());
+    let _ = write!(line, "{} {} ", capture.urlkey(), capture.time());
     let usual = USUAL_MEMBERS;
     let present =
         members(capture, fields, values, usual.iter()).into_iter().filter(|(_, value)| !value.is_null());
-    for (index, (field, value)) in present.enumerate() {
+    let texts = present.map(|(field, value)| match value {
+        Value::String(text) => (field.name(), text),
+        other => (field.name(), other.to_string()),
+    });
+    push_ascii_object(line, texts);
+}
+
+/// Writes a JSON object of strings, with nothing but ASCII in it.
+pub fn push_ascii_object(
+    line: &mut Vec<u8>,
+    members: impl Iterator<Item = (impl AsRef<str>, impl AsRef<str>)>,
+) {
+    line.push(b'{');
+    for (index, (name, value)) in members.enumerate() {
         line.extend_from_slice(if index > 0 { b", " } else { b"" });
-        push_ascii_string(line, &field.to_string());
+        push_ascii_string(line, name.as_ref());
         line.extend_from_slice(b": ");
-        push_ascii_string(line, &text_of(&value));
+        push_ascii_string(line, value.as_ref());
     }
     line.push(b'}');
 }
 
-/// Writes a JSON string with nothing but ASCII in it.
-pub fn push_ascii_string(line: &mut Vec<u8>, text: &str) {
+fn push_ascii_string(line: &mut Vec<u8>, text: &str) {
     line.push(b'"');
-    let plain =
-        text.bytes().take_while(|byte| matches!(byte, b' '..=b'~') && !b"\"\\".contains(byte)).count();
+    // With no early end, the compiler tests many bytes at once.
+    let is_plain = |byte: u8| matches!(byte, b' '..=b'~') & (byte != b'"') & (byte != b'\\');
+    let plain = if text.bytes().fold(true, |all, byte| all & is_plain(byte)) { text.len() } else { 0 };
     line.extend_from_slice(&text.as_bytes()[..plain]);
     for unit in text[plain..].encode_utf16() {
         match u8::try_from(unit) {

@@ -11,7 +11,7 @@ use warcstore_format::{Error, Result};
 
 use crate::filter::text_of;
 use crate::{Capture, Field};
-pub use cdx::{push_ascii_string, push_words};
+pub use cdx::{push_ascii_object, push_words};
 use table::Table;
 
 /// A way to write rows. It parses from its name in lower case.
@@ -83,6 +83,12 @@ impl<W: Write> RowWriter<W> {
 
     /// Writes a capture's row.
     pub fn write(&mut self, capture: &Capture) -> Result<()> {
+        let gives_offset = self.fields.is_empty() || self.fields.contains(&Field::Offset);
+        if matches!(self.format, Format::Cdx | Format::Cdxj) && gives_offset && !capture.is_addressable() {
+            capture.note_incomplete(
+                "this record is compressed together with others, so no replay tool can read it by its offset",
+            );
+        }
         let mut values: Vec<Value> =
             self.fields.iter().map(|field| capture.field(field)).collect::<Result<_>>()?;
         self.line.clear();

@@ -42,7 +42,7 @@ impl Filter {
     }
 
     pub fn admits(&self, row: &Row) -> bool {
-        let value = self.column.map_or_else(|| row.line(), |column| row.text(column));
+        let value = self.column.map_or_else(|| row.line().into(), |column| row.text(column));
         self.is_negated
             != match &self.test {
                 Test::Contains(part) => value.contains(part),

@@ -191,7 +191,8 @@ fn select(view: &View, request: &Request, dialect: Dialect) -> Outcome<Rows> {
     let mut step = move |capture: Result<Capture>| {
         let capture = capture?;
         if (capture.urlkey(), capture.time().unix_seconds()) != (&second.0, second.1) {
-            (second, number) = ((capture.urlkey().to_owned(), capture.time().unix_seconds()), 0);
+            capture.urlkey().clone_into(&mut second.0);
+            (second.1, number) = (capture.time().unix_seconds(), 0);
         }
         number += 1;
         // The key's own row may have been removed since.

@@ -1,9 +1,10 @@
 //! The ways that a CDX server writes rows.
 
+use std::borrow::Cow;
 use std::io::{self, Write};
 
 use serde_json::{Value, json};
-use warcstore_query::{push_ascii_string, push_words};
+use warcstore_query::{push_ascii_object, push_words};
 
 use super::{Column, Dialect, Row};
 use crate::collection::View;
@@ -26,12 +27,21 @@ enum Style {
     Links,
 }
 
+/// A column, with the name that the client knows it by.
+type NamedColumn = (Cow<'static, str>, Column);
+
+fn columns_of<'a>(list: &'a str, keep: fn(&'a str) -> Cow<'static, str>) -> Outcome<Vec<NamedColumn>> {
+    list.split(',').map(str::trim).map(|name| Ok((keep(name), Column::named(name)?))).collect()
+}
+
 pub(super) struct Layout {
     style: Style,
-    columns: Vec<(String, Column)>,
+    columns: Vec<NamedColumn>,
     /// Whether the client chose the columns, and so wants each in every row.
     is_chosen: bool,
     has_rows: bool,
+    /// Kept from row to row for its memory.
+    line: Vec<u8>,
 }
 
 impl Layout {
@@ -50,12 +60,19 @@ impl Layout {
             }
         };
         let chosen = request.get("fl").or(request.get("fields"));
-        let names = chosen.unwrap_or(usual).split(',').map(str::trim);
-        let columns =
-            names.map(|name| Ok((name.to_owned(), Column::named(name)?))).collect::<Outcome<_>>()?;
+        let columns = match chosen {
+            Some(names) => columns_of(names, |name| name.to_owned().into())?,
+            None => columns_of(usual, Cow::Borrowed)?,
+        };
         // pywb too writes chosen fields as plain words, unless it is asked for JSON.
         let style = if chosen.is_some() && style == Style::Cdxj { Style::Words } else { style };
-        Ok(Layout { style, columns, is_chosen: chosen.is_some(), has_rows: false })
+        Ok(Layout {
+            style,
+            columns,
+            is_chosen: chosen.is_some(),
+            has_rows: false,
+            line: Vec::with_capacity(512),
+        })
     }
 
     pub fn content_type(&self) -> &'static str {
@@ -69,7 +86,8 @@ impl Layout {
     }
 
     pub fn write(&mut self, view: &View, row: &Row, output: &mut dyn Write) -> io::Result<()> {
-        let (mut line, is_first) = (Vec::with_capacity(384), !std::mem::replace(&mut self.has_rows, true));
+        let (mut line, is_first) =
+            (std::mem::take(&mut self.line), !std::mem::replace(&mut self.has_rows, true));
         let words =
             || self.columns.iter().map(|(_, column)| row.text(*column).into()).collect::<Vec<Value>>();
         match self.style {
@@ -95,23 +113,19 @@ impl Layout {
             }
         }
         line.push(b'\n');
-        output.write_all(&line)
+        output.write_all(&line)?;
+        line.clear();
+        self.line = line;
+        Ok(())
     }
 
-    fn push_object(&self, line: &mut Vec<u8>, row: &Row, columns: &[(String, Column)]) {
+    fn push_object(&self, line: &mut Vec<u8>, row: &Row, columns: &[NamedColumn]) {
         // cdx_toolkit needs a status in every row.
         let is_needed = |column| self.is_chosen || (self.style == Style::Objects && column == Column::Status);
         let members = columns.iter().filter_map(|(name, column)| {
-            Some((name, row.value(*column).or_else(|| is_needed(*column).then(|| "-".to_owned()))?))
+            Some((name, row.value(*column).or(is_needed(*column).then_some("-".into()))?))
         });
-        line.push(b'{');
-        for (index, (name, value)) in members.enumerate() {
-            line.extend_from_slice(if index > 0 { b", " } else { b"" });
-            push_ascii_string(line, name);
-            line.extend_from_slice(b": ");
-            push_ascii_string(line, &value);
-        }
-        line.push(b'}');
+        push_ascii_object(line, members);
     }
 
     pub fn finish(&self, resume_key: Option<String>, output: &mut dyn Write) -> io::Result<()> {

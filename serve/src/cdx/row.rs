@@ -1,5 +1,8 @@
 //! A capture as the columns of a CDX server.
 
+use std::borrow::Cow;
+use std::sync::Arc;
+
 use warcstore_format::{CaptureType, Result};
 use warcstore_query::Capture;
 
@@ -64,9 +67,9 @@ impl Column {
 pub(crate) struct Row {
     pub capture: Capture,
     /// Absent where a client must not fetch the record itself.
-    filename: Option<String>,
+    filename: Option<Arc<str>>,
     /// A resolved revisit's original, with its file's name.
-    original: Option<(Capture, String)>,
+    original: Option<(Capture, Arc<str>)>,
 }
 
 impl Row {
@@ -90,36 +93,37 @@ impl Row {
         if is_readable { self } else { Row { filename: None, ..self } }
     }
 
-    pub fn value(&self, column: Column) -> Option<String> {
+    pub fn value(&self, column: Column) -> Option<Cow<'_, str>> {
         let (capture, original) = (&self.capture, self.original.as_ref());
         let placed = original.filter(|(original, _)| self.filename.is_some() && original.is_addressable());
-        match column {
-            Column::UrlKey => Some(capture.urlkey().to_owned()),
-            Column::Timestamp => Some(capture.time().to_string()),
-            Column::Url => Some(capture.url().into_owned()),
+        Some(match column {
+            Column::UrlKey => capture.urlkey().into(),
+            Column::Timestamp => capture.time().to_string().into(),
+            Column::Url => capture.url(),
             Column::Mime if capture.capture_type() == CaptureType::Revisit && original.is_none() => {
-                Some("warc/revisit".to_owned())
+                "warc/revisit".into()
             }
-            Column::Mime => capture.mime().map(str::to_owned),
+            Column::Mime => capture.mime()?.into(),
             Column::Status => {
-                let own = capture.status().filter(|&status| status != 304 || original.is_none());
-                own.or_else(|| original?.0.status()).map(|status| status.to_string())
+                let response =
+                    original.map(|(original, _)| original).filter(|_| capture.defers_to_original());
+                response.and_then(Capture::status).or(capture.status())?.to_string().into()
             }
-            Column::Digest => capture.digest().map(|digest| digest.trim_start_matches("sha1:").to_owned()),
-            Column::Redirect => capture.redirect().map(str::to_owned),
-            Column::RobotFlags => None,
-            Column::Length => Some(capture.length().to_string()),
-            Column::Offset => self.filename.as_ref().map(|_| capture.offset().to_string()),
-            Column::Filename => self.filename.clone(),
-            Column::OriginalLength => placed.map(|(original, _)| original.length().to_string()),
-            Column::OriginalOffset => placed.map(|(original, _)| original.offset().to_string()),
-            Column::OriginalFilename => placed.map(|(_, name)| name.clone()),
-        }
+            Column::Digest => capture.digest()?.strip_prefix("sha1:").or(capture.digest())?.into(),
+            Column::Redirect => capture.redirect()?.into(),
+            Column::RobotFlags => return None,
+            Column::Length => capture.length().to_string().into(),
+            Column::Offset => self.filename.as_ref().map(|_| capture.offset())?.to_string().into(),
+            Column::Filename => self.filename.as_deref()?.into(),
+            Column::OriginalLength => placed?.0.length().to_string().into(),
+            Column::OriginalOffset => placed?.0.offset().to_string().into(),
+            Column::OriginalFilename => Cow::Borrowed(&placed?.1),
+        })
     }
 
     /// The value, or `-` for none.
-    pub fn text(&self, column: Column) -> String {
-        self.value(column).unwrap_or_else(|| "-".to_owned())
+    pub fn text(&self, column: Column) -> Cow<'_, str> {
+        self.value(column).unwrap_or("-".into())
     }
 
     /// The row as CDX-11, which a filter with no field is tried on.
