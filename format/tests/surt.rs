@@ -15,7 +15,7 @@ fn keys_match_the_python_package() {
 }
 
 #[test]
-fn a_url_with_a_bad_port_is_its_own_key() {
+fn a_url_with_a_bad_port_is_its_own_key_and_has_no_host() {
     assert_eq!(surt(b"http://example.com:port/a b\0"), "http://example.com:port/a%20b%00");
-    assert_eq!(host(b"http://WWW.example.com:port/").as_deref(), Some("www.example.com"));
+    assert_eq!(host(b"http://WWW.example.com:port/"), None);
 }

@@ -9,10 +9,52 @@ use crate::catalog::{Neighbour, Row};
 use crate::context::Context;
 
 /// How many pieces on each side of a capture are looked at.
-const REACH: usize = 8;
+pub(crate) const REACH: usize = 8;
+
+/// Wpull writes a request when it is sent and the response when it is complete, with other downloads between
+/// them. So a request that a capture names is looked for further back, in these steps.
+const DISTANT_REACHES: [usize; 3] = [32, 256, 2048];
 
 /// The records that belong to the capture whose head is `head`, nearest first and read as they are needed.
 pub(crate) fn companions<'a>(
+    context: &'a Context,
+    row: &'a Row,
+    head: &'a RecordHead,
+) -> Result<impl Iterator<Item = Result<(Neighbour, Record)>> + 'a> {
+    let mut near = near_companions(context, row, head)?;
+    let mut awaits_request = !head.is("resource") && head.uri("warc-concurrent-to").is_some();
+    Ok(std::iter::from_fn(move || match near.next() {
+        None if std::mem::take(&mut awaits_request) => distant_request(context, row, head).transpose(),
+        found => found.inspect(|found| {
+            awaits_request &= found.as_ref().is_ok_and(|(_, record)| !record.head.is("request"))
+        }),
+    }))
+}
+
+fn distant_request(context: &Context, row: &Row, head: &RecordHead) -> Result<Option<(Neighbour, Record)>> {
+    let mut searched = 0;
+    for reach in DISTANT_REACHES {
+        let mut has_requests = false;
+        let earlier = context.catalog.neighbours(row, Direction::Backward, reach)?;
+        for neighbour in earlier.into_iter().filter(|neighbour| neighbour.distance >= searched) {
+            let record = record_of(context, row, &neighbour)?;
+            has_requests |= record.head.is("request");
+            if record.head.is("request") && is_linked(&record.head, head) {
+                return Ok(Some((neighbour, record)));
+            }
+        }
+        // A file that was stripped of its requests would otherwise be searched in full for each capture.
+        if !has_requests {
+            break;
+        }
+        searched = reach;
+    }
+    let reason = "the request that this capture names is not among the records before it, so it has none";
+    context.hooks.warnings.incomplete(row.problem(reason));
+    Ok(None)
+}
+
+fn near_companions<'a>(
     context: &'a Context,
     row: &'a Row,
     head: &'a RecordHead,

@@ -227,3 +227,27 @@ fn a_request_that_names_no_capture_goes_with_the_one_of_its_time() {
         assert_eq!(rows.iter().map(|row| &row["request"]["target"]).collect::<Vec<_>>(), ["/0", "/1", "/2"]);
     }
 }
+
+#[test]
+fn a_request_long_before_its_response_is_found_and_a_missing_one_is_noted() {
+    let exchange = |n: u64| {
+        let page = Record::page(&format!("http://example.org/{n:03}"), DATE, noise(n, 3000));
+        let request = Record::request_for(&page).without("WARC-Concurrent-To");
+        [request.clone(), page.with("WARC-Concurrent-To", request.id())]
+    };
+    let ([slow_request, slow], [_, bereft]) = (exchange(0), exchange(999));
+    let others: Vec<Record> = (1..200).flat_map(exchange).collect();
+    let records = [std::slice::from_ref(&slow_request), &others[..], &[slow, bereft]].concat();
+    let scratch = Scratch::with_store(&[("a.warc.gz", gzip_warc(&records))]);
+    let agents = |url: &str| {
+        scratch.agreed_listing(&format!("{url} --format jsonl --fields request_header(user-agent)"))
+    };
+    assert!(agents("example.org/000").contains("tester") && agents("example.org/999").contains("null"));
+
+    scratch.run("export store example.org/000 --format warc -o slow.warc").quietly();
+    assert!(scratch.read("slow.warc").ends_with(&[slow_request.plain(), records[399].plain()].concat()));
+    scratch
+        .run("export store --format warc -o all.warc")
+        .exits(0)
+        .says("the request that this capture names");
+}

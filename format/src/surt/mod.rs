@@ -26,10 +26,11 @@ pub fn surt(url: &[u8]) -> String {
     Parts::split(&cleaned).map_or_else(verbatim, |parts| key(&parts))
 }
 
-/// The host name of a URL, in lower case and ASCII, with any `www.` kept.
+/// The host name of a URL, in lower case and ASCII, with any `www.` kept. One with no canonical form has none,
+/// just as no query for a host finds it.
 pub fn host(url: &[u8]) -> Option<String> {
     let cleaned = parts::clean(url);
-    let parts = Parts::split_ignoring_port(&cleaned);
+    let parts = Parts::split(&cleaned)?;
     let name = if parts.scheme == b"dns" && parts.host.is_empty() { parts.path } else { parts.host };
     Some(host::canonical(name)).filter(|host| !host.is_empty() && !url.starts_with(b"filedesc"))
 }

@@ -59,7 +59,7 @@ impl<'a> Parts<'a> {
         Some(parts)
     }
 
-    pub fn split_ignoring_port(url: &'a [u8]) -> Parts<'a> {
+    fn split_ignoring_port(url: &'a [u8]) -> Parts<'a> {
         let (scheme, rest) = cut(url, b':');
         let (rest, query) = cut(cut(rest, b'#').0, b'?');
         let (mut authority, mut path) = rest.strip_prefix(b"//").map_or((&[][..], rest), first_segment);

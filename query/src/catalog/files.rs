@@ -12,12 +12,15 @@ use warcstore_ingest::Input;
 use warcstore_store::{Direction, Family, Location, StoredPiece};
 
 use super::{Neighbour, Row};
+use crate::companion::REACH;
 
 /// When this many are open, all are closed.
 const MAX_OPEN_FILES: usize = 256;
 
-/// How far before a capture its request is looked for.
+/// A file can be read only forward, so the pieces before a capture are found from a guess this far back.
+/// A search for a distant request goes up to the second distance.
 const LOOK_BACK_BYTES: u64 = 64 << 10;
+const MAX_LOOK_BACK_BYTES: u64 = 64 << 20;
 
 /// The archives that were used last, by where they are.
 #[derive(Default)]
@@ -87,7 +90,7 @@ impl ArchiveFile {
             Direction::Forward => {
                 archive.pieces_from(location.place.offset).skip(1).take(reach).collect::<io::Result<_>>()?
             }
-            Direction::Backward => archive.pieces_before(location.place.offset, LOOK_BACK_BYTES)?,
+            Direction::Backward => pieces_before(&archive, location.place.offset, reach)?,
         };
         Ok(pieces
             .into_iter()
@@ -108,6 +111,17 @@ impl ArchiveFile {
     pub fn raw(&self, piece: &Neighbour) -> io::Result<Bytes> {
         let mut bytes = vec![0; piece.piece.span as usize];
         self.source.read_exact_at(&mut bytes, piece.location.place.offset).map(|()| bytes.into())
+    }
+}
+
+fn pieces_before(archive: &Archive, offset: u64, reach: usize) -> io::Result<Vec<Piece>> {
+    let mut distance = LOOK_BACK_BYTES;
+    loop {
+        let pieces = archive.pieces_before(offset, distance)?;
+        if reach <= REACH || pieces.len() >= reach || distance >= offset.min(MAX_LOOK_BACK_BYTES) {
+            return Ok(pieces);
+        }
+        distance *= 4;
     }
 }
 
