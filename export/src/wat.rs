@@ -148,7 +148,11 @@ fn html_metadata(page: &Page) -> Value {
     let metas: Vec<Value> = metas.filter(|meta| !meta.is_empty()).map(Value::from).collect();
     let (mut related, mut scripts, mut links) = (Vec::<Value>::new(), Vec::<Value>::new(), Vec::new());
     for tag in &page.tags {
-        for (name, url) in tag.attributes.iter().filter(|(name, _)| Role::of(&tag.name, name, "").is_some()) {
+        for (name, url) in tag
+            .attributes
+            .iter()
+            .filter(|(name, _)| Role::of(&tag.name, name, |other| tag.get(other)).is_some())
+        {
             let mut link = Map::new();
             link.insert("path".into(), format!("{}@/{name}", tag.name.to_ascii_uppercase()).into());
             link.insert("url".into(), url.as_str().into());

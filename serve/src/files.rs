@@ -4,6 +4,7 @@ use std::io::{self, Read};
 use std::ops::Range;
 
 use axum::http::StatusCode;
+use serde_json::json;
 use warcstore_format::text::decimal;
 
 use crate::collection::View;
@@ -11,13 +12,38 @@ use crate::reply::{Outcome, Refusal, Reply};
 use crate::request::Request;
 
 pub(crate) fn answer(view: &View, request: &Request, name: &str) -> Outcome {
+    match part_of_file(view, request, name) {
+        Err(refusal) if request.get("op").is_some() && refusal.status.is_client_error() => {
+            Ok(remote_exception(&refusal))
+        }
+        outcome => outcome,
+    }
+}
+
+/// A WebHDFS client turns this into the exception that it names.
+fn remote_exception(refusal: &Refusal) -> Reply {
+    let (package, exception) = match refusal.status {
+        StatusCode::NOT_FOUND => ("java.io", "FileNotFoundException"),
+        _ => ("java.lang", "IllegalArgumentException"),
+    };
+    let members = json!({"exception": exception, "javaClassName": format!("{package}.{exception}"), "message": refusal.message});
+    Reply::text("application/json", json!({"RemoteException": members}).to_string()).status(refusal.status)
+}
+
+fn part_of_file(view: &View, request: &Request, name: &str) -> Outcome {
     let found = view.snapshot.files()?.by_name.get(name);
     let (store, file) =
         found.ok_or_else(|| Refusal::not_found(format!("there is no file named {name:?}")))?;
     let size = file.stored.length;
-    if request.get("op") == Some("GETFILESTATUS") {
-        let status = serde_json::json!({"FileStatus": {"length": size, "type": "FILE"}});
-        return Ok(Reply::text("application/json", status.to_string()));
+    match request.get("op").map(str::to_ascii_uppercase).as_deref() {
+        Some("GETFILESTATUS") => {
+            let status = json!({"FileStatus": {"length": size, "type": "FILE"}});
+            return Ok(Reply::text("application/json", status.to_string()));
+        }
+        None | Some("OPEN") => {}
+        Some(other) => {
+            return Err(Refusal::bad(format!("there is no op {other:?}: use OPEN or GETFILESTATUS")));
+        }
     }
     let (offset, length) =
         (request.number::<u64>("offset")?, request.number("length")?.or(request.number("len")?));
@@ -27,7 +53,9 @@ pub(crate) fn answer(view: &View, request: &Request, name: &str) -> Outcome {
         .filter(|_| offset.or(length).is_none());
     let start = offset.unwrap_or(0);
     let range = asked.clone().unwrap_or(start..start.saturating_add(length.unwrap_or(size)).min(size));
-    if range.start > size || (asked.is_some() && range.is_empty()) {
+    if start > size {
+        return Err(Refusal::bad(format!("the offset is past the file's {size} bytes")));
+    } else if asked.is_some() && range.is_empty() {
         let reply = Reply::text("text/plain", format!("the file has {size} bytes\n"));
         return Ok(reply
             .status(StatusCode::RANGE_NOT_SATISFIABLE)

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use crate::archives::{DATE, Record, gzip, gzip_warc, pages, plain_warc, sha1};
+use crate::archives::{DATE, Record, gzip, gzip_warc, noise, pages, plain_warc, sha1};
 use crate::client::Served;
 use crate::harness::Scratch;
 
@@ -160,6 +160,13 @@ fn ranges_of_files_are_served_as_they_were() {
     );
     assert_eq!(served.get(target).body, file);
     served.get_with(target, &format!("Range: bytes={size}-")).has_status(416);
+    for (target, status, exception) in [
+        ("/store/warcs/none?op=OPEN".to_owned(), 404, "FileNotFoundException"),
+        (format!("{target}?op=OPEN&offset={}", size + 1), 400, "IllegalArgumentException"),
+        (format!("{target}?op=LISTSTATUS"), 400, "IllegalArgumentException"),
+    ] {
+        assert_eq!(served.get(&target).has_status(status).json()["RemoteException"]["exception"], exception);
+    }
     served.get("/store/warcs/../store/WARCSTORE").has_status(404);
 }
 
@@ -297,4 +304,61 @@ fn new_files_show_without_a_restart_and_no_request_fails_meanwhile() {
         ingest.wait().unwrap();
     }
     served.get("/shards/").shows(&["class=\"problem\"><li>offset "]);
+}
+
+#[test]
+fn each_capture_of_one_second_has_a_link_of_its_own() {
+    let records = [
+        Record::page(HOME, DATE, "first"),
+        Record::page(HOME, DATE, "second"),
+        Record::page("https://example.org/", DATE, "third"),
+    ];
+    let scratch = Scratch::with_store(&[("a.warc", plain_warc(&records))]);
+    let served = Served::start(&scratch, "store");
+    for page in ["*/example.org", "search"] {
+        let text = served.text(&format!("/store/{page}"));
+        let links =
+            text.split("<td class=\"tight\"><a href=\"").skip(1).map(|rest| rest.split('"').next().unwrap());
+        let bodies: Vec<String> =
+            links.map(|link| served.text(link).split('<').next().unwrap().to_owned()).collect();
+        assert_eq!(bodies, ["first", "second", "third"]);
+    }
+    let second = served.get("/store/20200304050607-2id_/example.org");
+    assert_eq!(second.text(), "second");
+    assert_eq!(
+        second.header("Content-Location"),
+        Some("http://localhost/store/20200304050607-2id_/http://example.org/")
+    );
+    for absent in [0, 4] {
+        served.get(&format!("/store/20200304050607-{absent}/example.org")).has_status(404);
+    }
+}
+
+#[test]
+fn style_sheets_are_read_as_a_browser_reads_them() {
+    let page = r#"<p style="a:url(x) /*"><style>@namespace url(http://www.w3.org/1999/xhtml);
+        p { a: image-set("b\2e png" 1x); b: url("data:,\3c/style>"); c: url(#part) }</style>
+        <object><param name=Movie value=m.swf><param name=quality value=high></object>"#;
+    let scratch = Scratch::with_store(&[("a.warc", Record::page(HOME, DATE, page).plain())]);
+    Served::start(&scratch, "store").get("/store/2020/example.org").shows(&[
+        "@namespace url(http://www.w3.org/1999/xhtml);",
+        r#"image-set("/store/20200304050607im_/http://example.org/b.png" 1x); b: url("data:,\3c/style>"); c: url(#part)"#,
+        r#"im_/http://example.org/m.swf"><param name=quality value=high>"#,
+    ]);
+    let links = &scratch.run("query store --format jsonl --fields links").json()[0]["links"];
+    let urls: Vec<&str> =
+        links.as_array().unwrap().iter().map(|link| &link["url"].as_str().unwrap()[HOME.len()..]).collect();
+    assert_eq!(urls, ["m.swf", "x", "b.png"]);
+}
+
+#[test]
+fn a_connection_serves_requests_until_one_asks_to_close_it() {
+    let large = Record::typed(HOME, DATE, "video/mp4", noise(1, 20 << 20));
+    let scratch = Scratch::with_store(&[("a.warc", large.plain())]);
+    let request = |target: &str, connection: &str| {
+        format!("GET /store/{target} HTTP/1.1\r\nHost: localhost\r\nConnection: {connection}\r\n\r\n")
+    };
+    let requests = request("cdx?url=example.org&fl=mime", "keep-alive") + &request("warcs/a.warc", "close");
+    let answers = Served::start(&scratch, "store").send(&requests).has_status(200).body;
+    assert!(answers.starts_with(b"video/mp4\nHTTP/1.1 200 OK") && answers.ends_with(&large.plain()));
 }

@@ -24,7 +24,7 @@ pub(crate) fn in_page(page: &Page, url: &str, encoding: &'static Encoding) -> Ve
             urls_of(tag).into_iter().filter_map(|(url, role)| link(&base, url, role, &tag.name, text)),
         );
     }
-    links.extend(in_styles(&page.styles, &base));
+    links.extend(page.styles.iter().flat_map(|css| in_styles(css, &base)));
     links
 }
 
@@ -33,13 +33,15 @@ pub(crate) fn in_css(css: &str, url: &str) -> Vec<Value> {
 }
 
 fn in_styles(css: &str, base: &Base) -> Vec<Value> {
-    css_urls(css).into_iter().filter_map(|(url, role)| link(base, &css[url], role, "style", "")).collect()
+    // A bare fragment names a part of the page itself.
+    let urls = css_urls(css).into_iter().filter(|found| !found.url.starts_with('#'));
+    urls.filter_map(|found| link(base, &found.url, found.role, "style", "")).collect()
 }
 
 fn urls_of(tag: &Tag) -> Vec<(&str, Role)> {
     let mut urls = Vec::new();
     for (index, (name, value)) in tag.attributes.iter().enumerate() {
-        match Role::of(&tag.name, name, tag.get("rel").unwrap_or_default()) {
+        match Role::of(&tag.name, name, |other| tag.get(other)) {
             Some(_) if tag.attributes[..index].iter().any(|(earlier, _)| earlier == name) => {}
             Some(Role::MediaSet) => {
                 urls.extend(srcset_urls(value).into_iter().map(|url| (&value[url], Role::Media)))

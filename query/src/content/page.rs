@@ -20,8 +20,8 @@ pub struct Page {
     pub text: String,
     /// The tags that can hold a URL or metadata, in order.
     pub tags: Vec<Tag>,
-    /// What its `style` elements and attributes hold.
-    pub styles: String,
+    /// What each of its `style` elements holds, and each such attribute that could name a URL.
+    pub styles: Vec<String>,
 }
 
 /// A start tag.
@@ -51,11 +51,7 @@ impl Page {
     pub(crate) fn parse(html: &[u8]) -> Page {
         let mut reader = Reader::default();
         Tokenizer::new_with_emitter(html, &mut reader).for_each(drop);
-        Page {
-            text: string_of(reader.text.trim_ascii_end()),
-            styles: string_of(&reader.styles),
-            ..reader.page
-        }
+        Page { text: string_of(reader.text.trim_ascii_end()), ..reader.page }
     }
 
     /// The tags of one kind.
@@ -153,6 +149,7 @@ fn is_kept(name: &[u8]) -> bool {
             | b"input"
             | b"bgsound"
             | b"object"
+            | b"param"
             | b"image"
             | b"use"
     )
@@ -173,7 +170,7 @@ struct Reader {
     page: Page,
     text: Vec<u8>,
     title: Vec<u8>,
-    styles: Vec<u8>,
+    style: Vec<u8>,
     sink: Sink,
     /// How many elements are open whose text is not shown, and how many `svg`, which have titles of their own.
     hidden_depth: usize,
@@ -198,15 +195,15 @@ impl Reader {
     }
 
     fn start_tag(&mut self) -> Option<State> {
-        let mut styles = std::mem::take(&mut self.styles);
+        let mut styles = std::mem::take(&mut self.page.styles);
         let mut has_background = false;
         for (name, value) in self.attributes() {
             has_background |= name == b"background";
             if name == b"style" && value.contains(&b'(') {
-                styles.extend(value.iter().chain(b"\n"));
+                styles.push(string_of(value));
             }
         }
-        self.styles = styles;
+        self.page.styles = styles;
         if self.name == b"a" {
             self.end_anchor();
             self.anchor = Some((self.page.tags.len(), self.text.len()));
@@ -257,8 +254,10 @@ impl Reader {
     }
 
     fn end_raw_text(&mut self) {
-        if std::mem::take(&mut self.sink) == Sink::Title {
-            self.page.title = Some(string_of(self.title.trim_ascii_end()));
+        match std::mem::take(&mut self.sink) {
+            Sink::Title => self.page.title = Some(string_of(self.title.trim_ascii_end())),
+            Sink::Styles => self.page.styles.push(string_of(&std::mem::take(&mut self.style))),
+            _ => {}
         }
     }
 
@@ -287,7 +286,7 @@ impl Emitter for &mut Reader {
         match self.sink {
             Sink::Text if self.hidden_depth == 0 => push_collapsed(&mut self.text, characters),
             Sink::Title => push_collapsed(&mut self.title, characters),
-            Sink::Styles => self.styles.extend_from_slice(characters),
+            Sink::Styles => self.style.extend_from_slice(characters),
             _ => {}
         }
     }

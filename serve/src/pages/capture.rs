@@ -8,6 +8,7 @@ use warcstore_query::{Capture, Field};
 use super::{page, readable, size};
 use crate::collection::View;
 use crate::memento::exactly;
+use crate::replay::path_to;
 use crate::reply::{Outcome, Refusal};
 use crate::request::{Request, form_encoded};
 
@@ -47,8 +48,8 @@ pub(crate) fn capture(view: &View, request: &Request) -> Outcome {
     let content = html! {
         h1 { bdi { (capture.url()) } }
         div.row {
-            a.button href=(view.replay_path(&capture)) { "Replay" }
-            a.button.quiet href=(view.path_of(format_args!("{}id_", capture.time()), &capture.url())) { "Unmodified" }
+            a.button href=(path_to(view, &capture, "")?) { "Replay" }
+            a.button.quiet href=(path_to(view, &capture, "id_")?) { "Unmodified" }
             a.button.quiet href=(view.path_of("*", &capture.url())) { "History" }
         }
         section.card { (facts(view, &capture)?) }

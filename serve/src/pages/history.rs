@@ -64,7 +64,7 @@ pub(crate) fn history(view: &View, url: &str, number: Option<u32>) -> Outcome {
             } }
             div.axis { span { (readable(first.time())) } span { (readable(last.time())) } }
         }
-        div.card { (capture_table(view, &rows, "Content")) }
+        div.card { (capture_table(view, &rows, "Content")?) }
         (pager(number, total > shown.end, |number| view.path_of(format_args!("history/{number}"), url)))
     };
     Ok(page(Some(view), url, content))

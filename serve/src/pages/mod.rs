@@ -8,7 +8,7 @@ mod search;
 mod summary;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use warcstore_format::{CaptureType, Timestamp};
+use warcstore_format::{CaptureType, Result, Timestamp};
 use warcstore_query::Capture;
 
 pub(crate) use capture::{capture, capture_path};
@@ -19,6 +19,7 @@ pub(crate) use search::{download, search};
 pub(crate) use summary::Summaries;
 
 use crate::collection::View;
+use crate::replay::path_to;
 use crate::reply::Reply;
 
 const POLICY: &str =
@@ -77,14 +78,14 @@ fn empty(heading: &str, advice: Markup) -> Markup {
 }
 
 /// A table of captures, each with a note.
-fn capture_table(view: &View, rows: &[(Capture, Markup)], note_heading: &str) -> Markup {
-    html! {
+fn capture_table(view: &View, rows: &[(Capture, Markup)], note_heading: &str) -> Result<Markup> {
+    Ok(html! {
         table.captures {
             thead { tr {
                 th { "Captured (UTC)" } th { (note_heading) } th { "Status" } th { "Type" } th.number { "Stored" } th { "More" }
             } }
             tbody { @for (capture, note) in rows { tr {
-                td.tight { a href=(view.replay_path(capture)) { (readable(capture.time())) } }
+                td.tight { a href=(path_to(view, capture, "")?) { (readable(capture.time())) } }
                 td.wide { (note) }
                 td { @if let Some(status) = capture.status() { span class={ "status s" (status / 100) } { (status) } } }
                 td.muted {
@@ -95,10 +96,10 @@ fn capture_table(view: &View, rows: &[(Capture, Markup)], note_heading: &str) ->
                 td { a href=(capture_path(view, capture)) { "Details" } }
             } } }
         }
-    }
+    })
 }
 
-fn with_urls(view: &View, captures: Vec<Capture>) -> Markup {
+fn with_urls(view: &View, captures: Vec<Capture>) -> Result<Markup> {
     let linked = |capture: Capture| {
         let link = html! { a href=(view.path_of("*", &capture.url())) title="Its history" { bdi { (capture.url()) } } };
         (capture, link)

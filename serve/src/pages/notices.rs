@@ -86,7 +86,7 @@ pub(crate) fn not_captured(view: &View, url: &str, time: Timestamp) -> Outcome {
             @if found.is_empty() { "Nothing else from its site is here either. " }
             a href={ (view.collection.root) "/search" } { "Search the collection" }
         }))
-        @if !found.is_empty() { section.card { h2 { "Captured nearby" } (with_urls(view, found)) } }
+        @if !found.is_empty() { section.card { h2 { "Captured nearby" } (with_urls(view, found)?) } }
     };
     Ok(page(Some(view), "Not captured", content).status(StatusCode::NOT_FOUND))
 }

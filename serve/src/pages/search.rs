@@ -99,7 +99,7 @@ fn results(view: &View, request: &Request, query: &Query) -> Outcome<Markup> {
                     a.button.quiet href={ (root) "/download?" (parameters) "format=" (format) } { "Download " (name) }
                 }
             }
-            div.card { (with_urls(view, rows)) }
+            div.card { (with_urls(view, rows)?) }
             (pager(number, total > first + PAGE_ROWS, |number| format!("{root}/search?{parameters}page={number}")))
         }
     })

@@ -5,7 +5,7 @@ use std::ops::Range;
 use encoding_rs::Encoding;
 use url::Url;
 use warcstore_format::Timestamp;
-use warcstore_format::markup::{Role, css_urls, srcset_urls};
+use warcstore_format::markup::{CssUrl, Role, css_urls, srcset_urls};
 use warcstore_query::Capture;
 
 use crate::collection::View;
@@ -48,7 +48,11 @@ impl Addresses {
     pub fn rewritten(&self, url: &str, role: Role) -> String {
         let modifier = match role {
             Role::MediaSet => {
-                return spliced(url, srcset_urls(url).into_iter().map(|range| (range, Role::Media)), self);
+                let images = srcset_urls(url).into_iter();
+                return spliced(
+                    url,
+                    images.map(|place| (place.clone(), self.rewritten(&url[place], Role::Media))),
+                );
             }
             Role::Link => "",
             Role::Frame => "if_",
@@ -67,15 +71,19 @@ impl Addresses {
     }
 
     pub fn in_css(&self, css: &str) -> String {
-        spliced(css, css_urls(css).into_iter(), self)
+        // What stays keeps its escapes, without which it could end its string or its element.
+        let changes = css_urls(css).into_iter().filter_map(|CssUrl { place, url, role }| {
+            Some((place, self.rewritten(&url, role))).filter(|(_, new)| *new != url)
+        });
+        spliced(css, changes)
     }
 }
 
-fn spliced(text: &str, urls: impl Iterator<Item = (Range<usize>, Role)>, addresses: &Addresses) -> String {
+fn spliced(text: &str, changes: impl Iterator<Item = (Range<usize>, String)>) -> String {
     let (mut result, mut copied) = (String::with_capacity(text.len()), 0);
-    for (url, role) in urls {
-        result.extend([&text[copied..url.start], &addresses.rewritten(&text[url.clone()], role)]);
-        copied = url.end;
+    for (place, new) in changes {
+        result.extend([&text[copied..place.start], &new]);
+        copied = place.end;
     }
     result + &text[copied..]
 }

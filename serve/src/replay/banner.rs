@@ -4,6 +4,7 @@ use maud::{Markup, html};
 use warcstore_format::Timestamp;
 use warcstore_query::Capture;
 
+use super::choice::{MAX_CANDIDATES, redirects_to_itself};
 use crate::collection::View;
 use crate::memento::exactly;
 use crate::pages::{capture_path, readable};
@@ -25,8 +26,8 @@ pub(super) fn of(view: &View, capture: &Capture) -> Outcome<String> {
     // A step must not lead to a capture that replay would pass over.
     let step = |query: Option<warcstore_query::Query>| -> Outcome<Option<Capture>> {
         let Some(query) = query else { return Ok(None) };
-        let mut captures = view.source.query(&query.limit(super::MAX_CANDIDATES))?;
-        Ok(captures.find(|found| !found.as_ref().is_ok_and(super::redirects_to_itself)).transpose()?)
+        let mut captures = view.source.query(&query.limit(MAX_CANDIDATES))?;
+        Ok(captures.find(|found| !found.as_ref().is_ok_and(redirects_to_itself)).transpose()?)
     };
     let (previous, next) = (
         step(before.map(|time| exactly(&url).to(time).reverse()))?,

@@ -124,9 +124,10 @@ impl State {
         name: &str,
         depth: usize,
     ) -> lol_html::HandlerResult {
-        let rel = element.get_attribute("rel").unwrap_or_default();
         let attributes: Vec<(String, String)> =
             element.attributes().iter().map(|found| (found.name(), found.value())).collect();
+        let value_of =
+            |name: &str| attributes.iter().find(|(known, _)| known == name).map(|(_, value)| &**value);
         // A browser takes the first of two with one name, and so does `set_attribute`.
         for (attribute, raw) in attributes.iter().rev() {
             let value = decoded(raw);
@@ -136,7 +137,7 @@ impl State {
                 "target" if !value.eq_ignore_ascii_case("_self") => Some("_top".to_owned()),
                 "style" if value.contains('(') => Some(self.addresses.borrow().in_css(&value)),
                 "srcdoc" => Some(self.nested(&value, depth)),
-                _ => match Role::of(name, attribute, &rel)
+                _ => match Role::of(name, attribute, value_of)
                     .or(attribute.ends_with("href").then_some(Role::Link))
                 {
                     Some(role) => Some(self.addresses.borrow().rewritten(&value, role)),

@@ -4,32 +4,31 @@
 
 mod addresses;
 mod banner;
+mod choice;
 mod html;
 
 use std::io::{self, Cursor, Read};
 
 use axum::http::{HeaderName, HeaderValue, StatusCode};
-use url::Url;
-use warcstore_format::Timestamp;
+
 use warcstore_format::body::is_encoded;
-use warcstore_format::surt::surt;
+
 use warcstore_format::text::header_text;
 use warcstore_query::{Capture, encoding_of};
 
 use addresses::Addresses;
+use choice::destination;
+pub(crate) use choice::{Wanted, choose, path_to};
 
 use crate::collection::View;
-use crate::memento::{self, exactly};
+use crate::memento;
 use crate::pages;
 use crate::reply::{Outcome, Reply};
-use crate::request::{Request, period_of};
+use crate::request::Request;
 
 const POLICY: &str = "sandbox allow-top-navigation-by-user-activation allow-downloads; default-src 'none'; \
     img-src 'self' data:; media-src 'self' data:; font-src 'self' data:; style-src 'self' data: 'unsafe-inline'; \
     frame-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors *";
-const MODIFIERS: [&str; 10] = ["", "id_", "im_", "js_", "cs_", "oe_", "if_", "fr_", "fw_", "mp_"];
-/// How many captures are tried for one that does not redirect to itself.
-const MAX_CANDIDATES: u64 = 100;
 /// The charset is found from this much of a page.
 const SAMPLE_BYTES: u64 = 64 << 10;
 /// A larger style sheet is not rewritten. The policy still keeps it from the live web.
@@ -38,75 +37,11 @@ const MAX_CSS_BYTES: u64 = 8 << 20;
 const MAX_ARCHIVED_HEADERS: usize = 60;
 const MAX_ARCHIVED_HEADER_BYTES: usize = 2000;
 
-/// The time and the modifier in a replay URL.
-pub(crate) struct Wanted {
-    time: Timestamp,
-    modifier: &'static str,
-}
-
-impl Wanted {
-    /// Nothing, if this part of a path is something else.
-    pub fn parse(text: &str) -> Outcome<Option<Wanted>> {
-        let (digits, rest) = text.split_at(text.bytes().take_while(u8::is_ascii_digit).count());
-        let Some(modifier) = MODIFIERS.into_iter().find(|&known| known == rest).filter(|_| !text.is_empty())
-        else {
-            return Ok(None);
-        };
-        let time = if digits.is_empty() { Timestamp::MAX } else { period_of(digits)?.end() };
-        Ok(Some(Wanted { time, modifier }))
-    }
-}
-
-fn destination(capture: &Capture) -> Option<Url> {
-    Url::options().base_url(Url::parse(&capture.url()).ok().as_ref()).parse(capture.redirect()?).ok()
-}
-
-/// A redirect from http to https, or to `www.`, has its own key as its target, and would loop.
-fn redirects_to_itself(capture: &Capture) -> bool {
-    destination(capture).is_some_and(|target| surt(target.as_str().as_bytes()) == capture.urlkey())
-}
-
-/// The nearest capture that can be shown. Of those in one second, that with the very URL is preferred.
-pub(crate) fn choose(view: &View, url: &str, time: Timestamp) -> Outcome<Option<Capture>> {
-    let mut chosen: Option<Capture> = None;
-    for capture in view.source.query(&exactly(url).closest(time).limit(MAX_CANDIDATES))? {
-        let capture = capture?;
-        if chosen.as_ref().is_some_and(|chosen| {
-            chosen.url() == url || chosen.time().unix_seconds() != capture.time().unix_seconds()
-        }) {
-            break;
-        }
-        let is_better = chosen.is_none() || capture.url() == url;
-        if is_better && !redirects_to_itself(response_of(&capture)?.as_ref().unwrap_or(&capture)) {
-            chosen = Some(capture);
-        }
-    }
-    Ok(chosen)
-}
-
-/// The original of a revisit whose own status says nothing about the content.
-fn response_of(capture: &Capture) -> Outcome<Option<Capture>> {
-    Ok(if capture.status().is_none_or(|status| status == 304) { capture.original()? } else { None })
-}
-
 pub(crate) fn answer(view: View, request: &Request, wanted: &Wanted, url: &str) -> Outcome {
-    // A client that names a redirect exactly wants that record, and following it leads elsewhere.
-    let second = view
-        .source
-        .query(&exactly(url).from(wanted.time).to(wanted.time).status("3xx").limit(MAX_CANDIDATES))?;
-    let is_named = |capture: &Capture| {
-        capture.url() == url && destination(capture).is_some_and(|target| target.as_str() != url)
-    };
-    let named = second
-        .take_while(|_| wanted.modifier == "id_")
-        .find(|found| found.as_ref().map_or(true, is_named))
-        .transpose()?;
-    let Some(capture) = named.map_or_else(|| choose(&view, url, wanted.time), |named| Ok(Some(named)))?
-    else {
+    let Some(capture) = wanted.find(&view, url)? else {
         return pages::not_captured(&view, url, wanted.time);
     };
-    let original = response_of(&capture)?;
-    let response = original.as_ref().unwrap_or(&capture);
+    let response = capture.response()?;
     let Some(body) = capture.body_reader()? else { return Ok(pages::no_body(&view, &capture)) };
     let is_framed = matches!(request.header("sec-fetch-dest"), Some("iframe" | "frame"));
     let mut reply =
@@ -117,7 +52,7 @@ pub(crate) fn answer(view: View, request: &Request, wanted: &Wanted, url: &str) 
     });
     reply =
         reply.status(status.and_then(|status| StatusCode::from_u16(status).ok()).unwrap_or(StatusCode::OK));
-    if let Some(target) = destination(response) {
+    if let Some(target) = destination(&response) {
         reply = reply.with(
             "location",
             &view.path_of(format_args!("{}{}", capture.time(), wanted.modifier), target.as_str()),
@@ -153,14 +88,7 @@ pub(crate) fn answer(view: View, request: &Request, wanted: &Wanted, url: &str) 
         .with("x-dns-prefetch-control", "off")
         .with("referrer-policy", "no-referrer")
         .with("memento-datetime", &capture.time().to_http_date())
-        .with(
-            "content-location",
-            &format!(
-                "{}{}",
-                view.origin,
-                view.path_of(format_args!("{}{}", capture.time(), wanted.modifier), &capture.url())
-            ),
-        )
+        .with("content-location", &format!("{}{}", view.origin, path_to(&view, &capture, wanted.modifier)?))
         .with("link", &memento::links(&view, &capture)))
 }
 

@@ -1,9 +1,10 @@
 //! Where HTML and CSS name other resources. Link extraction and replay both go by this.
 
-use std::ops::Range;
-use std::sync::LazyLock;
+mod css;
 
-use regex::Regex;
+use std::ops::Range;
+
+pub use css::{CssUrl, css_urls};
 
 /// How a page refers to another resource.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,18 +24,26 @@ pub enum Role {
 }
 
 impl Role {
-    /// The role of an attribute, if it holds a URL. Names are in lower case, and `rel` is the element's.
-    pub fn of(element: &str, attribute: &str, rel: &str) -> Option<Role> {
-        let is_related = |words: &[&str]| {
-            rel.split_ascii_whitespace()
-                .any(|word| words.iter().any(|known| word.eq_ignore_ascii_case(known)))
+    /// The role of an attribute, if it holds a URL. Names are in lower case, and `value_of` gives the element's
+    /// other attributes.
+    pub fn of<'a>(
+        element: &str,
+        attribute: &str,
+        value_of: impl Fn(&str) -> Option<&'a str>,
+    ) -> Option<Role> {
+        let has = |name: &str, words: &[&str]| {
+            let mut given = value_of(name).unwrap_or_default().split_ascii_whitespace();
+            given.any(|word| words.iter().any(|known| word.eq_ignore_ascii_case(known)))
         };
+        let is_related = |words: &[&str]| has("rel", words);
         Some(match (element, attribute) {
             ("link", "href") if is_related(&["stylesheet"]) => Role::Style,
             ("link", "href") if is_related(&["icon", "apple-touch-icon", "preload", "modulepreload"]) => {
                 Role::Media
             }
             ("a" | "area" | "link", "href") | ("form", "action") => Role::Link,
+            // Flash and the media players of its time.
+            ("param", "value") if has("name", &["movie", "src", "filename", "url"]) => Role::Media,
             ("frame" | "iframe", "src") => Role::Frame,
             ("script", "src") => Role::Script,
             ("img" | "source", "srcset") | ("link", "imagesrcset") => Role::MediaSet,
@@ -61,21 +70,6 @@ pub fn srcset_urls(srcset: &str) -> Vec<Range<usize>> {
     urls
 }
 
-/// Where the URLs are in a style sheet, without their quotes.
-pub fn css_urls(css: &str) -> Vec<(Range<usize>, Role)> {
-    // Comments and other strings are matched too, so that nothing within them is taken for a URL.
-    const PATTERN: &str = concat!(
-        r#"(?is)/\*.*?\*/|(?:@import\s*)?url\(\s*(?:"([^"\n]*)"|'([^'\n]*)'|([^\s"')]+))\s*\)"#,
-        r#"|@import\s*(?:"([^"\n]*)"|'([^'\n]*)')|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'"#
-    );
-    static TOKENS: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(PATTERN).ok());
-    let urls = TOKENS.iter().flat_map(|tokens| tokens.captures_iter(css)).filter_map(|token| {
-        let role = if token[0].starts_with('@') { Role::Style } else { Role::Media };
-        Some((token.iter().skip(1).flatten().next()?.range(), role))
-    });
-    urls.collect()
-}
-
 /// Where the URL is in a refresh instruction such as `5; url=/next`.
 pub fn refresh_url(content: &str) -> Option<Range<usize>> {
     let mut rest = content[content.find([';', ','])? + 1..].trim_start();
@@ -96,10 +90,6 @@ mod tests {
         let srcset = "a.png, b,1.png 2x,c.png 100w ,";
         let found: Vec<_> = srcset_urls(srcset).into_iter().map(|url| &srcset[url]).collect();
         assert_eq!(found, ["a.png", "b,1.png", "c.png"]);
-
-        let css = r#"@import 'a.css'; /* url(no) */ p { content: "url(no)"; background: URL( "b c.png" ), url(d) }"#;
-        let found: Vec<_> = css_urls(css).into_iter().map(|(url, role)| (&css[url], role)).collect();
-        assert_eq!(found, [("a.css", Role::Style), ("b c.png", Role::Media), ("d", Role::Media)]);
 
         for (content, url) in [("0; URL = '/é' ", Some("/é")), ("1,urls", Some("urls")), ("5", None)] {
             assert_eq!(refresh_url(content).map(|url| &content[url]), url);
