@@ -65,11 +65,11 @@ impl Console {
     pub fn listening_to(&self, source: Source) -> Source {
         let (for_warnings, for_progress) = (self.clone(), self.clone());
         source.on_warning(move |warning| for_warnings.warn(warning)).on_progress(move |progress| {
-            for_progress.progress(progress);
+            let flow = for_progress.progress(progress);
             if progress.bytes_done >= progress.bytes_total {
                 for_progress.finish();
             }
-            ControlFlow::Continue(())
+            flow
         })
     }
 
@@ -78,13 +78,14 @@ impl Console {
     }
 
     /// Shows bytes, rate and time left, if standard error is a terminal.
-    pub fn progress(&self, progress: Progress) {
+    pub fn progress(&self, progress: Progress) -> ControlFlow<()> {
         let bar = self
             .bar("{wide_bar} {decimal_bytes} of {decimal_total_bytes}, {decimal_bytes_per_sec}, {eta} left");
         if bar.length() != Some(progress.bytes_total) {
             bar.set_length(progress.bytes_total);
         }
         bar.set_position(progress.bytes_done);
+        ControlFlow::Continue(())
     }
 
     /// Shows how many captures are done, if standard error is a terminal.

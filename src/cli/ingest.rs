@@ -1,6 +1,5 @@
 //! `warcstore ingest`
 
-use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::time::Instant;
 
@@ -35,10 +34,7 @@ pub fn ingest(arguments: &IngestArguments, console: &Console) -> Result<Outcome>
     let report = Ingest::new(&arguments.inputs)
         .strict(arguments.strict)
         .on_problem(|problem| console.damage(problem))
-        .on_progress(|progress| {
-            console.progress(progress);
-            ControlFlow::Continue(())
-        })
+        .on_progress(|progress| console.progress(progress))
         .run(&arguments.store)?;
     console.finish();
     let seconds = started.elapsed().as_secs_f64();

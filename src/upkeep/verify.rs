@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::io;
+use std::ops::ControlFlow;
 
 use warcstore_format::body::{self, Data};
 use warcstore_format::digest::{Digest, Hasher};
@@ -68,16 +69,17 @@ struct Check<'a> {
     expected_rows: [u64; Family::ALL.len()],
     progress: Progress,
     on_finding: &'a mut dyn FnMut(&Finding),
-    on_progress: &'a mut dyn FnMut(Progress),
+    on_progress: &'a mut dyn FnMut(Progress) -> ControlFlow<()>,
 }
 
 impl Store {
     /// Checks every record against its checksums and digests, every file against the hash of its input,
-    /// and the indexes against each other. It goes on after each finding.
+    /// and the indexes against each other. It goes on after each finding. If `on_progress` returns `Break`,
+    /// it ends with [`Error::Interrupted`].
     pub fn verify(
         &self,
         mut on_finding: impl FnMut(&Finding),
-        mut on_progress: impl FnMut(Progress),
+        mut on_progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<Verification> {
         let files: Vec<FileRecord> = self.0.files().collect::<Result<_>>()?;
         let mut check = Check {
@@ -89,8 +91,10 @@ impl Store {
             on_progress: &mut on_progress,
         };
         for file in &files {
-            if let Err(error) = check.file(file) {
-                check.report(Finding::Corrupt(Problem::new(&file.name, None, error)));
+            match check.file(file) {
+                Ok(()) => {}
+                Err(Error::Interrupted) => return Err(Error::Interrupted),
+                Err(error) => check.report(Finding::Corrupt(Problem::new(&file.name, None, error))),
             }
         }
         // A piece that could not be read has left its rows uncounted.
@@ -156,7 +160,9 @@ impl Check<'_> {
                     self.report(Finding::Corrupt(Problem::new(&file.name, Some(location.place), error)));
                 }
             }
-            (self.on_progress)(self.progress);
+            if (self.on_progress)(self.progress).is_break() {
+                return Err(Error::Interrupted);
+            }
         }
         self.totals.records += counts.captures + counts.other_records;
         let is_comparable = counts.removed == 0 && self.totals.corrupt == corrupt_before;

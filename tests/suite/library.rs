@@ -72,3 +72,11 @@ fn a_stopped_ingest_keeps_its_work() {
     );
     scratch.assert_restores(&["a.warc.gz"]);
 }
+
+#[test]
+fn a_check_can_be_stopped() {
+    let scratch = Scratch::with_store(&[("a.warc.gz", gzip_warc(&pages(3)))]);
+    let store = warcstore::Store::open(scratch.path("store")).unwrap();
+    let outcome = store.verify(|finding| panic!("{finding}"), |_| ControlFlow::Break(()));
+    assert!(matches!(outcome, Err(Error::Interrupted)));
+}
