@@ -6,6 +6,7 @@ use axum::http::StatusCode;
 use warcstore_format::digest::{Algorithm, Digest};
 use warcstore_format::{Error, Result};
 
+use crate::pass::Passes;
 use crate::reply::Refusal;
 use crate::request::Request;
 
@@ -14,6 +15,8 @@ pub(crate) struct Access {
     checks_host: bool,
     /// Comparing hashes takes a time that says nothing about the token.
     token: Option<Digest>,
+    /// Present if there is a token.
+    pub passes: Option<Passes>,
 }
 
 impl Access {
@@ -27,7 +30,8 @@ impl Access {
             )));
         }
         let token = token.map(|token| Digest::of(Algorithm::Sha256, token.as_bytes()));
-        Ok(Access { checks_host: is_loopback && !is_public, token })
+        let passes = token.is_some().then(Passes::new).transpose()?;
+        Ok(Access { checks_host: is_loopback && !is_public, token, passes })
     }
 
     pub fn check(&self, request: &Request) -> Result<(), Refusal> {
@@ -42,7 +46,12 @@ impl Access {
             ));
         }
         let offered = || secret_of(request).map(|secret| Digest::of(Algorithm::Sha256, &secret));
-        if self.token.is_some() && offered() != self.token {
+        let has_pass = || {
+            self.passes
+                .zip(request.pass())
+                .is_some_and(|(passes, pass)| passes.is_valid(pass, request.target()))
+        };
+        if self.token.is_some() && offered() != self.token && !has_pass() {
             return Err(Refusal::new(
                 StatusCode::UNAUTHORIZED,
                 "give the server's token, as a bearer token or as a password",

@@ -11,6 +11,7 @@ use warcstore_query::{Capture, Source};
 use warcstore_store::{FileRecord, Store};
 
 use crate::pages::Summaries;
+use crate::pass::Passes;
 use crate::worker::Patience;
 
 const IN_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
@@ -114,13 +115,19 @@ pub(crate) struct View {
     pub source: Source,
     /// The scheme and the host.
     pub origin: String,
+    passes: Option<Passes>,
 }
 
 impl View {
-    pub fn new(collection: &Arc<Collection>, origin: String, patience: &Arc<Patience>) -> View {
+    pub fn new(
+        collection: &Arc<Collection>,
+        origin: String,
+        passes: Option<Passes>,
+        patience: &Arc<Patience>,
+    ) -> View {
         let (snapshot, patience) = (collection.snapshot(), Arc::clone(patience));
         let source = snapshot.source.clone().interrupt_when(move || patience.has_run_out());
-        View { collection: Arc::clone(collection), snapshot, source, origin }
+        View { collection: Arc::clone(collection), snapshot, source, origin, passes }
     }
 
     /// The name under which a capture's file is served.
@@ -137,8 +144,14 @@ impl View {
         format!("{}/{route}/{}", self.collection.root, escaped(url))
     }
 
-    pub fn replay_path(&self, capture: &Capture) -> String {
-        self.path_of(capture.time(), &capture.url())
+    pub fn needs_token(&self) -> bool {
+        self.passes.is_some()
+    }
+
+    /// The path of something that a replayed page loads by itself.
+    pub fn embedded_path(&self, route: impl std::fmt::Display, url: &str) -> String {
+        let path = self.path_of(route, url);
+        self.passes.map(|passes| passes.added_to(&path)).unwrap_or(path)
     }
 }
 

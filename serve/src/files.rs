@@ -12,25 +12,6 @@ use crate::reply::{Outcome, Refusal, Reply};
 use crate::request::Request;
 
 pub(crate) fn answer(view: &View, request: &Request, name: &str) -> Outcome {
-    match part_of_file(view, request, name) {
-        Err(refusal) if request.get("op").is_some() && refusal.status.is_client_error() => {
-            Ok(remote_exception(&refusal))
-        }
-        outcome => outcome,
-    }
-}
-
-/// A WebHDFS client turns this into the exception that it names.
-fn remote_exception(refusal: &Refusal) -> Reply {
-    let (package, exception) = match refusal.status {
-        StatusCode::NOT_FOUND => ("java.io", "FileNotFoundException"),
-        _ => ("java.lang", "IllegalArgumentException"),
-    };
-    let members = json!({"exception": exception, "javaClassName": format!("{package}.{exception}"), "message": refusal.message});
-    Reply::text("application/json", json!({"RemoteException": members}).to_string()).status(refusal.status)
-}
-
-fn part_of_file(view: &View, request: &Request, name: &str) -> Outcome {
     let found = view.snapshot.files()?.by_name.get(name);
     let (store, file) =
         found.ok_or_else(|| Refusal::not_found(format!("there is no file named {name:?}")))?;
@@ -71,6 +52,18 @@ fn part_of_file(view: &View, request: &Request, name: &str) -> Outcome {
             .with("content-range", &format!("bytes {}-{}/{size}", range.start, range.end - 1)),
         None => reply,
     })
+}
+
+/// A WebHDFS client turns this into the exception that it names.
+pub(crate) fn remote_exception(refusal: &Refusal) -> Reply {
+    let (package, exception) = match refusal.status {
+        StatusCode::NOT_FOUND => ("java.io", "FileNotFoundException"),
+        StatusCode::BAD_REQUEST => ("java.lang", "IllegalArgumentException"),
+        _ => ("java.io", "IOException"),
+    };
+    let class = format!("{package}.{exception}");
+    let members = json!({"exception": exception, "javaClassName": class, "message": refusal.message});
+    Reply::text("application/json", json!({"RemoteException": members}).to_string()).status(refusal.status)
 }
 
 /// A client with an open range may want only its first record, though a later one was removed.

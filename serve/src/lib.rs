@@ -10,6 +10,7 @@ mod files;
 mod limits;
 mod memento;
 mod pages;
+mod pass;
 mod replay;
 mod reply;
 mod request;

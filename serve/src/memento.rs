@@ -1,6 +1,6 @@
 //! Memento (RFC 7089): the TimeGate, the TimeMap, and the links between them.
 
-use warcstore_format::Timestamp;
+use warcstore_format::{Result, Timestamp};
 use warcstore_query::{Capture, Match, Query};
 
 use crate::collection::{View, escaped};
@@ -30,24 +30,20 @@ fn map_link(view: &View, url: &str, relation: &str) -> String {
     )
 }
 
-pub(crate) fn memento_link(view: &View, capture: &Capture, relation: &str) -> String {
-    format!(
-        "<{}{}>; rel=\"{relation}\"; datetime=\"{}\"",
-        view.origin,
-        view.replay_path(capture),
-        capture.time().to_http_date()
-    )
+pub(crate) fn memento_link(view: &View, capture: &Capture, relation: &str) -> Result<String> {
+    let (path, date) = (replay::path_to(view, capture, "")?, capture.time().to_http_date());
+    Ok(format!("<{}{path}>; rel=\"{relation}\"; datetime=\"{date}\"", view.origin))
 }
 
 /// The Link header of a replayed capture.
-pub(crate) fn links(view: &View, capture: &Capture) -> String {
+pub(crate) fn links(view: &View, capture: &Capture) -> Result<String> {
     let [original, gate] = original_and_gate(view, &capture.url());
     // Clients refuse a header of 64 KB, which four copies of a long URL would make.
     if original.len() > 2000 {
-        return original;
+        return Ok(original);
     }
-    [original, gate, map_link(view, &capture.url(), "timemap"), memento_link(view, capture, "memento")]
-        .join(", ")
+    Ok([original, gate, map_link(view, &capture.url(), "timemap"), memento_link(view, capture, "memento")?]
+        .join(", "))
 }
 
 pub(crate) fn time_gate(view: &View, request: &Request, url: &str) -> Outcome {
@@ -61,9 +57,9 @@ pub(crate) fn time_gate(view: &View, request: &Request, url: &str) -> Outcome {
             let links = [
                 original,
                 map_link(view, &capture.url(), "timemap"),
-                memento_link(view, &capture, "memento"),
+                memento_link(view, &capture, "memento")?,
             ];
-            Reply::redirect(&format!("{}{}", view.origin, view.replay_path(&capture)))
+            Reply::redirect(&format!("{}{}", view.origin, replay::path_to(view, &capture, "")?))
                 .with("link", &links.join(", "))
         }
         None => pages::not_captured(view, url, time)?,
@@ -87,7 +83,7 @@ pub(crate) fn time_map(view: View, url: String) -> Outcome {
         while let Some((index, capture)) = captures.next() {
             let ends = [(index == 0, "first "), (captures.peek().is_none(), "last "), (true, "memento")];
             let relation: String = ends.iter().filter(|(holds, _)| *holds).map(|(_, word)| *word).collect();
-            write!(output, ",\n{}", memento_link(&view, &capture?, &relation))?;
+            write!(output, ",\n{}", memento_link(&view, &capture?, &relation)?)?;
         }
         Ok(writeln!(output)?)
     }))

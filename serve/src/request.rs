@@ -10,6 +10,7 @@ use percent_encoding::percent_decode_str;
 use warcstore_format::text::url_text;
 use warcstore_format::{Error, Period};
 
+use crate::pass;
 use crate::reply::Refusal;
 
 pub(crate) struct Request {
@@ -68,8 +69,16 @@ impl Request {
         &self.parts.method
     }
 
-    /// The path and the query string, as they were sent.
+    /// The path and the query string as they were sent, after any pass.
     pub fn target(&self) -> &str {
+        pass::split(self.whole_target()).map_or(self.whole_target(), |(_, target)| target)
+    }
+
+    pub fn pass(&self) -> Option<&str> {
+        pass::split(self.whole_target()).map(|(pass, _)| pass)
+    }
+
+    fn whole_target(&self) -> &str {
         self.parts.uri.path_and_query().map_or("/", |target| target.as_str())
     }
 

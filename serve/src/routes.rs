@@ -26,8 +26,10 @@ pub(crate) fn route(app: &App, request: &Request, patience: &Arc<Patience>) -> O
         };
     };
     // An archived URL keeps its own query string, so `rest` does.
-    let (view, rest) =
-        (View::new(collection, request.origin(), patience), rest.strip_prefix('/').unwrap_or(rest));
+    let (view, rest) = (
+        View::new(collection, request.origin(), app.access.passes, patience),
+        rest.strip_prefix('/').unwrap_or(rest),
+    );
     let path = rest.split('?').next().unwrap_or_default();
     match path {
         "xmlquery" => Ok(xml::answer(view, request)),
@@ -40,6 +42,9 @@ pub(crate) fn route(app: &App, request: &Request, patience: &Arc<Patience>) -> O
         "capture" => pages::capture(&view, request),
         _ if let Some(name) = path.strip_prefix("warcs/") => files::answer(&view, request, &decoded(name)),
         _ if let Some(url) = rest.strip_prefix("timemap/link/") => memento::time_map(view, archived_url(url)),
+        _ if path.starts_with("timemap/") => {
+            Err(Refusal::not_found("a TimeMap is at timemap/link/URL; for other formats, use cdx?url=URL"))
+        }
         _ if let Some(url) = rest.trim_start_matches(|c: char| c.is_ascii_digit()).strip_prefix("*/") => {
             pages::history(&view, &archived_url(url), None)
         }
@@ -77,7 +82,9 @@ fn archived_url(text: &str) -> String {
 /// A refusal as a page for a browser, and as JSON for any other client.
 pub(crate) fn explain(request: &Request, refusal: Refusal) -> Response<Bytes> {
     let is_browser = request.header("accept").is_some_and(|accepted| accepted.contains("text/html"));
-    if is_browser && request.method() == Method::GET {
+    if request.get("op").is_some() && request.target().split('/').nth(2) == Some("warcs") {
+        files::remote_exception(&refusal).into_response()
+    } else if is_browser && request.method() == Method::GET {
         pages::refusal(&refusal).into_response()
     } else {
         refusal.into_response()

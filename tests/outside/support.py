@@ -69,9 +69,9 @@ def server(port, *command, **options):
         process.wait()
 
 
-def serving(*stores):
+def serving(*arguments):
     port = free_port()
-    return server(port, WARCSTORE, "serve", *stores, "--listen", f"127.0.0.1:{port}")
+    return server(port, WARCSTORE, "serve", *arguments, "--listen", f"127.0.0.1:{port}")
 
 
 def record(url, date, body, status="200 OK", mime="text/html"):

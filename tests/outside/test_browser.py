@@ -5,7 +5,7 @@ import socket
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from support import serving, warcstore
+from support import record, serving, warcstore
 
 # No name resolves, so nothing that the browser does by itself leaves the machine.
 FLAGS = [
@@ -82,6 +82,79 @@ def test_a_page_reaches_nothing_outside_the_archive(tmp_path, page):
                 )
             page.get_by_role("link", name="away").click()
             expect(page.get_by_text("This URL was not captured")).to_be_visible()
+        listener.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            listener.accept()
+
+
+@pytest.mark.parametrize("token", [None, "sesame"])
+def test_frames_and_what_they_embed_show(tmp_path, page, token):
+    site = {
+        "": '<frameset cols="30%,*"><frame name=menu src=menu><frame name=main src=welcome></frameset>',
+        "menu": "<base target=main><a href=flex>To the flex page</a>",
+        "welcome": "<link rel=stylesheet href=a.css><h1>Welcome</h1><a href=more>More</a>",
+        "more": "<h1>More</h1>",
+        "flex": '<body style="display:flex;margin:0"><p style="flex:1">Wide</p><iframe src=more hidden></iframe>',
+        "a.css": "@import 'b.css';",
+        "b.css": "h1 { color: rgb(1, 2, 3) }",
+    }
+    types = {"a.css": "text/css", "b.css": "text/css"}
+    records = (
+        record(f"http://example.org/{path}", "2020", text.encode(), mime=types.get(path, "text/html"))
+        for path, text in site.items()
+    )
+    (tmp_path / "a.warc.gz").write_bytes(b"".join(records))
+    warcstore("ingest", tmp_path / "demo", tmp_path / "a.warc.gz")
+    with serving(tmp_path / "demo", *(["--token", token] if token else [])) as ours:
+        if token:
+            page.goto(ours.replace("//", f"//reader:{token}@"))
+        page.goto(f"{ours}/demo/2020/http://example.org/")
+        expect(page.locator("#warcstore-banner")).to_contain_text("Captured 2020")
+        menu, main = (
+            page.frame_locator("iframe").frame_locator(f"[name={name}]") for name in ["menu", "main"]
+        )
+        expect(main.locator("h1")).to_have_css("color", "rgb(1, 2, 3)")
+        main.get_by_role("link", name="More").click()
+        expect((page if token else main).locator("h1")).to_have_text("More")
+
+        page.goto(f"{ours}/demo/2020/http://example.org/")
+        menu.get_by_role("link").click()
+        expect(page.get_by_text("Wide")).to_be_visible()
+        banner, text = (
+            page.locator("#warcstore-banner").bounding_box(),
+            page.get_by_text("Wide").bounding_box(),
+        )
+        assert text["width"] == page.viewport_size["width"] and text["y"] >= banner["height"]
+
+
+def test_no_frame_or_xml_document_connects_outside_the_archive(tmp_path, page):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        live = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        frame = f'<iframe xmlns="http://www.w3.org/1999/xhtml" src="{live}"></iframe>'
+        image = f'<foreignObject width="9" height="9">{frame}</foreignObject>'
+        site = {
+            "": (
+                "text/html",
+                f"{frame}<iframe srcdoc='{frame}'></iframe><iframe src=svg></iframe><iframe src=xml>",
+            ),
+            "svg": (
+                "image/svg+xml",
+                f'<svg xmlns="http://www.w3.org/2000/svg" width="40" height="9">{image}</svg>',
+            ),
+            "xml": ("application/xml", f"<feed>{frame}</feed>"),
+        }
+        records = (
+            record(f"http://example.org/{path}", "2020", text.encode(), mime=mime)
+            for path, (mime, text) in site.items()
+        )
+        (tmp_path / "a.warc.gz").write_bytes(b"".join(records))
+        warcstore("ingest", tmp_path / "demo", tmp_path / "a.warc.gz")
+        with serving(tmp_path / "demo") as ours:
+            page.goto(f"{ours}/demo/2020/http://example.org/", wait_until="networkidle")
+            page.goto(f"{ours}/demo/2020/http://example.org/svg", wait_until="networkidle")
+            assert page.get_by_alt_text("The archived image").evaluate("image => image.naturalWidth") == 40
+            page.goto(f"{ours}/demo/2020/http://example.org/xml", wait_until="networkidle")
+            expect(page.locator("body")).to_contain_text("<feed><iframe")
         listener.setblocking(False)
         with pytest.raises(BlockingIOError):
             listener.accept()

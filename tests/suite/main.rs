@@ -17,6 +17,7 @@ mod limits;
 mod model;
 mod plans;
 mod recipes;
+mod replay;
 mod revisits;
 mod server;
 mod server_safety;

@@ -4,13 +4,13 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use crate::archives::{DATE, Record, gzip, gzip_warc, noise, pages, plain_warc, sha1};
+use crate::archives::{DATE, Record, gzip_warc, noise, pages, plain_warc, sha1};
 use crate::client::Served;
 use crate::harness::Scratch;
 
-const HOME: &str = "http://example.org/";
+pub const HOME: &str = "http://example.org/";
 
-fn history() -> (Scratch, Served) {
+pub fn history() -> (Scratch, Served) {
     let records = [
         Record::page(HOME, "2010-01-01T00:00:00Z", "one"),
         Record::revisit(HOME, "2011-06-01T00:00:00Z").with("WARC-Payload-Digest", sha1("one")),
@@ -54,6 +54,9 @@ fn both_cdx_dialects_select_filter_and_sort() {
         ("url=example.org&offset=3", "13", "13"),
         ("url=example.org&from=20110000000000&to=20129999999999", "11 12", "11 12"),
         ("url=example.org&from=201&to=20120231", "10 11 12", "10 11 12"),
+        ("url=example.org&limit=0", "10 11 12 13", ""),
+        ("url=example.org&filter=%22status%22:+%22301", "13", ""),
+        ("url=example.org&filter=.*+301+.*", "", "13"),
         ("url=nothing.example", "", ""),
     ] {
         assert_eq!(
@@ -66,6 +69,13 @@ fn both_cdx_dialects_select_filter_and_sort() {
     assert!(served.text("/store/cdx?url=example.org").starts_with(&format!(
         r#"org,example)/ 20100101000000 {{"url": "{HOME}", "mime": "text/html", "status": "200", "digest": "{digest}", "length": "#
     )));
+    assert_eq!(
+        served.text("/store/cdx?url=example.org&limit=1&output=cdxj&fl=timestamp,status"),
+        "org,example)/ 20100101000000 {\"status\": \"200\"}\n"
+    );
+    assert!(
+        served.text("/store/cdx?url=example.org&limit=1&output=link&showResumeKey=true").ends_with("%21\n")
+    );
     let resolved =
         served.get("/store/cdx?url=example.org&from=2011&limit=1&output=json&resolveRevisits=true").json();
     assert_eq!([&resolved["mime"], &resolved["status"], &resolved["orig.offset"]], ["text/html", "200", "0"]);
@@ -163,6 +173,7 @@ fn ranges_of_files_are_served_as_they_were() {
     for (target, status, exception) in [
         ("/store/warcs/none?op=OPEN".to_owned(), 404, "FileNotFoundException"),
         (format!("{target}?op=OPEN&offset={}", size + 1), 400, "IllegalArgumentException"),
+        ("/none/warcs/a?op=OPEN".to_owned(), 404, "FileNotFoundException"),
         (format!("{target}?op=LISTSTATUS"), 400, "IllegalArgumentException"),
     ] {
         assert_eq!(served.get(&target).has_status(status).json()["RemoteException"]["exception"], exception);
@@ -208,56 +219,7 @@ fn memento_negotiates_and_lists() {
         "last memento",
     ]);
     assert_eq!(map.text().lines().count(), 7);
-}
-
-#[test]
-fn replay_keeps_every_address_in_the_archive() {
-    let page = b"<!doctype html><meta charset=windows-1251><base href=/d/><meta http-equiv=refresh content='0;url=next'>\
-        <link rel=stylesheet href=s.css integrity=x><style>p{background:url(b.png)}</style>\
-        <p style='background:url(&quot;c.png&quot;)'>\xc4\xe0<a href='//other.org/?a&amp;q=\xc4' target=_blank>x</a><a href=#top>y</a>\
-        <img srcset='1.png, 2.png 2x'><noscript><a href=http://live.example>z</a></noscript><iframe src=f></iframe>";
-    let records = [
-        Record::http(HOME, DATE, "200 OK\r\nContent-Type: text/html\r\nContent-Encoding: gzip", gzip(page)),
-        Record::typed("http://example.org/d/s.css", DATE, "text/css", "@import '../t.css';"),
-        Record::page(HOME, "2021", ""),
-    ];
-    let scratch = Scratch::with_store(&[("a.warc.gz", gzip_warc(&records))]);
-    let served = Served::start(&scratch, "store");
-    let text = served.text("/store/202003/http://example.org/").replace("/store/20200304050607", "@");
-    for part in [
-        "<link rel=stylesheet href=\"@cs_/http://example.org/d/s.css\">",
-        "url(@im_/http://example.org/d/b.png)",
-        "@im_/http://example.org/d/c.png",
-        "Да<a href=\"@/http://other.org/?a&amp;q=%C4\" target=\"_top\">",
-        "href=\"#top\"",
-        "srcset=\"@im_/http://example.org/d/1.png, @im_/http://example.org/d/2.png 2x\"",
-        "@/http://live.example/",
-        "@if_/http://example.org/d/f",
-        "href=\"@/http://example.org/d/next\"",
-        "Captured 2020-03-04 05:06:07",
-        "href=\"/store/20210101000000/http://example.org/\" rel=\"next\"",
-    ] {
-        assert!(text.contains(part), "{part} is not in {text}");
-    }
-    assert!(!text.contains("<base") && !text.contains("rel=\"prev\"") && text.starts_with("<!doctype html>"));
-    assert_eq!(
-        served.text("/store/2020cs_/example.org/d/s.css"),
-        "@import '/store/20200304050607cs_/http://example.org/t.css';"
-    );
-    assert_eq!(served.get("/store/202003id_/example.org").body, page);
-
-    let (_scratch, served) = history();
-    let redirect = served.get("/store/2020/http://example.org/old").has_status(302);
-    assert_eq!(redirect.header("Location"), Some("/store/20200304050607/http://example.org/a?b=1&c"));
-    assert_eq!(
-        (redirect.header("Set-Cookie"), redirect.header("X-Archive-Orig-Set-Cookie")),
-        (None, Some("a=b"))
-    );
-    served
-        .get("/store/2020/http://example.org/never")
-        .has_status(404)
-        .shows(&["was not captured", "http://example.org/old"]);
-    served.get("/store/2020id_/http://example.org/lost").has_status(404).shows(&["is missing"]);
+    served.get("/store/timemap/json/example.org").has_status(404).shows(&["timemap/link"]);
 }
 
 #[test]
@@ -268,8 +230,9 @@ fn the_pages_show_and_download_a_collection() {
         .get("/store/search?url=*.example.org&status=3xx&match=&from=")
         .shows(&["2 captures", "example.org/old"]);
     served.get("/store/search?url=example.org/none").shows(&["No captures match"]);
+    served.get("/store/search?page=9").shows(&["past the last page", "first of 7 captures"]);
     served.get("/store/search?from=soon").has_status(400).shows(&["is not a time"]);
-    served.get("/store/*/example.org").shows(&["4 captures, 2 changes", "same as before"]);
+    served.get("/store/*/example.org").shows(&["4 captures, 1 change", "same as before"]);
     served.get("/store/capture?url=example.org&at=20110601000000").shows(&[
         "<pre>one</pre>",
         "Content-Type: text/html",
@@ -304,51 +267,6 @@ fn new_files_show_without_a_restart_and_no_request_fails_meanwhile() {
         ingest.wait().unwrap();
     }
     served.get("/shards/").shows(&["class=\"problem\"><li>offset "]);
-}
-
-#[test]
-fn each_capture_of_one_second_has_a_link_of_its_own() {
-    let records = [
-        Record::page(HOME, DATE, "first"),
-        Record::page(HOME, DATE, "second"),
-        Record::page("https://example.org/", DATE, "third"),
-    ];
-    let scratch = Scratch::with_store(&[("a.warc", plain_warc(&records))]);
-    let served = Served::start(&scratch, "store");
-    for page in ["*/example.org", "search"] {
-        let text = served.text(&format!("/store/{page}"));
-        let links =
-            text.split("<td class=\"tight\"><a href=\"").skip(1).map(|rest| rest.split('"').next().unwrap());
-        let bodies: Vec<String> =
-            links.map(|link| served.text(link).split('<').next().unwrap().to_owned()).collect();
-        assert_eq!(bodies, ["first", "second", "third"]);
-    }
-    let second = served.get("/store/20200304050607-2id_/example.org");
-    assert_eq!(second.text(), "second");
-    assert_eq!(
-        second.header("Content-Location"),
-        Some("http://localhost/store/20200304050607-2id_/http://example.org/")
-    );
-    for absent in [0, 4] {
-        served.get(&format!("/store/20200304050607-{absent}/example.org")).has_status(404);
-    }
-}
-
-#[test]
-fn style_sheets_are_read_as_a_browser_reads_them() {
-    let page = r#"<p style="a:url(x) /*"><style>@namespace url(http://www.w3.org/1999/xhtml);
-        p { a: image-set("b\2e png" 1x); b: url("data:,\3c/style>"); c: url(#part) }</style>
-        <object><param name=Movie value=m.swf><param name=quality value=high></object>"#;
-    let scratch = Scratch::with_store(&[("a.warc", Record::page(HOME, DATE, page).plain())]);
-    Served::start(&scratch, "store").get("/store/2020/example.org").shows(&[
-        "@namespace url(http://www.w3.org/1999/xhtml);",
-        r#"image-set("/store/20200304050607im_/http://example.org/b.png" 1x); b: url("data:,\3c/style>"); c: url(#part)"#,
-        r#"im_/http://example.org/m.swf"><param name=quality value=high>"#,
-    ]);
-    let links = &scratch.run("query store --format jsonl --fields links").json()[0]["links"];
-    let urls: Vec<&str> =
-        links.as_array().unwrap().iter().map(|link| &link["url"].as_str().unwrap()[HOME.len()..]).collect();
-    assert_eq!(urls, ["m.swf", "x", "b.png"]);
 }
 
 #[test]

@@ -95,4 +95,15 @@ mod tests {
             assert_eq!(css_urls(css).into_iter().map(show).collect::<Vec<_>>().join(", "), expected);
         }
     }
+
+    proptest::proptest! {
+        #[test]
+        fn places_can_be_replaced_in_order(css in r#"(url\(|image-set\(|@import|[\\"'(){}/*; \né0a]){0,40}"#) {
+            let mut copied = 0;
+            for CssUrl { place, .. } in css_urls(&css) {
+                assert!(css.get(copied..place.start).is_some() && css.get(place.clone()).is_some());
+                copied = place.end;
+            }
+        }
+    }
 }

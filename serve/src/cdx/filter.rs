@@ -2,14 +2,19 @@
 
 use regex::{Regex, RegexBuilder};
 
-use super::{Column, Dialect, Row};
+use super::{Column, Dialect, Layout, Row};
 use crate::limits;
 use crate::reply::{Outcome, Refusal};
 
 pub(super) struct Filter {
-    column: Option<Column>,
+    subject: Subject,
     test: Test,
     is_negated: bool,
+}
+
+enum Subject {
+    Column(Column),
+    Line(Layout),
 }
 
 enum Test {
@@ -26,11 +31,11 @@ impl Filter {
             !name.is_empty()
                 && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
         };
-        let (column, value) = match rest.split_once(':') {
+        let (subject, value) = match rest.split_once(':') {
             Some((name, value)) if is_name(name) && !value.starts_with("//") => {
-                (Some(Column::named(name)?), value)
+                (Subject::Column(Column::named(name)?), value)
             }
-            _ => (None, rest),
+            _ => (Subject::Line(Layout::for_filters(dialect)?), rest),
         };
         let test = match (dialect, signs.contains('~')) {
             _ if signs.contains('=') => Test::Equals(value.to_owned()),
@@ -38,11 +43,18 @@ impl Filter {
             (Dialect::Pywb, true) => Test::Matches(compile(value, "")?),
             (Dialect::InternetArchive, false) => Test::Matches(compile(value, "$")?),
         };
-        Ok(Filter { column, test, is_negated: signs.contains('!') })
+        Ok(Filter { subject, test, is_negated: signs.contains('!') })
     }
 
     pub fn admits(&self, row: &Row) -> bool {
-        let value = self.column.map_or_else(|| row.line().into(), |column| row.text(column));
+        let mut line = Vec::new();
+        let value = match &self.subject {
+            Subject::Column(column) => row.text(*column),
+            Subject::Line(layout) => {
+                layout.push_line(&mut line, row);
+                String::from_utf8_lossy(&line)
+            }
+        };
         self.is_negated
             != match &self.test {
                 Test::Contains(part) => value.contains(part),

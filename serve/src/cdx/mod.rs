@@ -68,6 +68,7 @@ pub(crate) fn answer(view: View, request: &Request, dialect: Dialect) -> Outcome
             rows = last_of(rows, count.unsigned_abs())?;
             u64::MAX
         }
+        Some(0) if dialect == Dialect::Pywb => u64::MAX,
         limit => limit.map_or(u64::MAX, |limit| limit.max(0) as u64),
     };
     let shows_key = request.is_set("showResumeKey");

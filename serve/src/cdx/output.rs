@@ -64,15 +64,24 @@ impl Layout {
             Some(names) => columns_of(names, |name| name.to_owned().into())?,
             None => columns_of(usual, Cow::Borrowed)?,
         };
-        // pywb too writes chosen fields as plain words, unless it is asked for JSON.
-        let style = if chosen.is_some() && style == Style::Cdxj { Style::Words } else { style };
-        Ok(Layout {
-            style,
-            columns,
-            is_chosen: chosen.is_some(),
-            has_rows: false,
-            line: Vec::with_capacity(512),
-        })
+        // pywb too writes chosen fields as plain words, unless it is asked for another output.
+        let style = if chosen.is_some() && request.get("output").is_none() { Style::Words } else { style };
+        Ok(Layout::new(style, columns, chosen.is_some()))
+    }
+
+    /// pywb tries a filter with no field on the row as CDXJ.
+    pub fn for_filters(dialect: Dialect) -> Outcome<Layout> {
+        let (style, names) =
+            if dialect == Dialect::Pywb { (Style::Cdxj, PYWB_MEMBERS) } else { (Style::Words, PYWB_WORDS) };
+        Ok(Layout::new(style, columns_of(names, Cow::Borrowed)?, false))
+    }
+
+    fn new(style: Style, mut columns: Vec<NamedColumn>, is_chosen: bool) -> Layout {
+        // These two start each line of CDXJ.
+        columns.retain(|(_, column)| {
+            style != Style::Cdxj || ![Column::UrlKey, Column::Timestamp].contains(column)
+        });
+        Layout { style, columns, is_chosen, has_rows: false, line: Vec::with_capacity(512) }
     }
 
     pub fn content_type(&self) -> &'static str {
@@ -85,44 +94,44 @@ impl Layout {
         }
     }
 
-    pub fn write(&mut self, view: &View, row: &Row, output: &mut dyn Write) -> io::Result<()> {
+    pub fn write(&mut self, view: &View, row: &Row, output: &mut dyn Write) -> Outcome<()> {
         let (mut line, is_first) =
             (std::mem::take(&mut self.line), !std::mem::replace(&mut self.has_rows, true));
-        let words =
-            || self.columns.iter().map(|(_, column)| row.text(*column).into()).collect::<Vec<Value>>();
+        line.clear();
         match self.style {
-            Style::Words => push_words(&mut line, &words()),
-            Style::Objects => self.push_object(&mut line, row, &self.columns),
-            Style::Cdxj => {
-                write!(line, "{} {} ", row.capture.urlkey(), row.capture.time())?;
-                self.push_object(&mut line, row, &self.columns[2..]);
-            }
             Style::Array => {
                 if is_first {
-                    write!(output, "[{}", self.columns.iter().map(|(name, _)| &**name).collect::<Value>())?;
+                    write!(line, "[{}", self.columns.iter().map(|(name, _)| &**name).collect::<Value>())?;
                 }
-                return write!(output, ",\n{}", Value::from(words()));
+                write!(line, ",\n{}", Value::from(self.words(row)))?;
             }
             Style::Links => {
-                return write!(
-                    output,
-                    "{}{}",
-                    if is_first { "" } else { ",\n" },
-                    memento::memento_link(view, &row.capture, "memento")
-                );
+                let link = memento::memento_link(view, &row.capture, "memento")?;
+                write!(line, "{}{link}", if is_first { "" } else { ",\n" })?;
+            }
+            _ => {
+                self.push_line(&mut line, row);
+                line.push(b'\n');
             }
         }
-        line.push(b'\n');
-        output.write_all(&line)?;
-        line.clear();
         self.line = line;
-        Ok(())
+        Ok(output.write_all(&self.line)?)
     }
 
-    fn push_object(&self, line: &mut Vec<u8>, row: &Row, columns: &[NamedColumn]) {
+    fn words(&self, row: &Row) -> Vec<Value> {
+        self.columns.iter().map(|(_, column)| row.text(*column).into()).collect()
+    }
+
+    /// Writes a row in one of the styles that give each a line of its own.
+    pub fn push_line(&self, line: &mut Vec<u8>, row: &Row) {
+        match self.style {
+            Style::Objects => {}
+            Style::Cdxj => drop(write!(line, "{} {} ", row.capture.urlkey(), row.capture.time())),
+            _ => return push_words(line, &self.words(row)),
+        }
         // cdx_toolkit needs a status in every row.
         let is_needed = |column| self.is_chosen || (self.style == Style::Objects && column == Column::Status);
-        let members = columns.iter().filter_map(|(name, column)| {
+        let members = self.columns.iter().filter_map(|(name, column)| {
             Some((name, row.value(*column).or(is_needed(*column).then_some("-".into()))?))
         });
         push_ascii_object(line, members);
@@ -133,7 +142,8 @@ impl Layout {
             (Style::Array, _) if !self.has_rows => writeln!(output, "[]"),
             (Style::Array, Some(key)) => writeln!(output, ",\n[],\n{}]", json!([key])),
             (Style::Array, None) => writeln!(output, "]"),
-            (Style::Links, _) if self.has_rows => writeln!(output),
+            (Style::Links, Some(key)) => writeln!(output, "\n\n{key}"),
+            (Style::Links, None) if self.has_rows => writeln!(output),
             (Style::Objects, Some(key)) => writeln!(output, "{}", json!({"resumeKey": key})),
             (_, Some(key)) => writeln!(output, "\n{key}"),
             (_, None) => Ok(()),

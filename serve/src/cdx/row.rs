@@ -125,9 +125,4 @@ impl Row {
     pub fn text(&self, column: Column) -> Cow<'_, str> {
         self.value(column).unwrap_or("-".into())
     }
-
-    /// The row as CDX-11, which a filter with no field is tried on.
-    pub fn line(&self) -> String {
-        NAMES[..11].iter().map(|(_, column)| self.text(*column)).collect::<Vec<_>>().join(" ")
-    }
 }

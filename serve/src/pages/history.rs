@@ -8,6 +8,7 @@ use warcstore_format::Timestamp;
 use super::{PAGE_ROWS, capture_table, counted, not_captured, page, pager, readable};
 use crate::collection::View;
 use crate::memento::exactly;
+use crate::replay::{choose, is_showable, path_to};
 use crate::reply::{Outcome, Reply};
 use crate::request::form_encoded;
 
@@ -15,11 +16,17 @@ use crate::request::form_encoded;
 const PLACES: i64 = 200;
 
 pub(crate) fn history(view: &View, url: &str, number: Option<u32>) -> Outcome {
-    if url.starts_with("*.") || url.ends_with('*') {
-        return Ok(Reply::redirect(&format!("{}/search?url={}", view.collection.root, form_encoded(url))));
-    }
     let (first, last) = (view.source.first(&exactly(url))?, view.source.first(&exactly(url).reverse())?);
-    let Some((first, last)) = first.zip(last) else { return not_captured(view, url, Timestamp::MAX) };
+    let Some((first, last)) = first.zip(last) else {
+        if url.starts_with("*.") || url.ends_with('*') {
+            return Ok(Reply::redirect(&format!(
+                "{}/search?url={}",
+                view.collection.root,
+                form_encoded(url)
+            )));
+        }
+        return not_captured(view, url, Timestamp::MAX);
+    };
     let (start, span) =
         (first.time().unix_seconds(), last.time().unix_seconds() - first.time().unix_seconds());
     let number = number.unwrap_or(1).max(1) as usize;
@@ -28,15 +35,15 @@ pub(crate) fn history(view: &View, url: &str, number: Option<u32>) -> Outcome {
     let (mut total, mut changes) = (0, 0);
     for capture in view.source.query(&exactly(url))? {
         let capture = capture?;
-        let digest = capture.content_digest()?;
+        let is_content = is_showable(&capture)?;
+        let digest = capture.content_digest()?.filter(|_| is_content);
         let (is_known, has_changed) = (digest.is_some(), digest.is_some() && digest != known);
         changes += u64::from(has_changed && known.is_some());
         known = digest.or(known);
         let place =
             if span == 0 { PLACES / 2 } else { (capture.time().unix_seconds() - start) * PLACES / span };
-        let mark = marks.entry(place).or_insert((capture.time(), has_changed));
-        if has_changed && !mark.1 {
-            *mark = (capture.time(), true);
+        if marks.get(&place).is_none_or(|(_, is_change)| has_changed && !is_change) {
+            marks.insert(place, (capture.clone(), has_changed));
         }
         if shown.contains(&total) {
             rows.push((
@@ -44,7 +51,7 @@ pub(crate) fn history(view: &View, url: &str, number: Option<u32>) -> Outcome {
                 html! {
                     @if total == 0 { span.tag { "first capture" } }
                     @else if has_changed { span.tag { "changed" } }
-                    @else { span.muted { @if is_known { "same as before" } @else { "unknown" } } }
+                    @else { span.muted { @if is_known { "same as before" } @else if is_content { "unknown" } @else { "no content of its own" } } }
                 },
             ));
         }
@@ -54,13 +61,13 @@ pub(crate) fn history(view: &View, url: &str, number: Option<u32>) -> Outcome {
         h1 { bdi { (last.url()) } }
         div.row {
             p.muted { (counted(total as u64, "capture")) ", " (counted(changes, "change")) }
-            a.button href=(view.replay_path(&last)) { "Open the latest" }
+            a.button href=(path_to(view, &choose(view, url, Timestamp::MAX)?.unwrap_or(last.clone()), "")?) { "Open the latest" }
         }
         section.card {
             div.row { h2 { "Timeline" } span.muted { span.key.changed {} "new content" span.key {} "unchanged" } }
-            div.timeline { @for (place, (time, has_changed)) in marks {
-                @let label = format!("{}{}", readable(time), if has_changed { ", new content" } else { "" });
-                a.changed[has_changed] href=(view.path_of(time, url)) title=(label) aria-label=(label) style={ "left:" (place as f64 * 100.0 / PLACES as f64) "%" } {}
+            div.timeline { @for (place, (capture, has_changed)) in marks {
+                @let label = format!("{}{}", readable(capture.time()), if has_changed { ", new content" } else { "" });
+                a.changed[has_changed] href=(path_to(view, &capture, "")?) title=(label) aria-label=(label) style={ "left:" (place as f64 * 100.0 / PLACES as f64) "%" } {}
             } }
             div.axis { span { (readable(first.time())) } span { (readable(last.time())) } }
         }

@@ -74,9 +74,9 @@ fn nearby(view: &View, url: &str, time: Timestamp) -> Result<Vec<Capture>> {
 }
 
 pub(crate) fn not_captured(view: &View, url: &str, time: Timestamp) -> Outcome {
-    let (found, only_redirects) = (nearby(view, url, time)?, view.source.first(&exactly(url))?.is_some());
-    let heading = if only_redirects {
-        "This URL was captured only as a redirect to itself"
+    let (found, has_captures) = (nearby(view, url, time)?, view.source.first(&exactly(url))?.is_some());
+    let heading = if has_captures {
+        "This URL was captured only as a redirect that leads back to it, or as “not modified”"
     } else {
         "This URL was not captured"
     };

@@ -70,13 +70,11 @@ fn periods(days: &BTreeMap<i32, u64>) -> (&'static str, BTreeMap<String, u64>) {
     let (unit, length, step) = match (last - first) as usize {
         span if span < MAX_COLUMNS => ("day", 10, 1),
         span if span < MAX_COLUMNS * 30 => ("month", 7, 28),
-        _ => ("year", 4, 365),
+        span if span < MAX_COLUMNS * 365 => ("year", 4, 365),
+        // One mistaken date must not squeeze the rest.
+        _ => ("year, leaving out years with none", 4, usize::MAX),
     };
-    // One mistaken date must not squeeze the rest, so then only the years with captures are shown.
-    let every = (first..=last)
-        .step_by(step)
-        .filter(|_| ((last - first) as usize) < MAX_COLUMNS * 365)
-        .map(|day| (day, 0));
+    let every = (first..=last).step_by(step).map(|day| (day, 0));
     let mut periods = BTreeMap::new();
     for (day, count) in every.chain(days.iter().map(|(day, count)| (*day, *count))) {
         *periods.entry(date(day)[..length].to_owned()).or_default() += count;

@@ -83,7 +83,11 @@ fn results(view: &View, request: &Request, query: &Query) -> Outcome<Markup> {
         PARAMETERS.iter().filter_map(|name| Some(format!("{name}={}&", form_encoded(request.get(name)?))));
     let (parameters, root): (String, _) = (given.collect(), &view.collection.root);
     Ok(html! {
-        @if rows.is_empty() {
+        @if rows.is_empty() && total > 0 {
+            (empty("This is past the last page", html! {
+                a href={ (root) "/search?" (parameters) } { "Go to the first of " (counted(total as u64, "capture")) } "."
+            }))
+        } @else if rows.is_empty() {
             (empty("No captures match", html! {
                 @match request.get("url").filter(|url| !url.contains('*') && request.get("match").is_none()) {
                     Some(url) => { "Try " a href={ (root) "/search?match=prefix&url=" (form_encoded(url)) } { "all that starts with this URL" } ", or fewer filters." }

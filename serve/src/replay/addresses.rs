@@ -11,7 +11,7 @@ use warcstore_query::Capture;
 use crate::collection::View;
 
 pub(super) struct Addresses {
-    view: View,
+    pub view: View,
     time: Timestamp,
     base: Option<Url>,
     has_declared_base: bool,
@@ -61,10 +61,13 @@ impl Addresses {
             Role::Media => "im_",
         };
         match self.resolve(url) {
-            _ if url.trim_start().starts_with('#') => url.to_owned(),
+            _ if url.trim_start().starts_with('#') || (role != Role::Link && url.trim().is_empty()) => {
+                url.to_owned()
+            }
             Some(whole) if whole.scheme() == "data" && role != Role::Link => url.to_owned(),
             Some(whole) if !["javascript", "about", "data"].contains(&whole.scheme()) => {
-                self.view.path_of(format_args!("{}{modifier}", self.time), whole.as_str())
+                let path_of = if role == Role::Link { View::path_of } else { View::embedded_path };
+                path_of(&self.view, format!("{}{modifier}", self.time), whole.as_str())
             }
             _ => "#".to_owned(),
         }

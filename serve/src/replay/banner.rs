@@ -1,51 +1,70 @@
-//! The bar at the top of a replayed page. Its styles are inline, so that the page's own leave it alone.
+//! The bar at the top of a replayed page, and the notice at its foot.
+//!
+//! Both lie outside the page's layout, and their styles are inline, so that the page's own leave them alone.
 
-use maud::{Markup, html};
-use warcstore_format::Timestamp;
+use maud::{Markup, PreEscaped, html};
+use warcstore_format::Result;
 use warcstore_query::Capture;
 
-use super::choice::{MAX_CANDIDATES, redirects_to_itself};
+use super::choice::{differ_in_case, path_to, route_to, steps_from};
 use crate::collection::View;
-use crate::memento::exactly;
 use crate::pages::{capture_path, readable};
-use crate::reply::Outcome;
 
-const BAR: &str = "all:initial;display:flex;flex-wrap:wrap;gap:4px 18px;align-items:baseline;position:relative;\
-    z-index:2147483647;box-sizing:border-box;margin:0 0 8px;padding:8px 14px;border-radius:6px;background:#16324a;\
-    color:#fff;font:14px/1.5 system-ui,sans-serif";
-const LINK: &str = "all:revert;color:#bfe1ff;font:inherit";
+/// Moves the page down, with what it places absolutely.
+const ROOM: &str = "html{--warcstore-bar:38px;margin-top:var(--warcstore-bar)!important;position:relative;\
+    min-height:calc(100% - var(--warcstore-bar));scroll-padding-top:var(--warcstore-bar)}\
+    @media(max-width:720px){html{--warcstore-bar:62px}}";
+const BAR: &str = "all:initial;display:flex;flex-wrap:wrap;gap:2px 18px;place-content:safe center start;\
+    position:fixed;left:0;right:0;\
+    z-index:2147483647;box-sizing:border-box;padding:8px 14px;overflow:auto;background:#16324a;\
+    color:#fff;font:14px/22px system-ui,sans-serif;direction:ltr";
+const LINK: &str = "all:revert;color:#bfe1ff;font:inherit;overflow-wrap:anywhere";
 const TEXT: &str = "all:revert;color:inherit;font:inherit;font-weight:600;margin-right:auto";
+const FRAME: &str = "all:initial;display:block;position:fixed;left:0;top:var(--warcstore-bar);width:100%;\
+    height:calc(100% - var(--warcstore-bar))";
 
-fn link(path: &str, text: &str, relation: Option<&str>) -> Markup {
-    html! { a href=(path) rel=[relation] style=(LINK) { (text) } }
+pub(super) struct Banner {
+    pub bar: String,
+    /// Takes the place of a frameset, which allows nothing beside it.
+    pub frame: String,
 }
 
-pub(super) fn of(view: &View, capture: &Capture) -> Outcome<String> {
-    let (url, second) = (capture.url(), capture.time().unix_seconds());
-    let [before, after] = [second - 1, second + 1].map(|second| Timestamp::from_unix(second, 0));
-    // A step must not lead to a capture that replay would pass over.
-    let step = |query: Option<warcstore_query::Query>| -> Outcome<Option<Capture>> {
-        let Some(query) = query else { return Ok(None) };
-        let mut captures = view.source.query(&query.limit(MAX_CANDIDATES))?;
-        Ok(captures.find(|found| !found.as_ref().is_ok_and(redirects_to_itself)).transpose()?)
-    };
-    let (previous, next) = (
-        step(before.map(|time| exactly(&url).to(time).reverse()))?,
-        step(after.map(|time| exactly(&url).from(time)))?,
-    );
+fn link(path: &str, text: &str, relation: Option<&str>) -> Markup {
+    html! { a href=(path) rel=[relation] target="_top" style=(LINK) { (text) } }
+}
+
+pub(super) fn of(view: &View, capture: &Capture, asked_url: &str) -> Result<Banner> {
+    let (url, [previous, next]) = (capture.url(), steps_from(view, capture)?);
     let bar = html! {
-        div id="warcstore-banner" role="navigation" aria-label="Web archive" style=(BAR) {
+        style { (PreEscaped(ROOM)) }
+        div id="warcstore-banner" role="navigation" aria-label="Web archive" style={ (BAR) ";top:0;height:var(--warcstore-bar)" } {
             (link(&format!("{}/", view.collection.root), &view.collection.name, None))
-            span style=(TEXT) { "Captured " (readable(capture.time())) " UTC" }
-            @if let Some(previous) = previous { (link(&view.replay_path(&previous), "← Previous", Some("prev"))) }
-            @if let Some(next) = next { (link(&view.replay_path(&next), "Next →", Some("next"))) }
+            span style=(TEXT) {
+                "Captured " (readable(capture.time())) " UTC"
+                @if differ_in_case(&url, asked_url) { " as " (url) }
+            }
+            @if let Some(previous) = previous { (link(&path_to(view, &previous, "")?, "← Previous", Some("prev"))) }
+            @if let Some(next) = next { (link(&path_to(view, &next, "")?, "Next →", Some("next"))) }
             (link(&view.path_of("*", &url), "History", None))
             (link(&capture_path(view, capture), "Details", None))
         }
     };
-    Ok(bar.into_string())
+    let framed = view.embedded_path(route_to(view, capture, "if_")?, &url);
+    let frame = html! { iframe src=(framed) title="The archived page" style=(FRAME) {} };
+    Ok(Banner { bar: bar.into_string(), frame: frame.into_string() })
 }
 
+fn notice(content: Markup) -> String {
+    html! { div role="status" style={ (BAR) ";bottom:0;max-height:40%" } { (content) } }.into_string()
+}
+
+/// The sandbox keeps a page from moving on by itself, so the reader is offered the link.
 pub(super) fn onward(path: &str, url: &str) -> String {
-    html! { div style=(BAR) { "This page sends its reader on to " (link(path, url, None)) } }.into_string()
+    notice(html! { "This page sends its reader on to " (link(path, url, None)) })
+}
+
+pub(super) fn emptiness(status: Option<u16>) -> String {
+    notice(
+        html! { "This capture is empty" @if let Some(status) = status { ", with the status " (status) } "." },
+    )
 }

@@ -1,25 +1,30 @@
 //! Which capture a replay URL means.
 
-use url::Url;
-use warcstore_format::surt::surt;
 use warcstore_format::{Result, Timestamp};
-use warcstore_query::{Capture, Captures};
+use warcstore_query::{Capture, Captures, Query};
 
+use super::redirects::{destination, loops, redirects_to_itself};
 use crate::collection::{View, escaped};
 use crate::memento::exactly;
 use crate::reply::Outcome;
-use crate::request::period_of;
+use crate::request::{decoded, period_of};
 
 const MODIFIERS: [&str; 10] = ["", "id_", "im_", "js_", "cs_", "oe_", "if_", "fr_", "fw_", "mp_"];
 
-/// How many captures are tried for one that does not redirect to itself.
-pub(super) const MAX_CANDIDATES: u64 = 100;
+/// How many captures are tried for one that can be shown.
+const MAX_CANDIDATES: usize = 100;
+
+/// Each link counts the captures before its own in their second, so only this many get a number.
+const MAX_NUMBERED: usize = 1000;
+
+/// Keys ignore letter case. Spellings that were captured this close together may well be different pages.
+const SAME_CRAWL_SECONDS: u64 = 24 * 60 * 60;
 
 /// What comes before the URL in a replay path: `2014`, `20140127171200id_` or `20140127171200-2`.
 pub(crate) struct Wanted {
     pub(super) time: Timestamp,
     /// Which of the captures of that very second, counted from 1.
-    number: Option<usize>,
+    pub(super) number: Option<usize>,
     pub(super) modifier: &'static str,
 }
 
@@ -54,7 +59,7 @@ impl Wanted {
             let is_named = |capture: &Capture| {
                 capture.url() == url && destination(capture).is_some_and(|target| target.as_str() != url)
             };
-            let mut second = of_second(view, url, self.time)?.take(MAX_CANDIDATES as usize);
+            let mut second = of_second(view, url, self.time)?.take(MAX_CANDIDATES);
             if let Some(named) = second.find(|found| found.as_ref().map_or(true, is_named)) {
                 return named.map(Some);
             }
@@ -67,44 +72,107 @@ fn of_second(view: &View, url: &str, time: Timestamp) -> Result<Captures> {
     view.source.query(&exactly(url).from(time).to(time))
 }
 
+fn is_same(one: &Capture, other: &Capture) -> bool {
+    one.is_in_file_of(other) && one.offset() == other.offset() && one.time() == other.time()
+}
+
 /// The path that replays this capture, and no other of its second.
 pub(crate) fn path_to(view: &View, capture: &Capture, modifier: &'static str) -> Result<String> {
+    Ok(view.path_of(route_to(view, capture, modifier)?, &capture.url()))
+}
+
+pub(super) fn route_to(view: &View, capture: &Capture, modifier: &'static str) -> Result<String> {
     let (url, time) = (capture.url(), capture.time());
-    let is_it = |other: &Capture| other.is_in_file_of(capture) && other.offset() == capture.offset();
-    let is_alone = of_second(view, &url, time)?.nth(1).is_none();
-    let mut number = String::new();
-    if !is_alone
-        && !(Wanted { time, number: None, modifier })
-            .find(view, &escaped(&url))?
-            .is_some_and(|found| is_it(&found))
-    {
-        let position = of_second(view, &url, time)?.position(|found| found.is_ok_and(|found| is_it(&found)));
-        number.extend(position.map(|position| format!("-{}", position + 1)));
-    }
-    Ok(view.path_of(format_args!("{time}{number}{modifier}"), &url))
-}
-
-pub(super) fn destination(capture: &Capture) -> Option<Url> {
-    Url::options().base_url(Url::parse(&capture.url()).ok().as_ref()).parse(capture.redirect()?).ok()
-}
-
-/// A redirect from http to https, or to `www.`, has its own key as its target, and would loop.
-pub(super) fn redirects_to_itself(capture: &Capture) -> bool {
-    destination(capture).is_some_and(|target| surt(target.as_str().as_bytes()) == capture.urlkey())
-}
-
-/// The nearest capture that can be shown. Of those in one second, that with the very URL is preferred.
-pub(crate) fn choose(view: &View, url: &str, time: Timestamp) -> Result<Option<Capture>> {
-    let mut chosen: Option<Capture> = None;
-    for capture in view.source.query(&exactly(url).closest(time).limit(MAX_CANDIDATES))? {
-        let capture = capture?;
-        if chosen.as_ref().is_some_and(|chosen| {
-            chosen.url() == url || chosen.time().unix_seconds() != capture.time().unix_seconds()
-        }) {
-            break;
+    let is_found = || {
+        let found = Wanted { time, number: None, modifier }.find(view, &escaped(&url));
+        found.map(|found| found.is_some_and(|found| is_same(&found, capture)))
+    };
+    if of_second(view, &url, time)?.nth(1).is_some() && !is_found()? {
+        for (number, twin) in (1..=MAX_NUMBERED).zip(of_second(view, &url, time)?) {
+            if is_same(&twin?, capture) {
+                return Ok(format!("{time}-{number}{modifier}"));
+            }
         }
-        let is_better = chosen.is_none() || capture.url() == url;
-        if is_better && !redirects_to_itself(&*capture.response()?) {
+    }
+    Ok(format!("{time}{modifier}"))
+}
+
+/// Whether a capture has anything to say of its URL's content. A 304 that is no revisit has not.
+pub(crate) fn is_showable(capture: &Capture) -> Result<bool> {
+    let response = capture.response()?;
+    Ok(!redirects_to_itself(&response) && (capture.defers_to_original() || capture.status() != Some(304)))
+}
+
+/// The captures that can be shown just before and just after one.
+pub(super) fn steps_from(view: &View, capture: &Capture) -> Result<[Option<Capture>; 2]> {
+    let (all, time) = (exactly(&capture.url()), capture.time());
+    let step = |query: Query| -> Result<Option<Capture>> {
+        let onward = view
+            .source
+            .query(&query)?
+            .skip_while(|found| found.as_ref().is_ok_and(|found| !is_same(found, capture)));
+        for found in onward.take(MAX_CANDIDATES) {
+            let found = found?;
+            if !is_same(&found, capture) && leads_on(view, &found)? {
+                return Ok(Some(found));
+            }
+        }
+        Ok(None)
+    };
+    Ok([step(all.clone().to(time).reverse())?, step(all.from(time))?])
+}
+
+/// Whether two URLs of one key have paths that differ in letter case.
+pub(super) fn differ_in_case(one: &str, other: &str) -> bool {
+    let path = |url: &str| {
+        let rest = url.split_once("://").map_or(url, |(_, rest)| rest);
+        decoded(rest.split_once('/').unwrap_or_default().1.trim_end_matches('/'))
+    };
+    let (one, other) = (path(one), path(other));
+    one != other && one.eq_ignore_ascii_case(&other)
+}
+
+/// Whether a capture can be shown, and does not send a browser round in circles.
+fn leads_on(view: &View, capture: &Capture) -> Result<bool> {
+    Ok(is_showable(capture)?
+        && !loops(&*capture.response()?, |url, time| nearest(view, url, time, &is_showable))?)
+}
+
+/// The capture that stands for a URL at a time.
+pub(crate) fn choose(view: &View, url: &str, time: Timestamp) -> Result<Option<Capture>> {
+    let leads_on = |capture: &Capture| leads_on(view, capture);
+    if let Some(capture) = nearest(view, url, time, &leads_on)? {
+        return Ok(Some(capture));
+    }
+    // A log-in page may only ever redirect back to a page that was captured again after it.
+    let Some(step) = nearest(view, url, time, &is_showable)? else { return Ok(None) };
+    let way_out =
+        destination(&*step.response()?).map(|next| nearest(view, next.as_str(), step.time(), &leads_on));
+    Ok(way_out.transpose()?.flatten().map(|_| step))
+}
+
+/// Of the captures of one second the very URL's is preferred, and of those of one crawl, one in its letter case.
+fn nearest(
+    view: &View,
+    url: &str,
+    time: Timestamp,
+    is_fit: &dyn Fn(&Capture) -> Result<bool>,
+) -> Result<Option<Capture>> {
+    let query = if time == Timestamp::MAX { exactly(url).reverse() } else { exactly(url).closest(time) };
+    let (mut chosen, spelling) = (None::<Capture>, escaped(url));
+    let is_very_url = |capture: &Capture| escaped(&capture.url()) == spelling;
+    for capture in view.source.query(&query.limit(MAX_CANDIDATES as u64))? {
+        let capture = capture?;
+        let apart = |other: &Capture| other.time().unix_seconds().abs_diff(capture.time().unix_seconds());
+        let is_better = match &chosen {
+            None => true,
+            Some(chosen) if differ_in_case(&chosen.url(), url) => {
+                apart(chosen) <= SAME_CRAWL_SECONDS && !differ_in_case(&capture.url(), url)
+            }
+            Some(chosen) if is_very_url(chosen) || apart(chosen) > 0 => break,
+            Some(_) => is_very_url(&capture),
+        };
+        if is_better && is_fit(&capture)? {
             chosen = Some(capture);
         }
     }

@@ -9,7 +9,7 @@ use lol_html::{HtmlRewriter, MemorySettings, Settings, element, end, text};
 use warcstore_format::markup::{Role, refresh_url};
 
 use super::addresses::Addresses;
-use super::banner;
+use super::banner::{self, Banner};
 
 /// The most that is held of one tag, style sheet or `noscript`.
 const MAX_HELD_BYTES: usize = 16 << 20;
@@ -19,38 +19,40 @@ const MAX_DEPTH: usize = 3;
 const BEFORE_CONTENT: [&str; 10] =
     ["html", "head", "title", "meta", "link", "base", "style", "script", "noscript", "template"];
 
-struct State {
+pub(super) struct Rewriting {
     addresses: RefCell<Addresses>,
-    /// What is still to be put at the top of the page.
-    banner: RefCell<Option<String>>,
+    /// What is still to be put at the top of the page, and at its foot.
+    banner: RefCell<Option<Banner>>,
+    onward: RefCell<Option<String>>,
 }
 
-pub(super) fn rewrite(
-    page: &mut dyn Read,
-    addresses: Addresses,
-    banner: Option<String>,
-    output: &mut dyn Write,
-) -> io::Result<()> {
-    let mut decoder = addresses.encoding.new_decoder_with_bom_removal();
-    let (state, written) =
-        (State { addresses: addresses.into(), banner: banner.into() }, RefCell::new(Vec::new()));
-    let mut rewriter =
-        HtmlRewriter::new(state.settings(0), |bytes: &[u8]| written.borrow_mut().extend_from_slice(bytes));
-    let mut buffer = vec![0; 16 << 10];
-    loop {
-        let count = page.read(&mut buffer)?;
-        let mut text = String::with_capacity(decoder.max_utf8_buffer_length(count).unwrap_or(0));
-        let _ = decoder.decode_to_string(&buffer[..count], &mut text, count == 0);
-        rewriter.write(text.as_bytes()).map_err(io::Error::other)?;
-        output.write_all(&written.take())?;
-        if count == 0 {
-            rewriter.end().map_err(io::Error::other)?;
-            return output.write_all(&written.take());
+impl Rewriting {
+    /// `refresh` is the response's header of that name.
+    pub fn new(addresses: Addresses, banner: Option<Banner>, refresh: Option<&str>) -> Rewriting {
+        let rewriting = Rewriting { addresses: addresses.into(), banner: banner.into(), onward: None.into() };
+        refresh.inspect(|instruction| rewriting.note_refresh(instruction));
+        rewriting
+    }
+
+    pub fn run(self, page: &mut dyn Read, output: &mut dyn Write) -> io::Result<()> {
+        let (mut decoder, written) =
+            (self.addresses.borrow().encoding.new_decoder_with_bom_removal(), RefCell::new(Vec::new()));
+        let mut rewriter =
+            HtmlRewriter::new(self.settings(0), |bytes: &[u8]| written.borrow_mut().extend_from_slice(bytes));
+        let mut buffer = vec![0; 16 << 10];
+        loop {
+            let count = page.read(&mut buffer)?;
+            let mut text = String::with_capacity(decoder.max_utf8_buffer_length(count).unwrap_or(0));
+            let _ = decoder.decode_to_string(&buffer[..count], &mut text, count == 0);
+            rewriter.write(text.as_bytes()).map_err(io::Error::other)?;
+            output.write_all(&written.take())?;
+            if count == 0 {
+                rewriter.end().map_err(io::Error::other)?;
+                return output.write_all(&written.take());
+            }
         }
     }
-}
 
-impl State {
     fn settings(&self, depth: usize) -> Settings<'_, 'static> {
         let (mut styles, mut fallback) = (String::new(), String::new());
         Settings::new()
@@ -65,10 +67,10 @@ impl State {
                 replace_whole(chunk, &mut fallback, |markup| self.nested(markup, depth))
             }))
             .append_document_content_handler(end!(move |end| {
-                self.banner
-                    .borrow_mut()
-                    .take_if(|_| depth == 0)
-                    .inspect(|banner| end.append(banner, ContentType::Html));
+                if depth == 0 {
+                    let rest = [self.banner.take().map(|banner| banner.bar), self.onward.take()];
+                    rest.iter().flatten().for_each(|markup| end.append(markup, ContentType::Html));
+                }
                 Ok(())
             }))
     }
@@ -88,33 +90,37 @@ impl State {
         };
         if name == "base" {
             value_of(element, "href").inspect(|url| self.addresses.borrow_mut().declare_base(url));
-            element.remove();
+            // Its target applies to every link.
+            match value_of(element, "target").filter(|target| is_other_window(target)) {
+                Some(_) => element.replace("<base target=\"_top\">", ContentType::Html),
+                None => element.remove(),
+            }
         } else if name == "meta"
-            && let Some(instruction) = value_of(element, "http-equiv")
+            && let Some(header) = value_of(element, "http-equiv")
         {
-            self.note_refresh(&instruction, &value_of(element, "content").unwrap_or_default());
+            if header.trim().eq_ignore_ascii_case("refresh") {
+                self.note_refresh(&value_of(element, "content").unwrap_or_default());
+            }
             element.remove();
         } else {
             self.rewrite_attributes(element, &name, depth)?;
         }
         match self.banner.borrow_mut().take_if(|_| depth == 0 && !BEFORE_CONTENT.contains(&&*name)) {
-            Some(banner) if name == "body" => element.prepend(&banner, ContentType::Html),
-            // Anything before a frameset would undo it.
-            Some(banner) if name != "frameset" => element.before(&banner, ContentType::Html),
-            _ => {}
+            Some(Banner { bar, .. }) if name == "body" => element.prepend(&bar, ContentType::Html),
+            Some(Banner { bar, frame }) if name == "frameset" => {
+                element.replace(&(bar + &frame), ContentType::Html)
+            }
+            Some(Banner { bar, .. }) => element.before(&bar, ContentType::Html),
+            None => {}
         }
         Ok(())
     }
 
-    /// The sandbox keeps a page from moving on by itself, so the banner offers the link.
-    fn note_refresh(&self, instruction: &str, content: &str) {
-        let url = refresh_url(content)
-            .filter(|_| instruction.trim().eq_ignore_ascii_case("refresh"))
-            .map(|url| &content[url]);
-        if let (Some(url), Some(banner)) =
-            (url, self.banner.borrow_mut().as_mut().filter(|banner| banner.len() < MAX_HELD_BYTES))
-        {
-            banner.push_str(&banner::onward(&self.addresses.borrow().rewritten(url, Role::Link), url));
+    /// As in a browser, the first instruction counts.
+    fn note_refresh(&self, instruction: &str) {
+        if let Some(url) = refresh_url(instruction).map(|url| &instruction[url]) {
+            let notice = || banner::onward(&self.addresses.borrow().rewritten(url, Role::Link), url);
+            self.onward.borrow_mut().get_or_insert_with(notice);
         }
     }
 
@@ -133,8 +139,7 @@ impl State {
             let value = decoded(raw);
             let rewritten = match &**attribute {
                 "integrity" | "crossorigin" | "ping" => None,
-                // The sandbox lets a frame send only the whole window elsewhere.
-                "target" if !value.eq_ignore_ascii_case("_self") => Some("_top".to_owned()),
+                "target" if is_other_window(&value) => Some("_top".to_owned()),
                 "style" if value.contains('(') => Some(self.addresses.borrow().in_css(&value)),
                 "srcdoc" => Some(self.nested(&value, depth)),
                 _ => match Role::of(name, attribute, value_of)
@@ -151,12 +156,22 @@ impl State {
                 None => element.remove_attribute(attribute),
             }
         }
+        // A browser sends credentials for the whole window only, and a pass for each link would open the whole archive.
+        let leaves_page = value_of("href").is_some_and(|url| !url.starts_with('#'));
+        if ["a", "area"].contains(&name) && leaves_page && self.addresses.borrow().view.needs_token() {
+            element.set_attribute("target", "_top")?;
+        }
         Ok(())
     }
 }
 
 fn decoded(raw: &str) -> Cow<'_, str> {
-    html_escape::decode_html_entities(raw)
+    htmlize::unescape_attribute(raw)
+}
+
+/// The sandbox lets a frame send only itself or the whole window elsewhere, so any other target becomes `_top`.
+fn is_other_window(target: &str) -> bool {
+    !target.is_empty() && !target.eq_ignore_ascii_case("_self")
 }
 
 /// Text comes in pieces, and is rewritten once it is all there.

@@ -1,0 +1,122 @@
+//! A replayed body and its type: a page or a style sheet rewritten, and all else as it is.
+
+use std::borrow::Cow;
+use std::io::{self, Cursor, Read};
+use std::sync::LazyLock;
+
+use maud::{DOCTYPE, PreEscaped, html};
+use regex::bytes::{Captures, Regex};
+use warcstore_format::text::header_text;
+use warcstore_query::{Capture, detect_mime, encoding_of};
+
+use super::addresses::Addresses;
+use super::banner::{self, Banner};
+use super::choice::route_to;
+use super::html::Rewriting;
+use crate::collection::View;
+use crate::reply::{Outcome, Reply};
+
+const HTML: &str = "text/html; charset=utf-8";
+const XHTML: &str = "application/xhtml+xml";
+const SVG: &str = "image/svg+xml";
+
+/// The charset is found from this much of a page.
+const SAMPLE_BYTES: u64 = 64 << 10;
+
+/// A larger style sheet is not rewritten. The policy still keeps it from the live web.
+const MAX_HELD_BYTES: u64 = 8 << 20;
+
+pub(super) fn reply(
+    view: &View,
+    capture: &Capture,
+    mut body: impl Read + 'static,
+    modifier: &str,
+    banner: Option<Banner>,
+) -> Outcome {
+    let (content_type, mut start) = (capture.content_type()?, Vec::new());
+    let is_css = modifier != "id_" && (modifier == "cs_" || capture.mime() == Some("text/css"));
+    let is_document = !["id_", "im_", "cs_"].contains(&modifier);
+    let is_held = is_css || capture.mime() == Some(XHTML);
+    (&mut body).take(if is_held { MAX_HELD_BYTES } else { SAMPLE_BYTES }).read_to_end(&mut start)?;
+    let mime = capture.mime().filter(|mime| is_telling(mime)).or_else(|| detect_mime(&start));
+    let is_html = matches!(mime, Some("text/html" | XHTML));
+    let encoding =
+        |start: &[u8]| encoding_of(start, is_html, content_type.as_deref(), capture.host().as_deref());
+    let refresh = || {
+        Outcome::Ok(
+            capture.http_headers()?.and_then(|all| Some(header_text(all.get("refresh")?).into_owned())),
+        )
+    };
+    match banner {
+        Some(banner) if start.is_empty() && refresh()?.is_none() => {
+            Ok(Reply::text(HTML, banner.bar + &banner::emptiness(capture.response()?.status())))
+        }
+        _ if (is_html && modifier != "id_") || (banner.is_some() && start.is_empty()) => {
+            let rewriting = Rewriting::new(
+                Addresses::new(view, capture, encoding(&start)),
+                banner,
+                refresh()?.as_deref(),
+            );
+            let start = if mime == Some(XHTML) { with_end_tags(&start).into_owned() } else { start };
+            let mut body = Cursor::new(start).chain(body);
+            Ok(Reply::new(HTML, move |output| Ok(rewriting.run(&mut body, output)?)))
+        }
+        // XML can hold links and frames, which are not rewritten. As an image or as text, it has none.
+        banner if mime == Some(SVG) && is_document => {
+            let image = view.embedded_path(route_to(view, capture, "im_")?, &capture.url());
+            let bar = PreEscaped(banner.map(|banner| banner.bar).unwrap_or_default());
+            let page = html! { (DOCTYPE) (bar) img src=(image) alt="The archived image"; };
+            Ok(Reply::text(HTML, page.into_string()))
+        }
+        _ if mime.is_some_and(|mime| mime.ends_with("xml") || mime.ends_with("xsl")) && is_document => {
+            Ok(unchanged(&format!("text/plain; charset={}", encoding(&start).name()), start, body))
+        }
+        _ if is_css && (start.len() as u64) < MAX_HELD_BYTES => {
+            let css =
+                Addresses::new(view, capture, encoding_rs::UTF_8).in_css(&encoding(&start).decode(&start).0);
+            Ok(Reply::text("text/css; charset=utf-8", css))
+        }
+        _ => Ok(unchanged(&safe_type(content_type.as_deref(), mime), start, body)),
+    }
+}
+
+fn unchanged(content_type: &str, start: Vec<u8>, rest: impl Read + 'static) -> Reply {
+    let mut body = Cursor::new(start).chain(rest);
+    Reply::new(content_type, move |output| Ok(io::copy(&mut body, output).map(drop)?))
+}
+
+/// A browser reads more into an odd type than we do, and could take `text/html(` for a page that is not rewritten.
+fn is_telling(mime: &str) -> bool {
+    let is_usual = |byte: u8| byte.is_ascii_alphanumeric() || b"/+-._".contains(&byte);
+    mime.contains('/') && !mime.contains("unknown") && mime.bytes().all(is_usual)
+}
+
+/// A browser takes the last of several types, and a multipart one could hold a page with no policy.
+fn safe_type(declared: Option<&[u8]>, mime: Option<&str>) -> String {
+    let is_of_type = |text: &str| {
+        text.split(';').next().zip(mime).is_some_and(|(own, mime)| own.trim().eq_ignore_ascii_case(mime))
+    };
+    let declared = declared.map(header_text).filter(|text| is_of_type(text));
+    let is_plain = |text: &&str| !text.contains(',') && !text.to_ascii_lowercase().starts_with("multipart/");
+    declared
+        .as_deref()
+        .filter(is_plain)
+        .or(mime.filter(is_plain))
+        .unwrap_or("application/octet-stream")
+        .to_owned()
+}
+
+/// XHTML is replayed as HTML, in which `<script/>` would take in the rest of the page.
+fn with_end_tags(xhtml: &[u8]) -> Cow<'_, [u8]> {
+    const VOID: [&str; 17] = [
+        "area", "base", "basefont", "br", "col", "embed", "frame", "hr", "img", "input", "isindex", "link",
+        "meta", "param", "source", "track", "wbr",
+    ];
+    static EMPTY_ELEMENT: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r#"(?-u)(<([\w:-]+)(?:\s(?:[^<>"']|"[^<"]*"|'[^<']*')*)?)/>"#).ok());
+    let closed = |tag: &Captures<'_>| match VOID.iter().any(|void| *void.as_bytes() == tag[2]) {
+        true => tag[0].to_vec(),
+        false => [&tag[1], b"></", &tag[2], b">"].concat(),
+    };
+    EMPTY_ELEMENT.as_ref().map_or(xhtml.into(), |pattern| pattern.replace_all(xhtml, closed))
+}
