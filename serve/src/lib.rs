@@ -16,6 +16,7 @@ mod reply;
 mod request;
 mod routes;
 mod server;
+mod shortcut;
 mod socket;
 mod worker;
 mod xml;

@@ -12,6 +12,7 @@ use warcstore_format::{Error, Result};
 
 use crate::access::Access;
 use crate::collection::Collection;
+use crate::shortcut::Shortcut;
 use crate::{connections, limits};
 
 const REFRESH_INTERVAL: Duration = Duration::from_secs(1);
@@ -23,6 +24,7 @@ pub(crate) struct App {
     pub collections: Vec<Arc<Collection>>,
     pub access: Access,
     pub workers: Arc<Semaphore>,
+    pub shortcut: Shortcut,
     pub query_time: Duration,
     pub log: Log,
 }
@@ -91,9 +93,22 @@ impl Server {
             collections.push(Arc::new(collection));
         }
         let workers = Arc::new(Semaphore::new(limits::WORKERS));
-        let app = Arc::new(App { collections, access, workers, query_time: self.query_time, log: self.log });
+        let app = Arc::new(App {
+            collections,
+            access,
+            workers,
+            shortcut: Shortcut::default(),
+            query_time: self.query_time,
+            log: self.log,
+        });
         let failed = |error| Error::io(format!("listening on {}", self.address), error);
-        let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build().map_err(failed)?;
+        // One core is left for the workers, and for a client on this machine, such as pywb.
+        let threads = std::thread::available_parallelism().map_or(1, |cores| (cores.get() - 1).max(1));
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(threads)
+            .enable_all()
+            .build()
+            .map_err(failed)?;
         let outcome = runtime.block_on(serve(app, self.address, on_listening));
         runtime.shutdown_timeout(Duration::from_secs(1));
         outcome.map_err(failed)

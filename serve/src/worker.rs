@@ -32,7 +32,7 @@ pub(crate) struct Patience {
 }
 
 impl Patience {
-    fn of(allowed: Duration) -> Arc<Patience> {
+    pub fn of(allowed: Duration) -> Arc<Patience> {
         Arc::new(Patience { started: Instant::now(), allowed, renewed: 0.into(), is_abandoned: false.into() })
     }
 
@@ -70,7 +70,7 @@ pub(crate) async fn answer(State(app): State<Arc<App>>, request: axum::extract::
     if let Err(refusal) = app.access.check(&request) {
         return refuse(refusal);
     }
-    if let Some(response) = answer_at_once(&app, &request) {
+    if let Some(response) = app.shortcut.answer(&app, &request) {
         return response.map(Body::from);
     }
     let Ok(Ok(turn)) = timeout(limits::QUEUE_TIME, Arc::clone(&app.workers).acquire_owned()).await else {
@@ -86,34 +86,6 @@ pub(crate) async fn answer(State(app): State<Arc<App>>, request: axum::extract::
         Ok((response, None)) => response.map(Body::from),
         Ok((response, Some(rest))) => response.map(|first| streamed(first, rest, interest)),
         Err(_) => refuse(Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, "the request failed")),
-    }
-}
-
-/// Most look-ups take less time than waking another thread does, so each is first tried here. One that
-/// turns out slow, long or wrong is begun again in the usual way.
-fn answer_at_once(app: &App, request: &Request) -> Option<Response<Bytes>> {
-    const TIME: Duration = Duration::from_millis(2);
-    if !routes::is_look_up(request) {
-        return None;
-    }
-    let Reply { head, body } = routes::route(app, request, &Patience::of(TIME.min(app.query_time))).ok()?;
-    let mut part = OnePart(Vec::with_capacity(4096));
-    body(&mut part).ok().map(|()| head.map(|()| part.0.into()))
-}
-
-struct OnePart(Vec<u8>);
-
-impl Write for OnePart {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.0.len() < limits::PART_BYTES {
-            self.0.write(bytes)
-        } else {
-            Err(io::ErrorKind::WriteZero.into())
-        }
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
     }
 }
 
