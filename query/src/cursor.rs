@@ -18,6 +18,7 @@ use crate::selection::Selection;
 
 /// Pages start small, for queries that want one row, and grow to spread the cost of a seek.
 const FIRST_PAGE_ROWS: usize = 16;
+const MOST_FIRST_PAGE_ROWS: usize = 128;
 const MOST_PAGE_ROWS: usize = 2048;
 
 /// All the pages of a merge together hold about this many rows.
@@ -158,6 +159,16 @@ impl Rows {
             most_page_rows,
         };
         Rows { context: Arc::clone(context), cursors: lanes.iter().map(cursor).collect(), selection: None }
+    }
+
+    /// Starts with a larger page, which saves a seek if this many rows or more will be wanted.
+    pub fn expecting(self, rows: u64) -> Rows {
+        let mut cursors = self.cursors.into_vec();
+        for cursor in &mut cursors {
+            let most = cursor.most_page_rows.min(MOST_FIRST_PAGE_ROWS);
+            cursor.page_rows = (rows as usize).saturating_add(1).clamp(FIRST_PAGE_ROWS, most);
+        }
+        Rows { cursors: cursors.into(), ..self }
     }
 
     /// Lets the catalog leave out rows that a selection rules out.

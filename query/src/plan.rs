@@ -84,7 +84,10 @@ impl Plan {
                 end: (&range.end).min(&bounds.end).clone(),
             };
         }
-        Rows::new(&self.context, &self.lanes, ranges, direction).for_selection(&self.query.selection)
+        let rows =
+            Rows::new(&self.context, &self.lanes, ranges, direction).for_selection(&self.query.selection);
+        // `latest` seeks past long histories, so rows that were read ahead would go to waste.
+        if self.query.is_latest { rows } else { rows.expecting(self.query.limit.unwrap_or(u64::MAX)) }
     }
 
     /// The quickest tests, which need no look-up. [`Plan::admit`] decides about what passes them.
