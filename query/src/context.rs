@@ -111,7 +111,6 @@ impl Context {
     pub fn new(catalog: Arc<dyn Catalog>, hooks: Hooks) -> Arc<Context> {
         Arc::new(Context {
             catalog,
-
             hooks,
             rows_examined: AtomicU64::new(0),
             unparsed_bodies: AtomicU64::new(0),

@@ -144,7 +144,7 @@ impl Query {
 
     #[doc(hidden)]
     pub fn field_named(&self, name: &str) -> Result<Field> {
-        let own = self.defined.iter().rev().find(|field| field.to_string() == name.trim());
+        let own = self.defined.iter().rev().find(|field| field.name() == name.trim());
         own.cloned().map_or_else(|| name.parse(), Ok)
     }
 

@@ -85,6 +85,11 @@ impl Capture {
         (self.row.part, &self.row.filename) == (other.row.part, &other.row.filename)
     }
 
+    /// Whether another capture is this very one, and not just one of the same URL and time.
+    pub fn is_same_as(&self, other: &Capture) -> bool {
+        self.is_in_file_of(other) && self.offset() == other.offset() && self.time() == other.time()
+    }
+
     /// Tells the source's listener of something that an output lacks for this capture.
     pub fn note_incomplete(&self, reason: &str) {
         self.context.hooks.warnings.incomplete(self.row.problem(reason));

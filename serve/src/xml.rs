@@ -122,8 +122,7 @@ fn write_results(
 }
 
 fn of_capture(view: &View, capture: Capture, closest: Option<&Capture>) -> Result<Members> {
-    let is_closest = closest
-        .is_some_and(|closest| closest.is_in_file_of(&capture) && closest.offset() == capture.offset());
+    let is_closest = closest.is_some_and(|closest| closest.is_same_as(&capture));
     let row = Row::new(view, capture, false)?;
     let members = CAPTURE_MEMBERS.iter().map(|&(name, column)| (name, row.text(column).into_owned()));
     Ok(members.chain(is_closest.then(|| ("closest", "true".to_owned()))).collect())

@@ -101,8 +101,8 @@ fn style_sheets_are_read_as_a_browser_reads_them() {
     let page = r#"<p style="a:url(x) /*"><style>@namespace url(http://www.w3.org/1999/xhtml);
         p { a: image-set("b\2e png" 1x); b: url("data:,\3c/style>"); c: url(#part) }</style>
         <object><param name=Movie value=m.swf><param name=quality value=high></object>"#;
-    let scratch = Scratch::with_store(&[("a.warc", Record::page(HOME, DATE, page).plain())]);
-    Served::start(&scratch, "store").get("/store/2020/example.org").shows(&[
+    let (scratch, served) = serving(&[Record::page(HOME, DATE, page)], "");
+    served.get("/store/2020/example.org").shows(&[
         "@namespace url(http://www.w3.org/1999/xhtml);",
         r#"image-set("/store/20200304050607im_/http://example.org/b.png" 1x); b: url("data:,\3c/style>"); c: url(#part)"#,
         r#"im_/http://example.org/m.swf"><param name=quality value=high>"#,

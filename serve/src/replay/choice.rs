@@ -72,10 +72,6 @@ fn of_second(view: &View, url: &str, time: Timestamp) -> Result<Captures> {
     view.source.query(&exactly(url).from(time).to(time))
 }
 
-fn is_same(one: &Capture, other: &Capture) -> bool {
-    one.is_in_file_of(other) && one.offset() == other.offset() && one.time() == other.time()
-}
-
 /// The path that replays this capture, and no other of its second.
 pub(crate) fn path_to(view: &View, capture: &Capture, modifier: &'static str) -> Result<String> {
     Ok(view.path_of(route_to(view, capture, modifier)?, &capture.url()))
@@ -85,11 +81,11 @@ pub(super) fn route_to(view: &View, capture: &Capture, modifier: &'static str) -
     let (url, time) = (capture.url(), capture.time());
     let is_found = || {
         let found = Wanted { time, number: None, modifier }.find(view, &escaped(&url));
-        found.map(|found| found.is_some_and(|found| is_same(&found, capture)))
+        found.map(|found| found.is_some_and(|found| found.is_same_as(capture)))
     };
     if of_second(view, &url, time)?.nth(1).is_some() && !is_found()? {
         for (number, twin) in (1..=MAX_NUMBERED).zip(of_second(view, &url, time)?) {
-            if is_same(&twin?, capture) {
+            if twin?.is_same_as(capture) {
                 return Ok(format!("{time}-{number}{modifier}"));
             }
         }
@@ -110,10 +106,10 @@ pub(super) fn steps_from(view: &View, capture: &Capture) -> Result<[Option<Captu
         let onward = view
             .source
             .query(&query)?
-            .skip_while(|found| found.as_ref().is_ok_and(|found| !is_same(found, capture)));
+            .skip_while(|found| found.as_ref().is_ok_and(|found| !found.is_same_as(capture)));
         for found in onward.take(MAX_CANDIDATES) {
             let found = found?;
-            if !is_same(&found, capture) && leads_on(view, &found)? {
+            if !found.is_same_as(capture) && leads_on(view, &found)? {
                 return Ok(Some(found));
             }
         }

@@ -10,7 +10,7 @@ use warcstore_format::text::header_text;
 use warcstore_query::{Capture, detect_mime, encoding_of};
 
 use super::addresses::Addresses;
-use super::banner::{self, Banner};
+use super::banner;
 use super::choice::route_to;
 use super::html::Rewriting;
 use crate::collection::View;
@@ -26,12 +26,13 @@ const SAMPLE_BYTES: u64 = 64 << 10;
 /// A larger style sheet is not rewritten. The policy still keeps it from the live web.
 const MAX_HELD_BYTES: u64 = 8 << 20;
 
+/// `banner_url` is the URL that was asked for, if a page is to have a banner.
 pub(super) fn reply(
     view: &View,
     capture: &Capture,
     mut body: impl Read + 'static,
     modifier: &str,
-    banner: Option<Banner>,
+    banner_url: Option<&str>,
 ) -> Outcome {
     let (content_type, mut start) = (capture.content_type()?, Vec::new());
     let is_css = modifier != "id_" && (modifier == "cs_" || capture.mime() == Some("text/css"));
@@ -47,14 +48,15 @@ pub(super) fn reply(
             capture.http_headers()?.and_then(|all| Some(header_text(all.get("refresh")?).into_owned())),
         )
     };
-    match banner {
-        Some(banner) if start.is_empty() && refresh()?.is_none() => {
-            Ok(Reply::text(HTML, banner.bar + &banner::emptiness(capture.response()?.status())))
+    let banner_for = |url: &str| banner::of(view, capture, url);
+    match banner_url {
+        Some(url) if start.is_empty() && refresh()?.is_none() => {
+            Ok(Reply::text(HTML, banner_for(url)?.bar + &banner::emptiness(capture.response()?.status())))
         }
-        _ if (is_html && modifier != "id_") || (banner.is_some() && start.is_empty()) => {
+        _ if (is_html && modifier != "id_") || (banner_url.is_some() && start.is_empty()) => {
             let rewriting = Rewriting::new(
                 Addresses::new(view, capture, encoding(&start)),
-                banner,
+                banner_url.map(banner_for).transpose()?,
                 refresh()?.as_deref(),
             );
             let start = if mime == Some(XHTML) { with_end_tags(&start).into_owned() } else { start };
@@ -62,8 +64,9 @@ pub(super) fn reply(
             Ok(Reply::new(HTML, move |output| Ok(rewriting.run(&mut body, output)?)))
         }
         // XML can hold links and frames, which are not rewritten. As an image or as text, it has none.
-        banner if mime == Some(SVG) && is_document => {
+        _ if mime == Some(SVG) && is_document => {
             let image = view.embedded_path(route_to(view, capture, "im_")?, &capture.url());
+            let banner = banner_url.map(banner_for).transpose()?;
             let bar = PreEscaped(banner.map(|banner| banner.bar).unwrap_or_default());
             let page = html! { (DOCTYPE) (bar) img src=(image) alt="The archived image"; };
             Ok(Reply::text(HTML, page.into_string()))

@@ -44,14 +44,14 @@ pub(crate) fn answer(view: View, request: &Request, wanted: &Wanted, url: &str) 
     let Some(body) = capture.body_reader()? else { return Ok(pages::no_body(&view, &capture)) };
     let is_framed = matches!(request.header("sec-fetch-dest"), Some("iframe" | "frame"));
     let (is_page, target) = (wanted.modifier.is_empty(), redirects::destination(&response));
-    let banner = (is_page && !is_framed && target.is_none()).then(|| banner::of(&view, &capture, url));
+    let banner_url = (is_page && !is_framed && target.is_none()).then_some(url);
     let status = response.status().filter(|status| match status {
         // These allow no body, or would make a browser act on our behalf.
         ..200 | 304 | 407 | 600.. => false,
-        204 | 205 => banner.is_none(),
+        204 | 205 => banner_url.is_none(),
         _ => true,
     });
-    let mut reply = content::reply(&view, &capture, body, wanted.modifier, banner.transpose()?)?
+    let mut reply = content::reply(&view, &capture, body, wanted.modifier, banner_url)?
         .status(status.and_then(|status| StatusCode::from_u16(status).ok()).unwrap_or(StatusCode::OK));
     if let Some(target) = target {
         let path_of = if request.pass().is_some() { View::embedded_path } else { View::path_of };
