@@ -2,6 +2,7 @@
 //!
 //! This crate is an internal part of `warcstore`, which is the one to depend on.
 
+mod contained;
 mod error;
 mod ordered;
 mod paths;
@@ -11,6 +12,7 @@ mod sort;
 mod staged;
 mod temporary;
 
+pub use contained::contained;
 pub use error::{Error, Result, choice_named, output_failed};
 pub use ordered::{OrderedJobs, Workers};
 pub use paths::{check_local, is_remote, is_store};

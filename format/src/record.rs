@@ -93,6 +93,11 @@ impl Record {
         &self.start[..self.head.length + self.http.as_ref().map_or(0, |http| http.length)]
     }
 
+    /// All the bytes that the record was read from, with whatever follows its block.
+    pub fn into_source(self) -> Data {
+        self.data
+    }
+
     /// The record's head and block, without the line ends after them.
     pub fn into_bytes(self) -> Data {
         self.data_from(0)

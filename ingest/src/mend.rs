@@ -60,9 +60,9 @@ impl Mending {
     }
 
     /// Fills the new store, and says how many files were read again. Each keeps its number and its name.
-    pub fn run(self, mut run: Run<'_, ()>) -> Result<u64> {
+    pub fn run(mut self, mut run: Run<'_, ()>) -> Result<u64> {
         run.walk.visitor.progress.bytes_total = self.salvage.files().map(|file| file.stored.length).sum();
-        for file in self.salvage.files() {
+        for file in self.salvage.files().collect::<Vec<_>>() {
             let loader = &mut run.walk.visitor;
             match self.corrupt.get(&file.id) {
                 None => {

@@ -1,7 +1,6 @@
 //! Ingest and relocation, and what a distributed ingest needs to know of its inputs.
 
 use std::io;
-use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -50,9 +49,7 @@ pub fn ingest(
         .threads(options.threads)
         .strict(options.strict)
         .on_problem(move |problem| listener.hear(&Warning::Damage(problem.clone())))
-        .on_progress(
-            move |_| if asked.is_interrupted() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) },
-        );
+        .on_progress(move |_| asked.flow());
     let report = watch.wait(py, move || ingest.run(store))?;
     watch.finish(py)?;
     let to_json = |problem: &Problem| json!([problem.file(), problem.offset(), problem.reason()]);

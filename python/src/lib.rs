@@ -4,6 +4,7 @@ mod capture;
 mod convert;
 mod ingest;
 mod names;
+mod pack;
 mod query;
 mod source;
 mod stream;
@@ -19,6 +20,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<query::Query>()?;
     module.add_class::<source::Source>()?;
     module.add_function(wrap_pyfunction!(ingest::ingest, module)?)?;
+    module.add_function(wrap_pyfunction!(pack::pack, module)?)?;
     module.add_function(wrap_pyfunction!(ingest::relocate, module)?)?;
     module.add_function(wrap_pyfunction!(ingest::find_indexes, module)?)?;
     module.add_function(wrap_pyfunction!(ingest::find_inputs, module)?)

@@ -1,5 +1,6 @@
 //! Running Rust work without the GIL, while Python still gets Ctrl-C and warnings.
 
+use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -43,7 +44,12 @@ impl Watch {
         (source.interrupt_when(move || asked.is_interrupted()), watch)
     }
 
-    pub fn is_interrupted(&self) -> bool {
+    /// The answer to a report of progress.
+    pub fn flow(&self) -> ControlFlow<()> {
+        if self.is_interrupted() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    }
+
+    fn is_interrupted(&self) -> bool {
         self.is_interrupted.load(Ordering::Relaxed)
     }
 

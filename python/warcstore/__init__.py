@@ -7,6 +7,7 @@
 
 from ._ingest import IngestReport, Problem, ingest, relocate
 from ._native import Capture, __version__
+from ._pack import PackReport, pack
 from ._result import Result
 from ._source import Source, open
 from .errors import (
@@ -31,11 +32,13 @@ __all__ = [
     "InvalidArgument",
     "Locked",
     "NotFound",
+    "PackReport",
     "Problem",
     "Result",
     "Source",
     "__version__",
     "ingest",
     "open",
+    "pack",
     "relocate",
 ]

@@ -107,6 +107,7 @@ Examples:
 Examples:
   warcstore files my-store --format jsonl
   warcstore files my-store --fields filename,ingested,checksums
+  warcstore files my-store --fields filename,bytes,disk_bytes
   warcstore files my-store --removals")]
     Files(crate::files::FilesArguments),
 
@@ -151,6 +152,15 @@ Example:
         /// A store, or a folder of stores
         store: PathBuf,
     },
+
+    /// Make a store smaller than its input, and still able to give back every byte
+    #[command(after_help = "\
+Each distinct body is kept once, and text is compressed together. Only what is new is packed, and an interrupted run goes on where it stopped. Readers can go on meanwhile.
+
+Examples:
+  warcstore pack my-store --dry-run
+  warcstore pack my-store")]
+    Pack(crate::pack::PackArguments),
 
     /// Make a consistent copy of a store, even during an ingest
     #[command(after_help = "\

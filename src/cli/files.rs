@@ -21,7 +21,7 @@ pub struct FilesArguments {
 
     /// The columns, with commas between them: filename, bytes, captures, other_records, problems, state,
     /// origin, first_problems, ingested, ingests, checksums, md5, sha1, sha256, sha512, copy_of, copies, store,
-    /// location
+    /// location, disk_bytes
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     fields: Vec<String>,
 
@@ -57,6 +57,7 @@ const FILE_COLUMNS: &[Column<StoredFile>] = &[
     ("copies", |_, file| Ok(file.copies.clone().into())),
     ("store", |_, file| Ok(file.store.to_string_lossy().into())),
     LOCATION,
+    ("disk_bytes", |store, file| Ok(store.disk_bytes(file)?.into())),
 ];
 
 const REMOVAL_COLUMNS: &[Column<LoggedRemoval>] = &[

@@ -7,6 +7,7 @@ mod export;
 mod files;
 mod index;
 mod ingest;
+mod pack;
 mod query;
 mod remove;
 mod selection;
@@ -86,6 +87,7 @@ fn run(command: Command, console: &Console) -> Result<Outcome> {
         Command::Relocate(arguments) => upkeep::relocate(&arguments, console),
         Command::Remove(arguments) => remove::remove(&arguments, console),
         Command::Compact { store } => upkeep::compact(&store, console),
+        Command::Pack(arguments) => pack::pack(&arguments, console),
         Command::Backup(arguments) => upkeep::backup(&arguments, console),
         Command::Manpages { folder } => std::fs::create_dir_all(&folder)
             .and_then(|()| clap_mangen::generate_to(Arguments::command(), &folder))

@@ -5,11 +5,12 @@ use std::io::{self, IsTerminal, Write};
 use clap::Args;
 use indicatif::DecimalBytes;
 use serde_json::json;
-use warcstore::{Dimension, Format, Group, Result, RowWriter, Stats, Tally, Value};
+use warcstore::{Dimension, DiskUse, Format, Group, Result, RowWriter, Stats, Store, Tally, Value};
 use warcstore_common::output_failed;
 
 use crate::Outcome;
 use crate::console::{self, Console, counted};
+use crate::pack::beside_input;
 use crate::selection::{Selection, SourceArguments};
 
 const COUNTS: [&str; 6] = ["captures", "urls", "new_urls", "bytes", "duplicates", "duplication_rate"];
@@ -32,23 +33,37 @@ pub struct StatsArguments {
     /// How to write the counts
     #[arg(long, default_value = "table", value_parser = ["table", "csv", "json", "jsonl"])]
     format: String,
+
+    /// Also give the whole store's size on disk, and the size of its input
+    #[arg(long)]
+    disk: bool,
 }
 
 pub fn stats(arguments: &StatsArguments, console: &Console) -> Result<Outcome> {
     let mut by: Vec<Dimension> = arguments.by.iter().map(|name| name.parse()).collect::<Result<_>>()?;
     by.extend((by.is_empty() && arguments.format == "table").then_some(Dimension::Year));
     let query = arguments.selection.to_query()?;
+    let disk = arguments.disk.then(|| Store::open(&arguments.source.source)?.disk_use()).transpose()?;
     let mut stats = Stats::of(&arguments.source.open(console)?, &query, &by)?;
     let captures = stats.total().captures;
     let names: Vec<String> =
         by.iter().map(|dimension| dimension.name()).chain(COUNTS).map(str::to_owned).collect();
     match &*arguments.format {
         "table" => write_table(stats, &by, names)?,
-        "json" => write_json(stats, &by, &names)?,
+        "json" => write_json(stats, &by, &names, disk)?,
         format => {
             let mut rows = RowWriter::with_columns(console::output(), format.parse()?, names);
             stats.try_for_each(|group| rows.write_values(&values(&group?, &by)))?;
             rows.finish()?;
+        }
+    }
+    if let Some(DiskUse { disk_bytes, input_bytes, .. }) = disk {
+        let line = format!("The store takes {}.", beside_input(disk_bytes, input_bytes));
+        match &*arguments.format {
+            "table" => console.print(line),
+            "json" => {}
+            // It is no row, so it must not be among them.
+            _ => console.say(line),
         }
     }
     if let Some(limit) = arguments.selection.limit().filter(|&limit| limit == captures) {
@@ -73,10 +88,12 @@ fn values(group: &Group, by: &[Dimension]) -> Vec<Value> {
     key.chain(counts(group.tally)).collect()
 }
 
-fn write_json(stats: Stats, by: &[Dimension], names: &[String]) -> Result<()> {
+fn write_json(stats: Stats, by: &[Dimension], names: &[String], disk: Option<DiskUse>) -> Result<()> {
     let total: Value = COUNTS.into_iter().zip(counts(stats.total())).collect();
     let (mut output, years) = (console::output(), json!(stats.urls_by_first_year()));
-    write!(output, r#"{{"total":{total},"urls_by_first_year":{years},"groups":["#).map_err(output_failed)?;
+    let sizes = |disk: DiskUse| json!({"input_bytes": disk.input_bytes, "disk_bytes": disk.disk_bytes});
+    let disk = disk.map_or(String::new(), |disk| format!(r#""disk":{},"#, sizes(disk)));
+    write!(output, r#"{{"total":{total},{disk}"urls_by_first_year":{years},"groups":["#).map_err(output_failed)?;
     for (index, group) in stats.enumerate() {
         let group: Value = names.iter().cloned().zip(values(&group?, by)).collect();
         write!(output, "{}\n{group}", if index > 0 { "," } else { "" }).map_err(output_failed)?;

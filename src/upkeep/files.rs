@@ -1,5 +1,6 @@
 //! Listing a store's input files and its removals, and finding an input by its name.
 
+use std::collections::hash_map::Entry;
 use std::path::PathBuf;
 
 use warcstore_input::Address;
@@ -174,6 +175,18 @@ impl Store {
             shard_id,
             id: file.id,
         })
+    }
+
+    /// A file's share of its store's size on disk. A body is split evenly among the records that have it, and the
+    /// indexes among all records. The first call reads the whole store.
+    pub fn disk_bytes(&self, file: &StoredFile) -> Result<u64> {
+        let Some(shard) = self.shards().get(file.shard_id).filter(|_| file.copy_of.is_none()) else { return Ok(0) };
+        let mut known = self.disk_shares.lock();
+        let shares = match known.entry(file.shard_id) {
+            Entry::Occupied(shares) => shares.into_mut(),
+            Entry::Vacant(place) => place.insert(shard.disk_shares()?),
+        };
+        Ok(shares.get(&file.id).copied().unwrap_or(0))
     }
 
     /// The failed checksums and the damage that were found in a file when it was ingested.

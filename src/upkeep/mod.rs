@@ -1,18 +1,24 @@
 //! Looking after a store, or a folder of them: listing, restoring, checking, copying and pruning.
 
 mod files;
+mod pack;
+mod piece_jobs;
 mod relocate;
 mod remove;
 mod restore;
 mod verify;
 
+use std::collections::HashMap;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use warcstore_query::{StoreSource, store_paths};
-use warcstore_store::{BlockCache, Store as Shard};
+use warcstore_store::{BlockCache, FileId, Store as Shard};
 
 pub use files::{Checksum, LoggedRemoval, StoredFile};
+pub use pack::{DiskUse, Pack, PackReport};
 pub use relocate::Relocation;
 pub use remove::Removal;
 pub use restore::RestoredFile;
@@ -27,6 +33,8 @@ pub struct Store {
     source: Source,
     /// The stores that are too corrupt to open, and what is wrong with each.
     unopened: Vec<(PathBuf, String)>,
+    /// Each file's size on disk, for the shards of which that has been asked.
+    disk_shares: Arc<Mutex<HashMap<usize, HashMap<FileId, u64>>>>,
 }
 
 /// The store at a path, or else the stores in that folder. Any other path is returned as it is, and then fails to open.
@@ -37,8 +45,11 @@ fn stores_at(path: &Path) -> Vec<PathBuf> {
 impl Store {
     /// Opens a store that exists, or a folder of stores. Another process may be writing to it.
     pub fn open(path: impl AsRef<Path>) -> Result<Store> {
-        let path = path.as_ref().to_owned();
-        Ok(Store { source: Source::open_shards(&stores_at(&path))?, path, unopened: Vec::new() })
+        Ok(Store::of(path.as_ref(), Source::open_shards(&stores_at(path.as_ref()))?))
+    }
+
+    fn of(path: &Path, source: Source) -> Store {
+        Store { path: path.to_owned(), source, unopened: Vec::new(), disk_shares: Arc::default() }
     }
 
     /// Like [`Store::open`], but leaves out the stores that are too corrupt to open. [`Store::verify`] reports them,
@@ -52,7 +63,7 @@ impl Store {
                 Err(error) => return Err(error),
             }
         }
-        Ok(Store { path: path.as_ref().to_owned(), source: Source::of_stores(shards), unopened })
+        Ok(Store { unopened, ..Store::of(path.as_ref(), Source::of_stores(shards)) })
     }
 
     /// The store as a source for queries.

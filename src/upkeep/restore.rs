@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 
 use flate2::write::GzEncoder;
 use warcstore_common::{StagedFile, check_local};
-use warcstore_format::Framing;
+use warcstore_format::{Data, Framing};
 use warcstore_input::finished_name;
-use warcstore_store::{PieceKind, PrefixHasher};
+use warcstore_store::{Flag, Layout, Location, PieceKind, PrefixHasher};
 
 use super::files::StoredInput;
+use super::piece_jobs::for_pieces;
 use super::{Shard, Store};
 use crate::{Error, Problem, Result};
 
@@ -181,10 +182,10 @@ fn write_pieces(
     let end = held.copy.length;
     // The offset and framing of the last removed piece. If it was shared, its remaining records are written one by one.
     let mut missing = None;
-    for piece in shard.pieces(held.file.id, 0) {
-        let (location, layout) = piece?;
+    for piece in pieces_ahead(shard, held) {
+        let (location, layout, ahead) = piece?;
         let (offset, is_removed) = (location.place.offset, layout.kind == PieceKind::Removed);
-        let bytes = || shard.raw(location, &layout).map(|data| data.into_stream());
+        let bytes = || ahead.unwrap_or_else(|| shard.raw(location, &layout)).map(Data::into_stream);
         let outer = missing
             .filter(|(at, _)| *at == offset)
             .or((offset == end && !held.is_copy()).then_some((end, by_name)));
@@ -203,6 +204,21 @@ fn write_pieces(
         }
     }
     Ok(())
+}
+
+/// A file's pieces, with the bytes of those that may be packed. Rebuilding them is slow, so it runs on all threads.
+fn pieces_ahead(
+    shard: &Shard,
+    held: &StoredInput,
+) -> impl Iterator<Item = Result<(Location, Layout, Option<Result<Data>>)>> {
+    let (store, may_be_packed) = (shard.clone(), shard.has(Flag::HasBlocks) && held.file.outside.is_none());
+    let jobs = for_pieces(shard, held.file.id, move |location, layout| {
+        let is_record = matches!(layout.kind, PieceKind::Capture(..) | PieceKind::Record(_));
+        let is_wanted = may_be_packed && is_record && location.place.inner.is_none();
+        let raw = is_wanted.then(|| store.raw(location, &layout));
+        Ok((location, layout, raw))
+    });
+    jobs.flat_map(|job| job.unwrap_or_else(|error| vec![Err(error)]))
 }
 
 /// Writes the sound records that are left of an input, as one gzip member each.

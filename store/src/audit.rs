@@ -2,8 +2,11 @@
 
 use warcstore_format::Result;
 
+use crate::database::Database;
+use crate::rows::codec;
 use crate::rows::keys::{self, KeyRange, Location};
-use crate::{Family, Flag, Layout, Store, StoredCapture};
+use crate::rows::recipes::Part;
+use crate::{Direction, Family, Flag, Layout, Store, StoredCapture};
 
 impl Store {
     /// Checks that a piece has every index row that it should, and returns their number in each family. Comparing
@@ -49,6 +52,25 @@ impl Store {
     fn check_lookup_key(&self, key: &[u8]) -> Result<()> {
         self.get(Family::Lookup, key, |_| Some(()))?
             .ok_or_else(|| self.error("its lookup index lacks this record"))
+    }
+
+    /// Reads the rows by which packed bodies are found, which checks their checksums. Blocks are checked
+    /// by reading the records.
+    pub fn check_body_hashes(&self) -> Result<()> {
+        if !self.has(Flag::HasBlocks) {
+            return Ok(());
+        }
+        let mut range = KeyRange::with_prefix(keys::BODY_TAG);
+        let parse = |key: &[u8], value: &[u8]| codec::decode(value).map(|_: Part| key.to_vec());
+        loop {
+            let page = |database: &Database| {
+                database.scan(Family::Records, &range, Direction::Forward, 4096, |_, _| true, parse)
+            };
+            match self.with_bytes_database(page)?.pop() {
+                Some(last) => range.start_after(&last),
+                None => return Ok(()),
+            }
+        }
     }
 
     /// Reads a whole index family, which checks its checksums, and counts its rows.

@@ -4,6 +4,7 @@
 //! 0  the input's own bytes       if they were compressed already, or do not compress
 //! 1  those bytes as zstd
 //! 2  length:4  XXH3:8            if the bytes stay in their file
+//! 3  a recipe                    if the piece is packed, in which case this is its only chunk
 //! ```
 
 use std::cell::RefCell;
@@ -13,6 +14,8 @@ use xxhash_rust::xxh3::xxh3_64;
 use zstd::bulk::Compressor;
 
 use crate::StoredPiece;
+use crate::rows::codec;
+use crate::rows::recipes::Recipe;
 
 /// How many bytes of the input one chunk holds. Changing it changes the disk format.
 pub(crate) const CHUNK_BYTES: u64 = 8 << 20;
@@ -20,6 +23,7 @@ pub(crate) const CHUNK_BYTES: u64 = 8 << 20;
 pub(crate) const AS_IT_WAS: u8 = 0;
 const ZSTD: u8 = 1;
 const OUTSIDE: u8 = 2;
+const PACKED: u8 = 3;
 
 impl StoredPiece {
     pub(crate) fn chunk_count(self) -> u32 {
@@ -86,6 +90,8 @@ impl Fixity {
 pub(crate) enum Chunk {
     Here(Vec<u8>),
     Outside(Fixity),
+    /// It stands for the whole piece.
+    Packed(Recipe),
 }
 
 impl Chunk {
@@ -102,14 +108,31 @@ impl Chunk {
                 let (length, hash) = (u32::from_be_bytes(*length), u64::from_be_bytes(hash.try_into().ok()?));
                 Chunk::Outside(Fixity { length, hash })
             }
-            _ => return None,
+            _ => Chunk::Packed(Chunk::recipe(value)?),
         })
     }
 
-    pub fn length(&self) -> u64 {
+    pub fn is_packed(value: &[u8]) -> bool {
+        value.first() == Some(&PACKED)
+    }
+
+    /// The recipe in a value, if it holds one.
+    pub fn recipe(value: &[u8]) -> Option<Recipe> {
+        codec::decode(value.strip_prefix(&[PACKED])?)
+    }
+
+    pub fn value_of(recipe: &Recipe) -> Vec<u8> {
+        let mut value = vec![PACKED];
+        codec::encode(recipe, &mut value);
+        value
+    }
+
+    /// Whether it has at least this many bytes.
+    pub fn covers(&self, length: u64) -> bool {
         match self {
-            Chunk::Here(bytes) => bytes.len() as u64,
-            Chunk::Outside(fixity) => fixity.length.into(),
+            Chunk::Here(bytes) => bytes.len() as u64 >= length,
+            Chunk::Outside(fixity) => u64::from(fixity.length) >= length,
+            Chunk::Packed(_) => true,
         }
     }
 }

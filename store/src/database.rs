@@ -95,6 +95,16 @@ impl Database {
         value.map_err(|error| self.error(error))?.ok_or_else(|| self.error(format!("RocksDB lacks {name}")))
     }
 
+    /// The size of a family's tables and blob files.
+    pub fn size_of(&self, family: Family) -> Result<u64> {
+        let sizes = ["rocksdb.live-sst-files-size", "rocksdb.live-blob-file-size"];
+        sizes.into_iter().map(|name| self.property(family, name)).sum()
+    }
+
+    pub fn last_key(&self, family: Family, range: &KeyRange) -> Result<Option<Vec<u8>>> {
+        Ok(self.scan(family, range, Direction::Backward, 1, |_, _| true, |key, _| Some(key.to_vec()))?.pop())
+    }
+
     pub fn get(&self, family: Family, key: &[u8]) -> Result<Option<DBPinnableSlice<'_>>> {
         self.db.get_pinned_cf(self.family(family)?, key).map_err(|error| self.error(error))
     }

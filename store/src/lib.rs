@@ -20,9 +20,12 @@ mod lock;
 mod lookup;
 mod options;
 mod outside;
+mod pack;
+mod packed;
 mod pieces;
 mod reader;
 mod removals;
+mod rewrite;
 mod rows;
 mod salvage;
 mod withheld;
@@ -36,6 +39,7 @@ pub use listed_ranges::ListedBytes;
 pub use lock::Lock;
 pub use options::BlockCache;
 pub use outside::ReadingThrough;
+pub use pack::{PackCounts, PackWork, estimate_pack, pack};
 pub use reader::Store;
 pub use rows::{
     CaptureRow, Checksum, Clue, CopyRecord, Counts, Direction, Family, FileId, FileRecord, Flag, Gap,

@@ -1,11 +1,16 @@
 //! RocksDB's settings, in one place for writers and readers.
 
+use std::sync::Arc;
+
+use quick_cache::Weighter;
 use rocksdb::{
     BlockBasedIndexType, BlockBasedOptions, Cache, ColumnFamilyDescriptor, DBCompressionType, LogLevel,
     MemtableFactory, Options,
 };
 
 use crate::Family;
+use crate::rows::blocks::Block;
+use crate::rows::recipes::BlockId;
 
 /// What a database is opened for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -16,6 +21,8 @@ pub(crate) enum Purpose {
     ReadAll,
     Write,
     Compact,
+    /// Writing large values, and reading them back at once.
+    Pack,
     /// Written and read by one process, and thrown away.
     Scratch,
 }
@@ -35,14 +42,31 @@ impl Purpose {
 }
 
 const BLOCK_CACHE_BYTES: usize = 64 << 20;
+const PACKED_CACHE_BYTES: u64 = 64 << 20;
 
-/// The memory for blocks of tables. Stores that are read as one share it, so that it does not grow with their number.
+/// The memory for blocks, both of tables and of packed records. Stores that are read as one share it, so that it does
+/// not grow with their number.
 #[derive(Clone)]
-pub struct BlockCache(Cache);
+pub struct BlockCache {
+    tables: Cache,
+    /// By the serial number of an open store.
+    pub(crate) packed: Arc<quick_cache::sync::Cache<(u64, BlockId), Arc<Block>, BySize>>,
+}
 
 impl Default for BlockCache {
     fn default() -> BlockCache {
-        BlockCache(Cache::new_lru_cache(BLOCK_CACHE_BYTES))
+        // So few items are expected that the cache stays in one shard, where the largest block fits.
+        let packed = quick_cache::sync::Cache::with_weighter(48, PACKED_CACHE_BYTES, BySize);
+        BlockCache { tables: Cache::new_lru_cache(BLOCK_CACHE_BYTES), packed: Arc::new(packed) }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct BySize;
+
+impl<K> Weighter<K, Arc<Block>> for BySize {
+    fn weight(&self, _: &K, block: &Arc<Block>) -> u64 {
+        block.size() as u64 + 1024
     }
 }
 
@@ -112,11 +136,11 @@ fn of_family(family: Family, purpose: Purpose, cache: &BlockCache) -> Result<Opt
     }
     // Layout and Records are written in key order, and so are moved down the levels without being rewritten.
     let is_scattered = ![Family::Files, Family::Layout, Family::Records].contains(&family);
-    if is_scattered && purpose == Purpose::Write {
+    if (is_scattered && purpose == Purpose::Write) || (family.holds_bytes() && purpose == Purpose::Pack) {
         options = options.get_options_from_string(TIERED)?;
     }
     let mut table = BlockBasedOptions::default();
-    table.set_block_cache(&cache.0);
+    table.set_block_cache(&cache.tables);
     // A partitioned index is read as needed, which keeps opening quick and memory flat in a large store.
     table.set_index_type(BlockBasedIndexType::TwoLevelIndexSearch);
     table.set_cache_index_and_filter_blocks(true);
@@ -148,6 +172,7 @@ fn of_family(family: Family, purpose: Purpose, cache: &BlockCache) -> Result<Opt
         options.set_enable_blob_gc(purpose == Purpose::Compact);
         options.set_blob_gc_age_cutoff(1.0);
     }
-    options.set_disable_auto_compactions(purpose == Purpose::Compact);
+    let is_left_alone = purpose == Purpose::Pack && is_scattered && !family.holds_bytes();
+    options.set_disable_auto_compactions(purpose == Purpose::Compact || is_left_alone);
     Ok(options)
 }

@@ -6,25 +6,30 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rocksdb::DBPinnableSlice;
-use warcstore_format::{Bytes, Codec, Data, Dictionary, Error, Framing, Place, ReadAt, Result};
+use warcstore_format::{Bytes, Codec, Data, Dictionary, Error, Framing, Place, ReadAt, Result, Stream};
 
 use crate::chunks::{AS_IT_WAS, CHUNK_BYTES, Chunk, Fixity};
 use crate::database::Database;
 use crate::options::Purpose;
 use crate::rows::keys::{self, Location};
+use crate::rows::recipes::Recipe;
 use crate::{Direction, Family, FileId, Layout, PieceKind, Store, StoredCapture, StoredPiece, folder};
 
 /// A piece, with all that is needed to find its chunks.
 #[derive(Clone)]
 pub(crate) struct PieceAddress {
     first_key: Vec<u8>,
-    location: Location,
-    piece: StoredPiece,
+    pub location: Location,
+    pub piece: StoredPiece,
 }
 
 impl PieceAddress {
     pub fn of(location: Location, layout: &Layout) -> PieceAddress {
         PieceAddress { first_key: layout.first_key(location), location, piece: layout.piece }
+    }
+
+    pub fn of_capture(capture: &StoredCapture) -> PieceAddress {
+        PieceAddress { first_key: capture.key(), location: capture.location, piece: capture.piece }
     }
 
     pub fn key(&self, number: u32) -> Vec<u8> {
@@ -51,8 +56,7 @@ impl Store {
 
     /// A capture's record without the compression of its file.
     pub fn capture_record(&self, capture: &StoredCapture) -> Result<Data> {
-        let StoredCapture { location, piece, .. } = *capture;
-        self.record_at(PieceAddress { first_key: capture.key(), location, piece })
+        self.record_at(PieceAddress::of_capture(capture))
     }
 
     /// Part of an input file as it was. Reading fails where bytes were removed or are not stored yet.
@@ -78,54 +82,69 @@ impl Store {
         FileBytes { size, reader: Mutex::new(reader) }
     }
 
-    fn record_at(&self, address: PieceAddress) -> Result<Data> {
+    pub(crate) fn record_at(&self, address: PieceAddress) -> Result<Data> {
         let framing = address.piece.framing;
         let dictionary =
             if framing == Framing::Zstd { self.dictionary(address.location.file)? } else { None };
         let codec = Codec { framing, dictionary };
-        let mut raw = None;
+        let mut first = None;
         if framing != Framing::Plain && address.piece.span <= CHUNK_BYTES {
             // Inflating straight from RocksDB's buffer saves a copy.
             let read = |value: &[u8]| match value.strip_prefix(&[AS_IT_WAS]) {
                 Some(member) => codec.decode_small(member).map(Chunk::Here),
-                None => Chunk::parse(value).filter(|chunk| matches!(chunk, Chunk::Outside(_))),
+                None => Chunk::parse(value).filter(|chunk| !matches!(chunk, Chunk::Here(_))),
             };
             match self.with_value(address.piece.family, &address.first_key, |value| read(&value?))? {
                 Some(Chunk::Here(record)) => return Ok(Data::Whole(record.into())),
-                Some(outside) => raw = Some(Data::Whole(self.bytes_of(&address, 0, outside)?)),
-                None => {}
+                other => first = other,
             }
         }
-        let raw = raw.map_or_else(|| self.raw_at(address), Ok)?;
-        codec.decode(raw).map_err(|error| error.downcast().unwrap_or_else(|error| self.error(error)))
-    }
-
-    fn raw_at(&self, address: PieceAddress) -> Result<Data> {
-        if address.piece.span <= CHUNK_BYTES {
-            return Ok(Data::Whole(self.chunk(&address, 0)?));
+        match first.map_or_else(|| self.stored_chunk(&address, 0), Ok)? {
+            Chunk::Packed(recipe) => self.unpacked(address.location, recipe),
+            first => codec.decode(self.raw_from(address, first)?).map_err(|error| self.reading_failed(error)),
         }
-        Ok(Data::Streamed(Box::new(ChunkReader::new(self, address, 0))))
     }
 
-    fn chunk(&self, address: &PieceAddress, number: u32) -> Result<Bytes> {
-        self.bytes_of(address, number, self.stored_chunk(address, number)?)
+    pub(crate) fn raw_at(&self, address: PieceAddress) -> Result<Data> {
+        if address.piece.span > CHUNK_BYTES {
+            return Ok(Data::Streamed(Box::new(ChunkReader::new(self, address, 0))));
+        }
+        let first = self.stored_chunk(&address, 0)?;
+        self.raw_from(address, first)
+    }
+
+    /// Like `raw_at`, for a caller that has read the first chunk.
+    pub(crate) fn raw_from(&self, address: PieceAddress, first: Chunk) -> Result<Data> {
+        if address.piece.span <= CHUNK_BYTES {
+            return Ok(Data::Whole(self.bytes_of(&address, 0, first)?));
+        }
+        Ok(Data::Streamed(Box::new(ChunkReader { first: Some(first), ..ChunkReader::new(self, address, 0) })))
     }
 
     /// What the store itself has of a chunk.
     pub(crate) fn stored_chunk(&self, address: &PieceAddress, number: u32) -> Result<Chunk> {
-        let chunk =
-            self.with_value(address.piece.family, &address.key(number), |value| Chunk::parse(&value?))?;
+        let family = address.piece.family;
+        let mut chunk = self.with_value(family, &address.key(number), |value| Chunk::parse(&value?))?;
+        if chunk.is_none() && number > 0 {
+            let recipe = self.with_value(family, &address.first_key, |value| Chunk::recipe(&value?))?;
+            chunk = recipe.map(Chunk::Packed);
+        }
         let range = address.range(number);
         // The stored chunk may be too long: when a file grows, the cut-off piece at its end is replaced by a longer
         // one that starts with the same bytes.
-        match chunk.filter(|chunk| chunk.length() >= range.end - range.start) {
-            Some(chunk) => Ok(chunk),
-            None => {
-                self.note_corruption();
-                let name = self.file_name(address.location.file)?;
-                Err(self.error(format!("it lacks the bytes of {name} at {}", address.location.place)))
-            }
-        }
+        chunk.filter(|chunk| chunk.covers(range.end - range.start)).ok_or_else(|| self.lacks(address.location))
+    }
+
+    /// The error for a piece that cannot be read, though the index has it.
+    pub(crate) fn lacks(&self, location: Location) -> Error {
+        self.note_corruption();
+        let lacks = |name| self.error(format!("it lacks the bytes of {name} at {}", location.place));
+        self.file_name(location.file).map_or_else(|error| error, lacks)
+    }
+
+    /// The error behind a failure to read one of the store's streams.
+    pub(crate) fn reading_failed(&self, error: io::Error) -> Error {
+        error.downcast().unwrap_or_else(|error| self.error(error))
     }
 
     pub(crate) fn bytes_of(&self, address: &PieceAddress, number: u32, chunk: Chunk) -> Result<Bytes> {
@@ -136,14 +155,27 @@ impl Store {
                 let bytes = checked_chunk(&**file, range.start, fixity)?;
                 bytes.ok_or_else(|| io::Error::other("the file has changed since it was ingested"))
             })?,
+            Chunk::Packed(recipe) => {
+                let mut rest = self.rebuilt_from(address, recipe, u64::from(number) * CHUNK_BYTES)?;
+                let mut bytes = vec![0; (range.end - range.start) as usize];
+                rest.read_exact(&mut bytes).map_err(|error| self.reading_failed(error))?;
+                bytes
+            }
         };
         bytes.truncate((range.end - range.start) as usize);
         Ok(bytes.into())
     }
 
+    /// A packed piece's bytes from some position on. A gzip member can be rebuilt only from its start.
+    fn rebuilt_from(&self, address: &PieceAddress, recipe: Recipe, position: u64) -> Result<Stream> {
+        let mut rebuilt = self.rebuilt(address.location, recipe)?;
+        let skipped = io::copy(&mut (&mut rebuilt).take(position), &mut io::sink());
+        skipped.map(|_| rebuilt).map_err(|error| self.reading_failed(error))
+    }
+
     /// Whether a file has a piece's bytes at the piece's offset, as far as the file goes.
     pub fn is_piece_of(&self, location: Location, layout: &Layout, file: &dyn ReadAt) -> io::Result<bool> {
-        let address = PieceAddress::of(location, layout);
+        let (address, mut rebuilt) = (PieceAddress::of(location, layout), None);
         for number in
             (0..layout.piece.chunk_count()).take_while(|&number| address.range(number).start < file.size())
         {
@@ -152,6 +184,13 @@ impl Store {
             file.read_exact_at(&mut theirs, range.start)?;
             let is_same = match self.stored_chunk(&address, number)? {
                 Chunk::Outside(fixity) if range.end <= file.size() => fixity == Fixity::of(&theirs),
+                Chunk::Packed(recipe) => {
+                    let start = || self.rebuilt_from(&address, recipe, u64::from(number) * CHUNK_BYTES);
+                    let (mut rest, mut ours) = (rebuilt.take().map_or_else(start, Ok)?, vec![0; theirs.len()]);
+                    rest.read_exact(&mut ours)?;
+                    rebuilt = Some(rest);
+                    ours == theirs
+                }
                 chunk => match self.bytes_of(&address, number, chunk) {
                     // The file ends within this chunk, and the longer one is gone. All before the chunk was the same.
                     Err(Error::Damaged(_)) => true,
@@ -171,18 +210,22 @@ impl Store {
         key: &[u8],
         read: impl Fn(Option<DBPinnableSlice<'_>>) -> T,
     ) -> Result<T> {
+        self.with_bytes_database(|database| database.get(family, key).map(&read))
+    }
+
+    pub(crate) fn with_bytes_database<T>(&self, read: impl Fn(&Database) -> Result<T>) -> Result<T> {
         let mut database = self.bytes_database(None)?;
         // The byte families open their files on demand, so a compaction may have deleted one since the database was
         // opened. A newly opened database finds the same key in its new file.
         for _ in 0..8 {
-            if let Ok(value) = database.get(family, key) {
-                return Ok(read(value));
+            if let Ok(value) = read(&database) {
+                return Ok(value);
             } else if !self.has_changed() {
                 break;
             }
             database = self.bytes_database(Some(&database))?;
         }
-        database.get(family, key).map(read).inspect_err(|_| self.note_corruption())
+        read(&database).inspect_err(|_| self.note_corruption())
     }
 
     pub(crate) fn bytes_database(&self, stale: Option<&Arc<Database>>) -> Result<Arc<Database>> {
@@ -244,23 +287,36 @@ struct ChunkReader {
     store: Store,
     address: PieceAddress,
     position: u64,
-    unread: Bytes,
+    /// The chunk at `position`, if it has been read already.
+    first: Option<Chunk>,
+    /// What is left of the present chunk, or of the whole piece if that is packed.
+    unread: Stream,
 }
 
 impl ChunkReader {
     fn new(store: &Store, address: PieceAddress, position: u64) -> ChunkReader {
-        ChunkReader { store: store.clone(), address, position, unread: Bytes::default() }
+        ChunkReader { store: store.clone(), address, position, first: None, unread: Box::new(io::empty()) }
+    }
+
+    fn next_chunk(&mut self) -> Result<Stream> {
+        let (store, address, number) = (&self.store, &self.address, (self.position / CHUNK_BYTES) as u32);
+        match self.first.take().map_or_else(|| store.stored_chunk(address, number), Ok)? {
+            Chunk::Packed(recipe) => store.rebuilt_from(address, recipe, self.position),
+            chunk => {
+                let rest = store.bytes_of(address, number, chunk)?.slice((self.position % CHUNK_BYTES) as usize..);
+                Ok(Data::Whole(rest).into_stream())
+            }
+        }
     }
 }
 
 impl Read for ChunkReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.unread.is_empty() && self.position < self.address.piece.span {
-            let chunk = self.store.chunk(&self.address, (self.position / CHUNK_BYTES) as u32)?;
-            self.unread = chunk.slice((self.position % CHUNK_BYTES) as usize..);
+        let mut count = self.unread.read(buffer)?;
+        if count == 0 && !buffer.is_empty() && self.position < self.address.piece.span {
+            self.unread = self.next_chunk()?;
+            count = self.unread.read(buffer)?;
         }
-        let count = (&self.unread[..]).read(buffer)?;
-        self.unread = self.unread.slice(count..);
         self.position += count as u64;
         Ok(count)
     }

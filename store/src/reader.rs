@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use once_cell::sync::OnceCell;
 use parking_lot::RwLock;
@@ -38,6 +39,8 @@ pub struct Store(pub(crate) Arc<OpenStore>);
 
 pub(crate) struct OpenStore {
     pub path: PathBuf,
+    /// Tells this store's entries in a shared cache from those of others.
+    pub serial: u64,
     manifest: Option<(String, u64)>,
     /// The index families. Absent if the store's first writer has not created the database yet.
     pub index: Option<Arc<Database>>,
@@ -344,8 +347,10 @@ impl OpenStore {
             let parse_id = |key: &[u8], _: &[u8]| key.last_chunk().copied().map(FileId::from_be_bytes);
             index.scan(Family::Files, &range, Direction::Forward, usize::MAX, |_, _| true, parse_id)
         };
+        static SERIALS: AtomicU64 = AtomicU64::new(0);
         Ok(OpenStore {
             path: path.to_owned(),
+            serial: SERIALS.fetch_add(1, Ordering::Relaxed),
             manifest: None,
             flags: index.as_ref().map(flags).transpose()?.unwrap_or_default(),
             cache: cache.clone(),

@@ -9,9 +9,12 @@ use std::{fs, io};
 
 use warcstore_format::{Error, Result};
 
+use crate::chunks::Chunk;
 use crate::database::Database;
 use crate::ledger::{self, KeyValue};
 use crate::options::{BlockCache, Purpose};
+use crate::packed::references::References;
+use crate::packed::sweep::copy_used;
 use crate::pieces::PieceAddress;
 use crate::rows::{codec, keys};
 use crate::{
@@ -26,6 +29,8 @@ pub struct Salvage {
     rows: Vec<KeyValue>,
     /// Absent if the database does not open at all.
     remains: Option<Store>,
+    /// What the records that have been copied need of the old blocks.
+    references: References,
 }
 
 fn draft_of(store: &Path) -> PathBuf {
@@ -63,7 +68,7 @@ impl Salvage {
         let rows = lists.or_else(|error| ledger::read(path).map_err(|_| cannot_be_mended(path, error)))?;
         let remains = Database::open_from(path, Purpose::ReadAll, 0, &BlockCache::default()).ok().flatten();
         let remains = remains.and_then(|database| Store::of_database(Arc::new(database), None).ok());
-        Ok(Some(Salvage { lock: Arc::clone(lock), rows, remains }))
+        Ok(Some(Salvage { lock: Arc::clone(lock), rows, remains, references: References::new(path) }))
     }
 
     /// The files that the store should hold, apart from the listed ones.
@@ -87,8 +92,12 @@ impl Salvage {
             for piece in store.pieces(file.id, 0) {
                 let (location, layout) = piece?;
                 let address = PieceAddress::of(location, &layout);
-                chunk_numbers(&layout)
-                    .try_for_each(|number| store.stored_chunk(&address, number).map(drop))?;
+                for number in chunk_numbers(&layout) {
+                    if let Chunk::Packed(recipe) = store.stored_chunk(&address, number)? {
+                        io::copy(&mut store.unpacked(location, recipe)?.into_stream(), &mut io::sink())?;
+                        break;
+                    }
+                }
                 let is_capture = matches!(layout.kind, PieceKind::Capture(..));
                 if is_capture && store.capture(location, &layout)?.is_none() {
                     return Ok(false);
@@ -141,7 +150,9 @@ impl Salvage {
         leases::wait_for_older_readers(self.lock.path())?;
         let lock = Arc::new(Lock::create_or_take(&draft_of(self.lock.path()))?);
         let mut writer = Writer::open(&lock)?;
-        let is_kept = |key: &[u8]| !key.starts_with(keys::FILE_TAG) && !key.starts_with(keys::HIDDEN_TAG);
+        // A file that is read again is not packed any more, so the next pack looks at all of them.
+        let dropped = [keys::FILE_TAG, keys::HIDDEN_TAG, keys::PACKED_TAG];
+        let is_kept = |key: &[u8]| !dropped.iter().any(|tag| key.starts_with(tag));
         for (key, value) in self.rows.iter().filter(|(key, _)| is_kept(key)) {
             writer.put_row(Family::Files, key, value)?;
         }
@@ -151,7 +162,7 @@ impl Salvage {
     }
 
     /// Copies a file that the old store [holds](Salvage::holds) into the new one.
-    pub fn copy(&self, file: &FileRecord, writer: &mut Writer) -> Result<()> {
+    pub fn copy(&mut self, file: &FileRecord, writer: &mut Writer) -> Result<()> {
         let store =
             self.remains.as_ref().ok_or_else(|| Error::storage(self.lock.path(), "it does not open"))?;
         let mut file = FileRecord { counts: Counts::default(), ..file.clone() };
@@ -161,27 +172,28 @@ impl Salvage {
             for key in chunk_numbers(&layout).map(|number| address.key(number)) {
                 let value =
                     store.with_value(layout.piece.family, &key, |value| value.map(|value| value.to_vec()))?;
-                writer.put_row(
-                    layout.piece.family,
-                    &key,
-                    &value.ok_or_else(|| store.error("it lacks a chunk"))?,
-                )?;
-                if writer.is_batch_full() {
-                    writer.commit()?;
+                let value = value.ok_or_else(|| store.error("it lacks a chunk"))?;
+                writer.put_row(layout.piece.family, &key, &value)?;
+                writer.commit_if_full()?;
+                if let Some(recipe) = Chunk::recipe(&value) {
+                    self.references.add_record(file.id, &recipe)?;
+                    break;
                 }
             }
             let entry = store.capture(location, &layout)?.map(|capture| capture.entry);
             writer.put_index_rows(&mut file, location, &layout, &layout.first_key(location), entry)?;
-            if writer.is_batch_full() {
-                writer.commit()?;
-            }
+            writer.commit_if_full()?;
         }
         writer.save(&file)?;
         writer.commit()
     }
 
     /// Puts the new store in place of the old one.
-    pub fn finish(self, writer: Writer) -> Result<()> {
+    pub fn finish(self, mut writer: Writer) -> Result<()> {
+        if let Some(remains) = &self.remains {
+            copy_used(self.references, remains, &mut writer)?;
+        }
+        writer.commit()?;
         writer.finish()?;
         drop(self.remains);
         let path = self.lock.path();

@@ -103,7 +103,7 @@ impl Removal {
         let locks: Vec<Lock> = stores_at(path).iter().map(|path| Lock::take(path)).collect::<Result<_>>()?;
         let source = Source::of_stores(locks.iter().map(Lock::read).collect::<Result<_>>()?);
         Ok(Removal {
-            store: Store { path: path.to_owned(), source, unopened: Vec::new() },
+            store: Store::of(path, source),
             plans: locks.into_iter().map(ShardRemoval::new).collect(),
             query,
             barred: Vec::new(),

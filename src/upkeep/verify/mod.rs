@@ -9,16 +9,13 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::{fmt, io};
 
-use warcstore_common::{OrderedJobs, Workers};
 use warcstore_ingest::fixity::Manifests;
 use warcstore_store::{Counts, Family, FileRecord, PrefixHasher};
 
 use self::piece::{Checked, check_piece, finding_of};
+use super::piece_jobs::for_pieces;
 use super::{Shard, Store};
 use crate::{Error, Problem, Progress, Result};
-
-/// A job takes about this many bytes of pieces.
-const JOB_BYTES: u64 = 2 << 20;
 
 /// Something that a check of a store found.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -170,6 +167,9 @@ impl Check<'_> {
             };
             self.report_corrupt(&store.label(shard_id, &format!("the {} index", family.name())), reason);
         }
+        if let Err(error) = shard.check_body_hashes() {
+            self.report_corrupt(&store.label(shard_id, "the index of packed bodies"), error);
+        }
         if self.totals.corrupt > corrupt_before {
             shard.note_corruption();
         }
@@ -178,24 +178,13 @@ impl Check<'_> {
 
     fn file(&mut self, shard_id: usize, name: &str, file: &FileRecord) -> Result<()> {
         let (mut hasher, mut counts, mut covered) = (PrefixHasher::default(), Counts::default(), 0);
-        let mut jobs = OrderedJobs::new(Workers::default());
-        let mut pieces = self.store.shards()[shard_id].pieces(file.id, 0).peekable();
         let corrupt_before = self.totals.corrupt;
         self.totals.files += 1;
         let _through = self.store.shards()[shard_id].reading_through(file);
-        loop {
-            while !jobs.is_full() && pieces.peek().is_some() {
-                let (mut batch, mut bytes) = (Vec::new(), 0);
-                while let Some(piece) = pieces.next_if(|_| bytes < JOB_BYTES).transpose()? {
-                    bytes += piece.1.piece.span.max(1024);
-                    batch.push(piece);
-                }
-                let (source, name) = (self.store.source(), name.to_owned());
-                let check = move |(location, layout)| check_piece(&source, shard_id, &name, location, layout);
-                jobs.push(move || batch.into_iter().map(check).collect::<Vec<_>>());
-            }
-            let Some(batch) = jobs.pop() else { break };
-            for Checked { location, layout, raw, rows, findings } in batch {
+        let (source, label) = (self.store.source(), name.to_owned());
+        let check = move |location, layout| check_piece(&source, shard_id, &label, location, layout);
+        for batch in for_pieces(&self.store.shards()[shard_id], file.id, check) {
+            for Checked { location, layout, raw, rows, findings } in batch? {
                 findings.into_iter().for_each(|finding| self.report(finding));
                 rows.into_iter().for_each(|(family, count)| self.expected_rows[family as usize] += count);
                 counts.of(&layout).into_iter().for_each(|count| *count += 1);

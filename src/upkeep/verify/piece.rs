@@ -3,6 +3,7 @@
 use std::{fmt, io};
 
 use warcstore_format::digest::{Digest, Hasher};
+use warcstore_format::text::url_text;
 use warcstore_format::{CaptureType, Data, Entry, Record, Stream, body};
 use warcstore_query::StoreSource;
 use warcstore_store::{Family, Flag, Layout, Location, PieceKind, Store, StoredCapture};
@@ -31,8 +32,10 @@ pub(super) fn check_piece(
     let mut checked =
         Checked { location, layout: layout.clone(), raw: None, rows: Vec::new(), findings: Vec::new() };
     checked.findings.extend(layout.damage().map(|damage| Finding::DamagedInput(problem(&damage.reason))));
+    let mut subject = None;
     let mut check = || -> Result<()> {
         let capture = store.capture(location, &layout)?;
+        subject = capture.as_ref().map(|capture| (capture.entry.facts.url.clone(), capture.entry.time));
         checked.rows = store.check_rows(location, &layout, capture.as_ref())?;
         if layout.kind == PieceKind::Removed {
             return Ok(());
@@ -52,7 +55,14 @@ pub(super) fn check_piece(
         Ok(())
     };
     if let Err(error) = check() {
-        checked.findings.push(finding_of(store, name, location, error));
+        checked.raw = None;
+        checked.findings.push(match (finding_of(store, name, location, error), subject) {
+            (Finding::Corrupt(fault), Some((url, time))) => {
+                let (url, cause) = (url_text(&url), fault.reason());
+                Finding::Corrupt(problem(&format!("the capture of {url} at {time}: {cause}")))
+            }
+            (finding, _) => finding,
+        });
     }
     checked
 }

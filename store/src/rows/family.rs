@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 /// A column family. Values name these by position, so the order is disk format.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Family {
     /// The input files and the removals. This is RocksDB's default family.
     Files,

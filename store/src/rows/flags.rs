@@ -13,4 +13,6 @@ pub enum Flag {
     HasListedRows = 3,
     /// Some of those rows have been lost to corruption. Their files say whether they are still missing.
     HasLostRows = 4,
+    /// Records have been packed.
+    HasBlocks = 5,
 }

@@ -13,6 +13,7 @@
 //!            'g'  location, with the file's lineage         (a gap)
 //!            'b'  fingerprint:16                            (a barred record)
 //!            'x'  flag:1                                    (a flag)
+//!            'p'  file:4                                    (how far a file has been packed)
 //! captures   row key
 //! days       day:4  row key
 //! lookup     'd'  hash of digest:16  hash of urlkey:8  time  location
@@ -25,6 +26,8 @@
 //! layout     location
 //! bytes      row key, or location in `records`              (a piece's first chunk)
 //!            0xff  location  chunk:4                        (each further chunk)
+//!            0xfe  number:8                                 (a block of packed heads or bodies)
+//!            0xfd  SHA-256:32, in `records`                 (where a packed body is)
 //! ```
 //! A `urlkey` is a SURT key. It is visible ASCII, so 0x00 ends it and 0xff sorts after it. It is never shortened: a
 //! hash in place of a long key's tail would break key order and prefix queries.
@@ -204,6 +207,12 @@ pub(crate) fn hidden(id: FileId) -> Vec<u8> {
     [HIDDEN_TAG, &id.to_be_bytes()].concat()
 }
 
+pub(crate) const PACKED_TAG: &[u8] = b"p";
+
+pub(crate) fn packed(id: FileId) -> Vec<u8> {
+    [PACKED_TAG, &id.to_be_bytes()].concat()
+}
+
 pub(crate) fn removal(number: u64) -> Vec<u8> {
     [REMOVAL_TAG, &number.to_be_bytes()].concat()
 }
@@ -275,6 +284,25 @@ pub(crate) fn parse_chunk(key: &[u8]) -> Option<(Location, u32)> {
         Some((location, number)) => Some((Location::ending(location)?, u32::from_be_bytes(*number))),
         None => Some((Location::ending(key)?, 0)),
     }
+}
+
+pub(crate) const BLOCK_TAG: &[u8] = b"\xfe";
+pub(crate) const BODY_TAG: &[u8] = b"\xfd";
+
+pub(crate) fn block(number: u64) -> Vec<u8> {
+    [BLOCK_TAG, &number.to_be_bytes()].concat()
+}
+
+pub(crate) fn parse_block(key: &[u8]) -> Option<u64> {
+    key.strip_prefix(BLOCK_TAG)?.try_into().ok().map(u64::from_be_bytes)
+}
+
+pub(crate) fn body(hash: &[u8; 32]) -> Vec<u8> {
+    [BODY_TAG, hash].concat()
+}
+
+pub(crate) fn parse_body(key: &[u8]) -> Option<[u8; 32]> {
+    key.strip_prefix(BODY_TAG)?.try_into().ok()
 }
 
 #[cfg(test)]

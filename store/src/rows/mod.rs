@@ -1,5 +1,6 @@
 //! The disk format: every key and value that a store writes. A change here needs a new [`crate::FORMAT_VERSION`].
 
+pub(crate) mod blocks;
 mod captures;
 pub(crate) mod codec;
 mod disk;
@@ -9,6 +10,7 @@ mod flags;
 pub(crate) mod keys;
 mod pieces;
 mod prefix_hash;
+pub(crate) mod recipes;
 mod removals;
 mod urls;
 

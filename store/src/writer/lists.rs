@@ -60,6 +60,7 @@ impl Writer {
     pub fn discard(&mut self, id: FileId) -> Result<()> {
         self.outdates_readers = true;
         self.delete_row(Family::Files, &keys::file(id))?;
+        self.delete_row(Family::Files, &keys::packed(id))?;
         self.put_row(Family::Files, &keys::hidden(id), &[])
     }
 

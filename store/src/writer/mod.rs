@@ -4,6 +4,7 @@
 //! one whole state to another, and all families are flushed as one. After a crash the store is therefore
 //! as it was after some batch.
 
+mod blocks;
 mod lists;
 mod load;
 mod migration;
@@ -172,6 +173,11 @@ impl Writer {
     /// Whether it is time to commit.
     pub fn is_batch_full(&self) -> bool {
         self.batch.size_in_bytes() >= if self.is_scratch() { SCRATCH_BATCH_BYTES } else { BATCH_BYTES }
+    }
+
+    /// Applies the batch if it is time to.
+    pub(crate) fn commit_if_full(&mut self) -> Result<()> {
+        if self.is_batch_full() { self.commit() } else { Ok(()) }
     }
 
     /// Applies the batch.

@@ -169,9 +169,7 @@ impl Writer {
             };
             let prepared = Prepared::new(&bytes, layout.piece.framing, false);
             self.put_chunk(layout.piece.family, &address.key(number), &bytes, &prepared)?;
-            if self.is_batch_full() {
-                self.commit()?;
-            }
+            self.commit_if_full()?;
         }
         Ok(())
     }
