@@ -16,6 +16,7 @@ class Run:
     seconds: float
     peak_megabytes: float
     output: str
+    cpu_seconds: float
 
 
 def run(*command: object, keeps_output: bool = True) -> Run:
@@ -31,7 +32,7 @@ def run(*command: object, keeps_output: bool = True) -> Run:
         if child.returncode:
             raise subprocess.CalledProcessError(child.returncode, child.args)
         output.seek(0)
-        return Run(seconds, usage.ru_maxrss / 1000, output.read().decode())
+        return Run(seconds, usage.ru_maxrss / 1000, output.read().decode(), usage.ru_utime + usage.ru_stime)
 
 
 def size_of(*paths: Path) -> int:

@@ -21,7 +21,8 @@ mod upkeep;
 
 pub use serde_json::Value;
 pub use upkeep::{
-    Checksum, DiskUse, Finding, LoggedRemoval, Pack, PackReport, Relocation, Removal, RestoredFile, Store, StoredFile, Verification,
+    Checksum, DiskUse, Finding, LoggedRemoval, Pack, PackReport, Relocation, Removal, RestoredFile, Store,
+    StoredFile, Verification,
 };
 pub use warcstore_common::{Progress, delete_temporary_files, printable};
 pub use warcstore_export::{

@@ -214,3 +214,16 @@ def test_archives_stay_in_place_and_indexes_load(folder, source, tmp_path):
     (tmp_path / "in").rename(tmp_path / "moved")
     for store in stores.iterdir():
         assert [(capture.url, capture.body) for capture in warcstore.open(store).query()] == expected
+
+
+def test_a_packed_store_gives_the_same_bodies(folder, source, tmp_path):
+    store = tmp_path / "store"
+    warcstore.ingest(store, folder / "in")
+    estimate = warcstore.pack(store, dry_run=True)
+    assert estimate.packed_records == 0 < estimate.spare_bytes
+    report = warcstore.pack(store)
+    assert (report.packed_records, report.kept_records) == (34, 0)
+    assert report.bytes_before == estimate.bytes_before
+    assert [page.body for page in warcstore.open(store).query()] == [page.body for page in source.query()]
+    with pytest.raises(warcstore.NotFound):
+        warcstore.pack(tmp_path / "absent")

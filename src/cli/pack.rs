@@ -64,7 +64,8 @@ fn announce(plan: &Pack, arguments: &PackArguments, console: &Console) {
 }
 
 fn describe(report: &PackReport, is_estimate: bool, console: &Console) {
-    let (before, after) = (DecimalBytes(report.bytes_before), beside_input(report.bytes_after, report.input_bytes));
+    let (before, after) =
+        (DecimalBytes(report.bytes_before), beside_input(report.bytes_after, report.input_bytes));
     if is_estimate {
         return console.print(format_args!("The store takes {before}, and would take about {after}."));
     }
@@ -85,6 +86,9 @@ pub fn beside_input(disk_bytes: u64, input_bytes: u64) -> String {
     let (disk, input) = (DecimalBytes(disk_bytes), DecimalBytes(input_bytes));
     match input_bytes {
         0 => format!("{disk}, and holds no archives itself"),
-        _ => format!("{disk}, which is {:.2} times its {input} of input", disk_bytes as f64 / input_bytes as f64),
+        _ => format!(
+            "{disk}, which is {:.2} times its {input} of input",
+            disk_bytes as f64 / input_bytes as f64
+        ),
     }
 }

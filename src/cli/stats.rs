@@ -93,7 +93,8 @@ fn write_json(stats: Stats, by: &[Dimension], names: &[String], disk: Option<Dis
     let (mut output, years) = (console::output(), json!(stats.urls_by_first_year()));
     let sizes = |disk: DiskUse| json!({"input_bytes": disk.input_bytes, "disk_bytes": disk.disk_bytes});
     let disk = disk.map_or(String::new(), |disk| format!(r#""disk":{},"#, sizes(disk)));
-    write!(output, r#"{{"total":{total},{disk}"urls_by_first_year":{years},"groups":["#).map_err(output_failed)?;
+    write!(output, r#"{{"total":{total},{disk}"urls_by_first_year":{years},"groups":["#)
+        .map_err(output_failed)?;
     for (index, group) in stats.enumerate() {
         let group: Value = names.iter().cloned().zip(values(&group?, by)).collect();
         write!(output, "{}\n{group}", if index > 0 { "," } else { "" }).map_err(output_failed)?;

@@ -180,7 +180,9 @@ impl Store {
     /// A file's share of its store's size on disk. A body is split evenly among the records that have it, and the
     /// indexes among all records. The first call reads the whole store.
     pub fn disk_bytes(&self, file: &StoredFile) -> Result<u64> {
-        let Some(shard) = self.shards().get(file.shard_id).filter(|_| file.copy_of.is_none()) else { return Ok(0) };
+        let Some(shard) = self.shards().get(file.shard_id).filter(|_| file.copy_of.is_none()) else {
+            return Ok(0);
+        };
         let mut known = self.disk_shares.lock();
         let shares = match known.entry(file.shard_id) {
             Entry::Occupied(shares) => shares.into_mut(),

@@ -64,13 +64,17 @@ fn keeps(store: &Store, family: Family, key: &[u8], references: &mut References)
     let (location, number) = keys::parse_chunk(key).ok_or_else(corrupt)?;
     let is_owned = !store.0.hidden.contains(&location.file)
         && store.layout(location)?.is_some_and(|layout| {
-            let has_key =
-                if number == 0 { layout.first_key(location) == key } else { number < layout.piece.chunk_count() };
+            let has_key = if number == 0 {
+                layout.first_key(location) == key
+            } else {
+                number < layout.piece.chunk_count()
+            };
             has_key && layout.piece.family == family && layout.kind != PieceKind::Removed
         });
     if is_owned && number == 0 && store.has(Flag::HasBlocks) {
         // A recipe that could not be read would cost its record the blocks, so that must stop the compaction.
-        let read = |value: &[u8]| if Chunk::is_packed(value) { Chunk::recipe(value).map(Some) } else { Some(None) };
+        let read =
+            |value: &[u8]| if Chunk::is_packed(value) { Chunk::recipe(value).map(Some) } else { Some(None) };
         let recipe = store.with_value(family, key, |value| read(&value?))?.ok_or_else(corrupt)?;
         recipe.iter().try_for_each(|recipe| references.add_record(location.file, recipe))?;
     }

@@ -36,7 +36,11 @@ pub(crate) fn database_path(store: &Path) -> PathBuf {
 /// The size of all the files in a store.
 pub(crate) fn size(store: &Path) -> u64 {
     let entries = walkdir::WalkDir::new(store).into_iter().flatten();
-    entries.filter_map(|entry| entry.metadata().ok()).filter(|file| file.is_file()).map(|file| file.len()).sum()
+    entries
+        .filter_map(|entry| entry.metadata().ok())
+        .filter(|file| file.is_file())
+        .map(|file| file.len())
+        .sum()
 }
 
 /// The format of the store at `store`. Fails if there is none that this build reads.

@@ -153,7 +153,12 @@ fn of_family(family: Family, purpose: Purpose, cache: &BlockCache) -> Result<Opt
     options.set_block_based_table_factory(&table);
     // Hashes and gzip members do not compress.
     let compresses = family != Family::Lookup && !family.holds_bytes();
-    options.set_compression_type(if compresses { DBCompressionType::Lz4 } else { DBCompressionType::None });
+    options.set_compression_type(match purpose {
+        _ if compresses => DBCompressionType::Lz4,
+        // Recipes are much alike.
+        Purpose::Pack | Purpose::Compact if family.holds_bytes() => DBCompressionType::Zstd,
+        _ => DBCompressionType::None,
+    });
     options.set_write_buffer_size(MEMTABLE_BYTES);
     options.set_max_write_buffer_number(3);
     // Layout and Records are written in key order, which the default skip list handles quickly. The others are not.

@@ -132,7 +132,9 @@ impl Store {
         let range = address.range(number);
         // The stored chunk may be too long: when a file grows, the cut-off piece at its end is replaced by a longer
         // one that starts with the same bytes.
-        chunk.filter(|chunk| chunk.covers(range.end - range.start)).ok_or_else(|| self.lacks(address.location))
+        chunk
+            .filter(|chunk| chunk.covers(range.end - range.start))
+            .ok_or_else(|| self.lacks(address.location))
     }
 
     /// The error for a piece that cannot be read, though the index has it.
@@ -186,7 +188,8 @@ impl Store {
                 Chunk::Outside(fixity) if range.end <= file.size() => fixity == Fixity::of(&theirs),
                 Chunk::Packed(recipe) => {
                     let start = || self.rebuilt_from(&address, recipe, u64::from(number) * CHUNK_BYTES);
-                    let (mut rest, mut ours) = (rebuilt.take().map_or_else(start, Ok)?, vec![0; theirs.len()]);
+                    let (mut rest, mut ours) =
+                        (rebuilt.take().map_or_else(start, Ok)?, vec![0; theirs.len()]);
                     rest.read_exact(&mut ours)?;
                     rebuilt = Some(rest);
                     ours == theirs
@@ -303,7 +306,8 @@ impl ChunkReader {
         match self.first.take().map_or_else(|| store.stored_chunk(address, number), Ok)? {
             Chunk::Packed(recipe) => store.rebuilt_from(address, recipe, self.position),
             chunk => {
-                let rest = store.bytes_of(address, number, chunk)?.slice((self.position % CHUNK_BYTES) as usize..);
+                let rest =
+                    store.bytes_of(address, number, chunk)?.slice((self.position % CHUNK_BYTES) as usize..);
                 Ok(Data::Whole(rest).into_stream())
             }
         }

@@ -31,8 +31,10 @@ pub(crate) fn reclaim(database: &Database, family: Family, old: &[DataFile]) -> 
     let old_blobs = blobs.iter().filter(|name| old.contains(name.as_str())).count();
     let oldest_share = ((old_blobs as f64 + 0.5) / blobs.len() as f64).min(1.0).to_string();
     let collect = |is_on: &str| {
-        let options =
-            [("enable_blob_garbage_collection", is_on), ("blob_garbage_collection_age_cutoff", &oldest_share)];
+        let options = [
+            ("enable_blob_garbage_collection", is_on),
+            ("blob_garbage_collection_age_cutoff", &oldest_share),
+        ];
         database.db.set_options_cf(database.family(family)?, &options).map_err(|error| database.error(error))
     };
     collect("true")?;

@@ -134,7 +134,10 @@ impl Scratch {
         let scan = Source::open(self.path("in")).unwrap();
         Ingest::new([self.path("in")]).in_place(true).run(self.path("in-place")).unwrap();
         let open = |name| Source::open(self.path(name)).unwrap();
-        let mut sources = vec![open("store"), scan.clone(), open("in-place")];
+        let _ = fs::remove_dir_all(self.path("packed"));
+        copy_folder(&self.path("store"), &self.path("packed"));
+        self.run("pack packed").exits(0);
+        let mut sources = vec![open("store"), scan.clone(), open("in-place"), open("packed")];
         for format in ["cdxj", "cdx", "zipnum"] {
             let report =
                 Index::new(format.parse().unwrap()).overwrite(true).run(&scan, self.path(format)).unwrap();
@@ -143,7 +146,7 @@ impl Scratch {
                 sources.push(Source::open_index(self.path(format), [self.path("in")]).unwrap());
             }
         }
-        if sources.len() > 3 {
+        if sources.len() > 4 {
             Ingest::new([self.path("cdx")]).archives(self.path("in")).run(self.path("loaded")).unwrap();
             sources.push(open("loaded"));
         }
@@ -161,8 +164,10 @@ impl Scratch {
         let listing = |source: &str| self.run(&format!("query {source} {arguments}")).exits(0).text();
         let expected = listing("store");
         let indexes = ["cdxj", "cdx", "zipnum"].map(|index| format!("{index} --archives in"));
-        let others =
-            ["in", "in-place"].into_iter().chain(indexes.iter().map(String::as_str)).chain(["loaded"]);
+        let others = ["in", "in-place", "packed"]
+            .into_iter()
+            .chain(indexes.iter().map(String::as_str))
+            .chain(["loaded"]);
         for source in others.take(self.sources().len() - 1) {
             assert_eq!(listing(source), expected, "{source}");
         }

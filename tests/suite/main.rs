@@ -22,6 +22,7 @@ mod library;
 mod limits;
 mod loaded;
 mod model;
+mod packing;
 mod plans;
 mod quirks;
 mod recipes;

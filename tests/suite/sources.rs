@@ -21,7 +21,7 @@ fn the_sound_wild_files_read_the_same_from_every_source() {
                 && !cases[name].as_object().is_some_and(|case| case["damaged"].is_null())
         })
         .partition(|(name, _)| name.contains("one-member") || name.contains("unaligned"));
-    for (files, sources) in [(addressable, 7), (shared, 3)] {
+    for (files, sources) in [(addressable, 8), (shared, 4)] {
         let scratch = Scratch::with_store(&files);
         assert_eq!(scratch.sources().len(), sources);
         // A store that was loaded from an index cannot join segments.
@@ -29,7 +29,7 @@ fn the_sound_wild_files_read_the_same_from_every_source() {
             scratch.agreed_listing(&format!("{LISTING} --filter url!~segmented")).lines().count()
                 >= files.len()
         );
-        let all = scratch.sources().iter().take(6).map(bodies).collect::<Vec<_>>();
+        let all = scratch.sources().iter().take(7).map(bodies).collect::<Vec<_>>();
         assert!(all.iter().all(|found| *found == all[0]));
     }
 }

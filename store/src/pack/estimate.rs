@@ -62,7 +62,8 @@ fn saving(store: &Store, run: &[Candidate]) -> Result<f64> {
     for candidate in run {
         let (address, span) = (&candidate.address, candidate.span());
         let size = |value: &[u8]| Chunk::recipe(value).map_or(value.len(), |_| 0);
-        let first_chunk = store.with_value(address.piece.family, &address.key(0), |value| Some(size(&value?)))?;
+        let first_chunk =
+            store.with_value(address.piece.family, &address.key(0), |value| Some(size(&value?)))?;
         let stored = first_chunk.unwrap_or(0) as f64 * span as f64 / span.clamp(1, CHUNK_BYTES) as f64;
         let is_duplicate = is_declared_duplicate(store, candidate)?;
         // A large record takes long to try, and seldom compresses.

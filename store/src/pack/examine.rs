@@ -31,7 +31,9 @@ pub(super) fn examine(store: &Store, address: &PieceAddress) -> Result<Verdict> 
         Framing::Zstd => return Ok(Verdict::Stays),
         Framing::Gzip => {
             let mut raw = store.raw_from(address.clone(), first)?.into_stream();
-            match member::analyse(&mut raw, address.piece.span).map_err(|error| store.reading_failed(error))? {
+            match member::analyse(&mut raw, address.piece.span)
+                .map_err(|error| store.reading_failed(error))?
+            {
                 None => return Ok(Verdict::Stays),
                 member => member,
             }

@@ -74,8 +74,11 @@ impl Pending {
 
     /// A family's candidates in key order, in runs that keep the captures of one URL together.
     pub fn runs(&self, family: Family) -> impl Iterator<Item = Result<Vec<Candidate>>> {
-        let all: Box<dyn Iterator<Item = _>> =
-            if family == Family::Records { Box::new(self.other_records()) } else { Box::new(self.captures()) };
+        let all: Box<dyn Iterator<Item = _>> = if family == Family::Records {
+            Box::new(self.other_records())
+        } else {
+            Box::new(self.captures())
+        };
         let is_wanted = move |candidate: &Candidate| candidate.address.piece.family == family;
         let mut candidates = all.filter(move |found| found.as_ref().map_or(true, is_wanted)).peekable();
         std::iter::from_fn(move || {
@@ -113,7 +116,8 @@ impl Pending {
     }
 
     fn other_records(&self) -> impl Iterator<Item = Result<Candidate>> {
-        let mut starts: Vec<_> = self.stretches.iter().map(|(&file, stretch)| (file, stretch.start)).collect();
+        let mut starts: Vec<_> =
+            self.stretches.iter().map(|(&file, stretch)| (file, stretch.start)).collect();
         starts.sort_unstable();
         let candidate = |(location, layout): (Location, Layout)| {
             let is_wanted = matches!(layout.kind, PieceKind::Record(_)) && self.covers(location);

@@ -70,7 +70,8 @@ impl Placer {
         let store = self.store.clone();
         let failed = |error| store.reading_failed(error);
         let record = Record::read(store.record_at(candidate.address.clone())?).map_err(failed)?;
-        let (heads, end) = (record.head_bytes().len() as u64, record.head.length as u64 + record.head.block_length);
+        let (heads, end) =
+            (record.head_bytes().len() as u64, record.head.length as u64 + record.head.block_length);
         let body_start = if end - heads < MIN_BODY_BYTES { end } else { heads };
         let (mut content, mut length) = (record.into_source().into_stream(), 0);
         let mut read = |count: u64| -> io::Result<Vec<u8>> {
@@ -112,7 +113,8 @@ impl Placer {
         if let Some(&part) = self.new_bodies.get(&hash) {
             return Ok(part);
         }
-        let stored = self.store.with_value(Family::Records, &keys::body(&hash), |row| codec::decode(&row?))?;
+        let stored =
+            self.store.with_value(Family::Records, &keys::body(&hash), |row| codec::decode(&row?))?;
         if let Some(part) = stored {
             return Ok(part);
         }

@@ -115,3 +115,59 @@ impl<R: Read> Read for Rebuilt<R> {
         self.unread.read(buffer)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+    use std::path::Path;
+
+    use super::*;
+    use crate::rows::codec;
+
+    fn rebuilt(member: Member, content: &[u8]) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        Rebuilt::new(member, content).read_to_end(&mut bytes).map(|_| bytes)
+    }
+
+    /// A member from the compressor of that name, its content, and what a store keeps to rebuild it.
+    fn golden(name: &str) -> (Vec<u8>, Vec<u8>, Member) {
+        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/packed/golden").join(name);
+        let (raw, mut content) = (fs::read(path.with_extension("gz")).unwrap(), Vec::new());
+        GzDecoder::new(&raw[..]).read_to_end(&mut content).unwrap();
+        (raw, content, codec::decode(&fs::read(path.with_extension("member")).unwrap()).unwrap())
+    }
+
+    /// If this fails, stores that exist have become unreadable. Never make the files anew.
+    #[test]
+    fn members_that_were_stored_are_rebuilt() {
+        for name in "zlib-1 zlib-6 zlib-9 zlib-flushed stored two-stretches gnu-gzip libdeflate".split(' ') {
+            let (raw, content, member) = golden(name);
+            assert!(analyse(&mut &raw[..], raw.len() as u64).unwrap().as_ref() == Some(&member), "{name}");
+            let Member::Preflate076 { stretches, .. } = &member;
+            assert_eq!(stretches.len(), if name == "two-stretches" { 2 } else { 1 });
+            assert!(rebuilt(member, &content).unwrap() == raw, "{name}");
+        }
+    }
+
+    #[test]
+    fn wrong_content_or_corrections_give_an_error() {
+        let (raw, content, member) = golden("zlib-6");
+        assert!(rebuilt(member.clone(), &content[1..]).is_err());
+        for position in 0..40 {
+            let mut damaged = member.clone();
+            let Member::Preflate076 { stretches, .. } = &mut damaged;
+            let corrections = &mut stretches[0].corrections;
+            let position = position % corrections.len();
+            corrections[position] ^= 0x10;
+            assert!(rebuilt(damaged, &content).ok().is_none_or(|bytes| bytes == raw));
+        }
+    }
+
+    #[test]
+    fn anything_but_one_whole_member_is_refused() {
+        let (raw, ..) = golden("zlib-6");
+        for bytes in [&raw[..raw.len() - 1], &raw[..200], &raw[..5], &raw[1..], &raw.repeat(2)] {
+            assert_eq!(analyse(&mut &bytes[..], bytes.len() as u64).unwrap(), None);
+        }
+    }
+}

@@ -45,6 +45,7 @@ mod tests {
     use warcstore_format::{CaptureType, Entry, Facts, Framing, Place, Reference, Timestamp};
 
     use super::*;
+    use crate::rows::recipes::{BlockId, Check, Member, Part, Recipe, Stretch};
     use crate::{Family, Layout, Location, PieceKind, StoredCapture, StoredPiece};
 
     fn assert_golden<T: Serialize + DeserializeOwned + PartialEq + std::fmt::Debug>(value: T, golden: &[u8]) {
@@ -83,6 +84,18 @@ mod tests {
         assert_eq!(StoredCapture::parse(&capture.key(), format_1).as_ref(), Some(&capture));
         assert_eq!(capture.value(), golden);
         assert_eq!(StoredCapture::parse(&capture.key(), golden), Some(capture));
+    }
+
+    #[test]
+    fn a_recipe_keeps_its_bytes() {
+        let check = Check::of(b"123456789");
+        let parts = vec![Part { block: BlockId { family: Family::Html, number: 300 }, slot: 2, check }];
+        let stretches = vec![Stretch { length: 5, corrections: b"c".to_vec(), check }];
+        let member = Some(Member::Preflate076 { header: b"h".to_vec(), stretches, trailer: *b"crc size" });
+        assert_golden(
+            Recipe { length: 5, parts, ending: b"\r\n".to_vec(), member },
+            b"\x05\x01\x06\xfb\x2c\x01\x02\xe3\x06\x92\x83\x02\r\n\x01\0\x01h\x01\x05\x01c\xe3\x06\x92\x83crc size",
+        );
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! What stands in place of a packed record's bytes. bincode makes the order of fields disk format.
 
+use crc_fast::CrcAlgorithm;
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::xxh3_64;
 
 use super::Family;
 
@@ -33,13 +33,13 @@ pub(crate) struct Part {
     pub check: Check,
 }
 
-/// The low half of an XXH3. RocksDB's checksums guard the disk, and this guards the way from there to an answer.
+/// A CRC-32C. RocksDB's checksums guard the disk, and this guards the way from there to an answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Check([u8; 4]);
 
 impl Check {
     pub fn of(bytes: &[u8]) -> Check {
-        Check((xxh3_64(bytes) as u32).to_be_bytes())
+        Check((crc_fast::checksum(CrcAlgorithm::Crc32Iscsi, bytes) as u32).to_be_bytes())
     }
 }
 

@@ -46,13 +46,14 @@ struct History {
     ingests_in_place: usize,
     kills: usize,
     secrets_found: usize,
+    records_packed: u64,
 }
 
 #[test]
 fn random_histories_agree_with_a_model() {
     let seeds = std::env::var("HISTORIES").unwrap_or("0..12".to_owned());
     let (first, end) = seeds.split_once("..").unwrap();
-    let (mut kills, mut secrets_found) = (0, 0);
+    let (mut kills, mut secrets_found, mut records_packed) = (0, 0, 0);
     for seed in first.parse().unwrap()..end.parse().unwrap() {
         println!("history {seed}");
         let mut history = History::new(seed);
@@ -61,9 +62,10 @@ fn random_histories_agree_with_a_model() {
         history.check_backups();
         history.take_all_in();
         (kills, secrets_found) = (kills + history.kills, secrets_found + history.secrets_found);
+        records_packed += history.records_packed;
     }
     println!("{kills} commands were killed");
-    assert!(kills > 0 && secrets_found > 0);
+    assert!(kills > 0 && secrets_found > 0 && records_packed > 0);
 }
 
 impl History {
@@ -94,11 +96,12 @@ impl History {
             backups: Vec::new(),
             kills: 0,
             secrets_found: 0,
+            records_packed: 0,
         }
     }
 
     fn step(&mut self) {
-        match if self.disk.is_empty() { 0 } else { self.rng.u8(..21) } {
+        match if self.disk.is_empty() { 0 } else { self.rng.u8(..25) } {
             0..=2 => self.deliver(),
             3..=5 => self.copy(),
             6..=9 => self.grow(),
@@ -108,6 +111,7 @@ impl History {
             16 => self.compact(),
             17 => self.backup(),
             18 => self.relocate(),
+            19..=22 => self.pack(),
             _ => {
                 let source = Source::open(self.scratch.path("store")).unwrap();
                 // A removal that was killed before it had finished counts as later than this reader.
@@ -266,6 +270,7 @@ impl History {
                 self.model.removals += 1;
             }
             1 if self.readers.is_empty() => drop(self.scratch.run("compact store").quietly()),
+            2 => self.pack(),
             _ => {}
         }
     }
@@ -338,6 +343,15 @@ impl History {
         self.scratch.run("compact store").quietly();
         self.secrets_found += assert_erased(&self.scratch.path("store"), &self.model, &self.pages);
         self.readers.iter().for_each(|reader| assert_same_rows(&rows(&reader.source), &reader.rows));
+    }
+
+    fn pack(&mut self) {
+        println!("  pack");
+        if self.rng.u8(..3) == 0 {
+            return self.kill("pack store");
+        }
+        let report = self.scratch.run("pack store --json").exits(0).json().remove(0);
+        self.records_packed += report["packed_records"].as_u64().unwrap();
     }
 
     fn backup(&mut self) {
