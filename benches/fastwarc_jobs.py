@@ -2,8 +2,11 @@
 
 import os
 import re
+import sqlite3
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from functools import partial
 from multiprocessing import Pool
 from pathlib import Path
@@ -42,14 +45,24 @@ def with_scripts(path: Path) -> int:
     return sum(len(body) for body in pages(path) if SCRIPT.search(body))
 
 
-def titles_and_texts(path: Path) -> int:
-    total = 0
+def extracted(path: Path) -> Iterator[tuple[str, str]]:
     for record in responses(path, True):
         if record.http_content_type == "text/html":
             body = record.reader.read()
             tree = HTMLTree.parse_from_bytes(body, record.http_charset or detect_encoding(body) or "utf-8")
-            total += len(tree.title or "") + len(extract_plain_text(tree))
-    return total
+            yield tree.title or "", extract_plain_text(tree)
+
+
+def titles_and_texts(path: Path) -> int:
+    return sum(len(title) + len(text) for title, text in extracted(path))
+
+
+def index_with_fts5(path: Path) -> int:
+    """Each file gets a database of its own, so that no process waits for another. The texts are not stored."""
+    with tempfile.TemporaryDirectory() as work, closing(sqlite3.connect(Path(work, "text.db"))) as database:
+        database.execute("create virtual table pages using fts5(title, text, content='')")
+        with database:
+            return database.executemany("insert into pages values (?, ?)", extracted(path)).rowcount
 
 
 def main() -> None:
@@ -58,6 +71,7 @@ def main() -> None:
         "url": partial(one_url, "".join(url)),
         "scripts": with_scripts,
         "text": titles_and_texts,
+        "fts5": index_with_fts5,
     }
     with Pool(len(os.sched_getaffinity(0))) as pool:
         print(sum(pool.imap_unordered(jobs[name], sorted(Path(folder).rglob("*.warc.gz")))))

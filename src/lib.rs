@@ -1,7 +1,8 @@
 //! An embedded store for web archives.
 //!
 //! [`Ingest`] loads WARC, ARC and WACZ files into a store. A [`Source`] runs a [`Query`] and gives
-//! [`Capture`]s, whose bodies are read only if they are asked for. [`Store`] looks after a store.
+//! [`Capture`]s, whose bodies are read only if they are asked for. [`Search`] ranks them by their words.
+//! [`Store`] looks after a store.
 //!
 //! ```no_run
 //! use warcstore::{Ingest, Query, Source};
@@ -17,8 +18,10 @@
 //!
 //! The `warcstore-*` crates that this one is built from are internal, and may change.
 
+mod ingest;
 mod upkeep;
 
+pub use ingest::Ingest;
 pub use serde_json::Value;
 pub use upkeep::{
     Checksum, DiskUse, Finding, LoggedRemoval, Pack, PackReport, Relocation, Removal, RestoredFile, Store,
@@ -27,16 +30,17 @@ pub use upkeep::{
 pub use warcstore_common::{Progress, delete_temporary_files, printable};
 pub use warcstore_export::{
     Completeness, Dimension, Export, ExportFormat, ExportReport, Graph, GraphReport, Group, Index,
-    IndexFormat, IndexReport, Level, Stats, Tally,
+    IndexFormat, IndexReport, Level, Stats, Tally, Term, Terms,
 };
 pub use warcstore_format::surt::surt;
 pub use warcstore_format::text::escape_html;
 pub use warcstore_format::{CaptureType, Error, Headers, InvalidTime, Period, Problem, Result, Timestamp};
-pub use warcstore_ingest::{Ingest, IngestReport};
+pub use warcstore_ingest::IngestReport;
 pub use warcstore_query::{
-    Capture, Captures, Field, FieldType, Format, IntoPeriod, Match, OptionValue, Query, Relative, RowWriter,
-    SelectionOption, Source, Statistics, Warning,
+    Capture, Captures, Field, FieldType, Format, Hit, Hits, IntoPeriod, Match, OptionValue, Query, Relative,
+    RowWriter, Search, SelectionOption, Source, Statistics, TextIndexReport, Warning,
 };
 #[cfg(feature = "serve")]
 pub use warcstore_serve::Server;
 pub use warcstore_store::{BackupSize, FORMAT_VERSION, RemovalKind};
+pub use warcstore_text::Snippet;

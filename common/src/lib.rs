@@ -4,6 +4,7 @@
 
 mod contained;
 mod error;
+mod isolated;
 mod ordered;
 mod paths;
 mod problem;
@@ -14,6 +15,7 @@ mod temporary;
 
 pub use contained::contained;
 pub use error::{Error, Result, choice_named, output_failed};
+pub use isolated::{Allowance, isolated};
 pub use ordered::{OrderedJobs, Workers};
 pub use paths::{check_local, is_remote, is_store};
 pub use problem::{Place, Problem, printable};

@@ -1,5 +1,6 @@
 //! A body as text, and what is parsed from that. Each step is taken at most once for a capture.
 
+use std::io;
 use std::sync::OnceLock;
 
 use encoding_rs::Encoding;
@@ -12,7 +13,7 @@ use crate::charset::encoding_of;
 use crate::html::ParsedHtml;
 use crate::selector::CssSelector;
 use crate::sniff::detect_mime;
-use crate::{language, selector, sniff};
+use crate::{main_text, selector, sniff};
 
 /// How a text is parsed.
 #[derive(Clone, Copy, PartialEq)]
@@ -41,7 +42,7 @@ impl Syntax {
 }
 
 /// Whether the declared MIME type is missing or too vague to use, so that the type must be sniffed from the body.
-fn says_nothing(mime: Option<&str>) -> bool {
+pub(crate) fn says_nothing(mime: Option<&str>) -> bool {
     mime.is_none_or(|mime| {
         !mime.contains('/') || mime.contains("unknown") || ["*/*", "application/octet-stream"].contains(&mime)
     })
@@ -102,9 +103,24 @@ impl Document {
         if self.syntax == Syntax::Plain { Some(&self.text) } else { self.page().map(|page| &*page.text) }
     }
 
-    /// The ISO 639-3 code of the prose's language, unless the prose is too short or too mixed to tell.
-    pub fn language(&self) -> Option<&'static str> {
-        language::of(self.prose()?)
+    /// Like [`Document::prose`], without a page's menus, headers and footers. The outer error is the system's.
+    pub fn main_text(&self) -> io::Result<Result<Option<String>, &'static str>> {
+        if self.syntax != Syntax::Html {
+            return Ok(Ok(self.prose().map(str::to_owned)));
+        }
+        let text = match self.tree().map(|tree| main_text::is_tame(&tree.lock())) {
+            Ok(is_tame) => main_text::of(&self.text, is_tame)?,
+            Err(_) => None,
+        };
+        let text = text.map(|text| String::from_utf8(text).ok());
+        Ok(text.ok_or("the page is too large or too deeply nested to find its main text"))
+    }
+
+    fn tree(&self) -> Result<&Mutex<Html>, &'static str> {
+        self.tree
+            .get_or_init(|| selector::tree_of(&self.text).map(Mutex::new))
+            .as_ref()
+            .map_err(|reason| *reason)
     }
 
     /// Up to `most` matches of a selector, if it is HTML.
@@ -112,9 +128,7 @@ impl Document {
         if self.syntax != Syntax::Html {
             return Ok(None);
         }
-        let tree = self.tree.get_or_init(|| selector::tree_of(&self.text).map(Mutex::new));
-        let tree = tree.as_ref().map_err(|reason| *reason)?.lock();
-        selector.matches(&tree, most, Budget::for_page(&self.text)).map(Some)
+        selector.matches(&self.tree()?.lock(), most, Budget::for_page(&self.text)).map(Some)
     }
 
     /// The body parsed as JSON. Any text is tried, because servers send JSON under many MIME types.

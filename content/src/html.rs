@@ -76,10 +76,15 @@ impl ParsedHtml {
 }
 
 /// An attribute's value with its white space collapsed, as in a page's text.
-fn as_shown(text: &str) -> String {
+pub(crate) fn as_shown(text: &str) -> String {
     let mut shown = Vec::new();
     push_collapsed(&mut shown, text.as_bytes());
     string_of(shown.trim_ascii_end())
+}
+
+/// The same for each line of a text, without the empty ones.
+pub(crate) fn lines_as_shown(text: &str) -> String {
+    text.lines().map(as_shown).filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n")
 }
 
 fn string_of(bytes: &[u8]) -> String {

@@ -16,7 +16,7 @@ const SHORT_CODES: &str = "af:afr ak:aka am:amh ar:ara az:aze be:bel bg:bul bn:b
 const WIDER_CODES: [(&str, &str); 3] = [("cmn", "zho"), ("pes", "fas"), ("nob", "nor")];
 
 /// The ISO 639-3 code, unless the text is too short or too mixed to tell.
-pub(crate) fn of(prose: &str) -> Option<&'static str> {
+pub fn language_of(prose: &str) -> Option<&'static str> {
     // The middle of a page is less likely to be menus.
     let start = prose.floor_char_boundary(prose.len().saturating_sub(SAMPLE_BYTES) / 2);
     let sample = &prose[start..prose.floor_char_boundary(start + SAMPLE_BYTES)];
@@ -45,6 +45,15 @@ fn east_asian(text: &str) -> Option<Lang> {
         true => Some(Lang::Kor),
         false => Some(Lang::Cmn),
     }
+}
+
+/// The two-letter code for one of our three-letter ones.
+pub fn short_language_code(code: &str) -> Option<&'static str> {
+    SHORT_CODES
+        .split(' ')
+        .filter_map(|pair| pair.split_once(':'))
+        .rfind(|(_, long)| *long == code)
+        .map(|(short, _)| short)
 }
 
 /// The code that Common Crawl's files have for a language.

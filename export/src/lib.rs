@@ -14,6 +14,7 @@ mod job;
 mod output;
 mod stats;
 mod table;
+mod terms;
 
 pub use archive::wacz::write_wacz;
 pub use export::{Export, ExportReport};
@@ -23,3 +24,4 @@ pub use index::{Index, IndexFormat, IndexReport};
 pub use stats::{Dimension, Group, Stats, Tally};
 #[cfg(feature = "parquet")]
 pub use table::arrow::Batches;
+pub use terms::{Term, Terms};

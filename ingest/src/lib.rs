@@ -14,5 +14,5 @@ mod report;
 mod resume;
 mod run;
 
-pub use ingest::{Ingest, Observer, ScratchIndex};
+pub use ingest::{IngestJob, IngestSettings, Observer, ScratchIndex};
 pub use report::IngestReport;

@@ -30,6 +30,8 @@ pub struct IngestReport {
     pub mended_files: u64,
     /// Whether the store was corrupt and has been built anew.
     pub has_mended: bool,
+    /// Whether the store has a text index to which the new captures were not added, so that searches must read them.
+    pub text_index_lags: bool,
     /// Input bytes added.
     pub bytes: u64,
     /// Damaged stretches, failed checksums and unreadable files among the inputs, even if an earlier run found them.
@@ -39,7 +41,8 @@ pub struct IngestReport {
 }
 
 impl IngestReport {
-    pub(crate) fn add_problem(&mut self, problem: Problem) {
+    #[doc(hidden)]
+    pub fn add_problem(&mut self, problem: Problem) {
         self.problems += 1;
         if self.first_problems.len() < 1000 {
             self.first_problems.push(problem);

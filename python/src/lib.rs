@@ -8,6 +8,7 @@ mod pack;
 mod query;
 mod source;
 mod stream;
+mod text;
 mod waiting;
 
 use pyo3::prelude::*;
@@ -20,6 +21,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<query::Query>()?;
     module.add_class::<source::Source>()?;
     module.add_function(wrap_pyfunction!(ingest::ingest, module)?)?;
+    module.add_function(wrap_pyfunction!(text::index_text, module)?)?;
     module.add_function(wrap_pyfunction!(pack::pack, module)?)?;
     module.add_function(wrap_pyfunction!(ingest::relocate, module)?)?;
     module.add_function(wrap_pyfunction!(ingest::find_indexes, module)?)?;

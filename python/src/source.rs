@@ -4,10 +4,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use pyo3::prelude::*;
-use warcstore::{Export, Field};
-use warcstore_query::{Partition, StoreSource};
+use warcstore::{Export, Field, Hit, Search};
+use warcstore_query::{CaptureMemory, Partition, StoreSource};
 
-use crate::capture::Captures;
+use crate::capture::{Capture, Captures};
 use crate::convert::raised;
 use crate::query::Query;
 use crate::stream::Stream;
@@ -15,6 +15,8 @@ use crate::waiting::Watch;
 
 /// A partition's shard, first key and end key.
 type PartitionTuple = (usize, String, Option<String>);
+/// A hit's capture, score, number of captures and snippet.
+type HitTuple = (Capture, f32, u64, String);
 
 #[pyclass(frozen, module = "warcstore._native")]
 pub struct Source(warcstore::Source);
@@ -61,6 +63,31 @@ impl Source {
         let inner = if bodies.is_empty() { inner } else { inner.prefetch_bodies() };
         let (source, watch) = Watch::over(&self.0);
         Ok(Captures::new(watch.wait(py, move || source.query(&inner))?, Arc::clone(&query.names), watch))
+    }
+
+    fn search(
+        &self,
+        py: Python<'_>,
+        query: &Query,
+        words: &str,
+        every_capture: bool,
+    ) -> PyResult<Vec<HitTuple>> {
+        let (search, inner) = (Search::new(words).every_capture(every_capture), query.inner.clone());
+        let (source, watch) = Watch::over(&self.0);
+        let hits = watch.wait(py, move || {
+            let with_snippet = |mut hit: Hit| {
+                let snippet = hit.snippet()?.to_string();
+                hit.capture.forget_large_values();
+                Ok((hit, snippet))
+            };
+            search.run(&source, &inner)?.map(|hit| with_snippet(hit?)).collect::<warcstore::Result<Vec<_>>>()
+        })?;
+        watch.finish(py)?;
+        let tuple = |(hit, snippet): (Hit, String)| {
+            let (names, watch) = (Arc::clone(&query.names), Some(Arc::clone(&watch)));
+            (Capture { inner: hit.capture, names, watch }, hit.score, hit.captures, snippet)
+        };
+        Ok(hits.into_iter().map(tuple).collect())
     }
 
     fn stream(&self, query: &Query, fields: Vec<String>) -> PyResult<Stream> {

@@ -227,3 +227,21 @@ def test_a_packed_store_gives_the_same_bodies(folder, source, tmp_path):
     assert [page.body for page in warcstore.open(store).query()] == [page.body for page in source.query()]
     with pytest.raises(warcstore.NotFound):
         warcstore.pack(tmp_path / "absent")
+
+
+def test_words_select_and_rank_with_an_index_and_without(folder, source, tmp_path):
+    with pytest.warns(warcstore.ArchiveWarning, match="index-text"):
+        read = [(page.url, page.timestamp) for page in source.query(text="cider -juice")]
+    store = shutil.copytree(folder / "store", tmp_path / "store")
+    assert warcstore.index_text(store) > 0 == warcstore.index_text(store)
+    indexed = warcstore.open(store)
+    assert len(read) == 4
+    assert [(page.url, page.timestamp) for page in indexed.query(text=["cider", "-juice"])] == read
+    assert len(indexed.query(text="cider").to_pandas("url", "main_text")) == 6
+
+    best, *others = indexed.query("*.example.org").search("cider")
+    assert (best.capture.title, best.captures, len(others)) == ("The cider press opens", 2, 2)
+    assert "cider press" in best.snippet and best.score > others[0].score
+    assert len(indexed.query(limit=5).search("cider", every_capture=True)) == 5
+    with pytest.raises(warcstore.InvalidArgument, match="never closed"):
+        indexed.query(text='"cider')

@@ -10,6 +10,7 @@ from ._native import Capture, __version__
 from ._pack import PackReport, pack
 from ._result import Result
 from ._source import Source, open
+from ._text import Hit, index_text
 from .errors import (
     AlreadyExists,
     ArchiveWarning,
@@ -28,6 +29,7 @@ __all__ = [
     "DamageWarning",
     "Damaged",
     "Error",
+    "Hit",
     "IngestReport",
     "InvalidArgument",
     "Locked",
@@ -37,6 +39,7 @@ __all__ = [
     "Result",
     "Source",
     "__version__",
+    "index_text",
     "ingest",
     "open",
     "pack",

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, TypeAlias
 from . import _native
 from ._arguments import Path
 from ._native import Capture
+from ._text import Hit
 
 if TYPE_CHECKING:
     import pandas
@@ -89,6 +90,10 @@ class Result:
     def count(self) -> int:
         """The number of captures."""
         return self._source.count(self._query)
+
+    def search(self, words: str, *, every_capture: bool = False) -> list[Hit]:
+        """The captures that have these words, best first: one for each URL, and 20 unless the query has a limit."""
+        return [Hit(*hit) for hit in self._source.search(self._query, words, every_capture)]
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self._source.stream(self._query, self.fields).__arrow_c_stream__(requested_schema)

@@ -29,6 +29,7 @@ class Source:
         no_revisits: bool = False,
         filter: Condition | Iterable[Condition] | None = None,
         contains: str | Iterable[str] | None = None,
+        text: str | Iterable[str] | None = None,
         collapse: str | Iterable[str] | None = None,
         reverse: bool = False,
         limit: int | None = None,
@@ -39,10 +40,11 @@ class Source:
 
         `url` may be a prefix (`example.com/a/*`) or a domain (`*.example.com`). A time is text such as
         `"2008-04"`, a year, a date or a datetime, and both ends of a range are included. A `filter` is an
-        expression such as `"length>1000"`, or a function of a capture. `fields` are the result's columns.
+        expression such as `"length>1000"`, or a function of a capture. `text` is words that the title or the text
+        must have. `fields` are the result's columns.
         """
         given: dict[str, object] = {"match": match, "from": from_, "to": to, "closest": closest}
-        given |= {"latest": latest, "mime": mime, "status": status, "no_revisits": no_revisits}
+        given |= {"latest": latest, "mime": mime, "status": status, "no_revisits": no_revisits, "text": text}
         given |= {"contains": contains, "collapse": collapse, "reverse": reverse, "limit": limit, **others}
         query = _native.Query(url)
         for name, is_flag, _ in _native.Query.options():

@@ -1,6 +1,6 @@
 //! Queries, and the sources that answer them.
 //!
-//! Each folder uses only those before it: `source`, `capture`, `field`, `select`, and then `output` and `open`.
+//! Each folder uses only those before it: `source`, `capture`, `field`, `text`, `select`, and then `output` and `open`.
 //!
 //! This crate is an internal part of `warcstore`, which is the one to depend on.
 
@@ -10,12 +10,14 @@ mod open;
 mod output;
 mod select;
 mod source;
+mod text;
 
 pub use capture::{
     Capture, CaptureMemory, CaptureRecords, CaptureResponse, FileOrder, FiledRecord, domain_of,
 };
 pub use field::{Field, FieldType, headers_json, split_fields, text_of};
-pub use open::{IndexSource, Relative, Source, StoreSource, check_output, store_paths};
+pub use open::{Hit, Hits, IndexSource, Relative, Search, Source, StoreSource, check_output, store_paths};
 pub use output::{Format, RowWriter, index_line, push_ascii_object, push_words};
 pub use select::{Captures, IntoPeriod, Match, OptionValue, Partition, Query, SelectionOption};
 pub use source::{Statistics, Warning};
+pub use text::{TextIndexReport, TextScope, erase_text, update_text_index};

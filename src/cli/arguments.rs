@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
 
-use crate::{bench, export, index, ingest, query, stats, upkeep};
+use crate::{bench, export, index, ingest, query, search, stats, upkeep};
 
 /// Store web archives, and query them by URL, domain and time
 #[derive(Parser)]
@@ -57,6 +57,34 @@ Examples:
   warcstore get my-store example.com --at 2008-04-30 --headers")]
     Get(query::GetArguments),
 
+    /// Find pages and documents by their words, best first
+    #[command(after_help = "\
+It gives 20 hits, one for each URL, unless told otherwise. Run `index-text` first to make it quick.
+
+Examples:
+  warcstore search my-store 'apple harvest'
+  warcstore search my-store '\"climate change\" (flood* OR drought) -insurance' '*.example.com' --from 2008
+  warcstore search my-store 'title:report' --limit 500 --fields url,timestamp,score,snippet --format csv")]
+    Search(search::SearchArguments),
+
+    /// List the words that mark each page, host or year
+    #[command(after_help = "\
+Examples:
+  warcstore terms my-store --by host --top 20
+  warcstore terms my-store '*.example.com' --by year --stem --format csv")]
+    Terms(search::TermsArguments),
+
+    /// Build a store's text index, which makes `search` and --text quick
+    #[command(after_help = "\
+An interrupted run goes on where it stopped. From then on, each ingest keeps the index current.
+
+Example:
+  warcstore index-text my-store")]
+    IndexText {
+        /// A store, or a folder of stores
+        store: PathBuf,
+    },
+
     /// Write a sorted CDXJ, CDX or ZipNum index of archives
     #[command(after_help = "\
 Examples:
@@ -76,7 +104,8 @@ Examples:
     #[command(after_help = "\
 Examples:
   warcstore stats my-store
-  warcstore stats my-store '*.example.com' --by year,mime --format csv")]
+  warcstore stats my-store '*.example.com' --by year,mime --format csv
+  warcstore stats my-store --text '\"climate change\"' --by year")]
     Stats(stats::StatsArguments),
 
     /// Write the link graph of a selection, and list what it refers to that was never captured

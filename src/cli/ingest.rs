@@ -75,6 +75,11 @@ pub fn ingest(arguments: &IngestArguments, console: &Console) -> Result<Outcome>
         (false, false) => summary_of_indexes(&report, seconds),
     };
     summary.lines().for_each(|line| console.print(line));
+    if report.text_index_lags {
+        console.say(
+            "note: the text index lacks these captures, so searches read them; run `warcstore index-text`",
+        );
+    }
     Ok(Outcome::Done)
 }
 

@@ -10,6 +10,7 @@ mod ingest;
 mod pack;
 mod query;
 mod remove;
+mod search;
 mod selection;
 #[cfg(feature = "serve")]
 mod serve;
@@ -74,6 +75,9 @@ fn run(command: Command, console: &Console) -> Result<Outcome> {
         Command::Ingest(arguments) => ingest::ingest(&arguments, console),
         Command::Query(arguments) => query::query(&arguments, console),
         Command::Get(arguments) => query::get(&arguments, console),
+        Command::Search(arguments) => search::search(&arguments, console),
+        Command::Terms(arguments) => search::terms(&arguments, console),
+        Command::IndexText { store } => search::index_text(&store, console),
         Command::Index(arguments) => index::index(&arguments, console),
         Command::Export(arguments) => export::export(&arguments, console),
         Command::Stats(arguments) => stats::stats(&arguments, console),

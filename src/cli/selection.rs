@@ -57,9 +57,10 @@ impl Args for Selection {
                 Arg::new(option.name).long(option.name).help(option.help).help_heading("Selection");
             match option.value {
                 OptionValue::One(name) => argument.value_name(name),
-                OptionValue::Several(name) => {
-                    argument.value_name(name).action(ArgAction::Append).allow_hyphen_values(name == "REGEX")
-                }
+                OptionValue::Several(name) => argument
+                    .value_name(name)
+                    .action(ArgAction::Append)
+                    .allow_hyphen_values(["REGEX", "WORDS"].contains(&name)),
                 OptionValue::Choice(name, words) => argument.value_name(name).value_parser(words.to_vec()),
                 _ => argument.action(ArgAction::Set).num_args(0).default_missing_value(""),
             }

@@ -14,6 +14,8 @@ use crate::pack::beside_input;
 use crate::selection::{Selection, SourceArguments};
 
 const COUNTS: [&str; 6] = ["captures", "urls", "new_urls", "bytes", "duplicates", "duplication_rate"];
+/// These follow if the selection has words.
+const TREND: [&str; 2] = ["with_text", "share"];
 const BAR_CELLS: u64 = 24;
 /// Bars are scaled to the largest of the first groups. Only this many are held in memory to find it.
 const SCALED_GROUPS: usize = 100_000;
@@ -46,14 +48,13 @@ pub fn stats(arguments: &StatsArguments, console: &Console) -> Result<Outcome> {
     let disk = arguments.disk.then(|| Store::open(&arguments.source.source)?.disk_use()).transpose()?;
     let mut stats = Stats::of(&arguments.source.open(console)?, &query, &by)?;
     let captures = stats.total().captures;
-    let names: Vec<String> =
-        by.iter().map(|dimension| dimension.name()).chain(COUNTS).map(str::to_owned).collect();
+    let columns = Columns { by, is_trend: query.searched_captures().is_some() };
     match &*arguments.format {
-        "table" => write_table(stats, &by, names)?,
-        "json" => write_json(stats, &by, &names, disk)?,
+        "table" => write_table(stats, &columns)?,
+        "json" => write_json(stats, &columns, disk)?,
         format => {
-            let mut rows = RowWriter::with_columns(console::output(), format.parse()?, names);
-            stats.try_for_each(|group| rows.write_values(&values(&group?, &by)))?;
+            let mut rows = RowWriter::with_columns(console::output(), format.parse()?, columns.names());
+            stats.try_for_each(|group| rows.write_values(&columns.values(&group?)))?;
             rows.finish()?;
         }
     }
@@ -74,46 +75,74 @@ pub fn stats(arguments: &StatsArguments, console: &Console) -> Result<Outcome> {
     Ok(Outcome::Done)
 }
 
-fn counts(tally: Tally) -> impl Iterator<Item = Value> {
-    let rate = (tally.duplication_rate() * 1e4).round() / 1e4;
-    let whole_numbers = [tally.captures, tally.urls, tally.new_urls, tally.bytes, tally.duplicates];
-    whole_numbers.into_iter().map(Value::from).chain([rate.into()])
+struct Columns {
+    by: Vec<Dimension>,
+    is_trend: bool,
 }
 
-fn values(group: &Group, by: &[Dimension]) -> Vec<Value> {
-    let key = group.key.iter().zip(by).map(|(value, dimension)| match dimension {
-        Dimension::Status => value.as_ref().and_then(|status| status.parse::<u16>().ok()).into(),
-        _ => value.as_deref().into(),
-    });
-    key.chain(counts(group.tally)).collect()
+impl Columns {
+    fn count_names(&self) -> impl Iterator<Item = &'static str> {
+        COUNTS.into_iter().chain(TREND.into_iter().filter(|_| self.is_trend))
+    }
+
+    fn names(&self) -> Vec<String> {
+        self.by
+            .iter()
+            .map(|dimension| dimension.name())
+            .chain(self.count_names())
+            .map(str::to_owned)
+            .collect()
+    }
+
+    fn counts(&self, tally: Tally) -> impl Iterator<Item = Value> {
+        let rounded = |rate: f64, scale: f64| (rate * scale).round() / scale;
+        let whole_numbers = [tally.captures, tally.urls, tally.new_urls, tally.bytes, tally.duplicates];
+        let trend = [tally.with_text.into(), tally.share().map(|share| rounded(share, 1e9)).into()];
+        let rates = [rounded(tally.duplication_rate(), 1e4).into()]
+            .into_iter()
+            .chain(trend.into_iter().filter(|_| self.is_trend));
+        whole_numbers.into_iter().map(Value::from).chain(rates)
+    }
+
+    fn values(&self, group: &Group) -> Vec<Value> {
+        let key = group.key.iter().zip(&self.by).map(|(value, dimension)| match dimension {
+            Dimension::Status => value.as_ref().and_then(|status| status.parse::<u16>().ok()).into(),
+            _ => value.as_deref().into(),
+        });
+        key.chain(self.counts(group.tally)).collect()
+    }
 }
 
-fn write_json(stats: Stats, by: &[Dimension], names: &[String], disk: Option<DiskUse>) -> Result<()> {
-    let total: Value = COUNTS.into_iter().zip(counts(stats.total())).collect();
+fn write_json(stats: Stats, columns: &Columns, disk: Option<DiskUse>) -> Result<()> {
+    let total: Value = columns.count_names().zip(columns.counts(stats.total())).collect();
     let (mut output, years) = (console::output(), json!(stats.urls_by_first_year()));
     let sizes = |disk: DiskUse| json!({"input_bytes": disk.input_bytes, "disk_bytes": disk.disk_bytes});
     let disk = disk.map_or(String::new(), |disk| format!(r#""disk":{},"#, sizes(disk)));
     write!(output, r#"{{"total":{total},{disk}"urls_by_first_year":{years},"groups":["#)
         .map_err(output_failed)?;
     for (index, group) in stats.enumerate() {
-        let group: Value = names.iter().cloned().zip(values(&group?, by)).collect();
+        let group: Value = columns.names().into_iter().zip(columns.values(&group?)).collect();
         write!(output, "{}\n{group}", if index > 0 { "," } else { "" }).map_err(output_failed)?;
     }
     writeln!(output, "\n]}}").and_then(|()| output.flush()).map_err(output_failed)
 }
 
-fn write_table(mut stats: Stats, by: &[Dimension], mut names: Vec<String>) -> Result<()> {
+fn write_table(mut stats: Stats, columns: &Columns) -> Result<()> {
     let first: Vec<Group> = stats.by_ref().take(SCALED_GROUPS).collect::<Result<_>>()?;
-    let (total, largest) = (stats.total(), first.iter().map(|group| group.tally.captures).max().unwrap_or(1));
+    let (total, largest) = (stats.total(), first.iter().map(|group| group.tally.captures).fold(1, u64::max));
     let draws_bars = io::stdout().is_terminal();
-    // The table leaves out the last column, the duplication rate. On a terminal, a bar takes its place.
-    names.pop();
+    // The table leaves out the duplication rate. On a terminal, it ends in a bar.
+    let (mut names, rate) = (columns.names(), columns.by.len() + COUNTS.len() - 1);
+    names.remove(rate);
     names.extend(draws_bars.then(String::new));
     let mut rows = RowWriter::with_columns(console::output(), Format::Table, names);
     for group in first.into_iter().map(Ok).chain(stats) {
         let group = group?;
-        let mut row = values(&group, by);
-        row.pop();
+        let mut row = columns.values(&group);
+        row.remove(rate);
+        if let Some((cell, share)) = row.last_mut().zip(group.tally.share()) {
+            *cell = format!("{:.3}%", share * 100.0).into();
+        }
         row.extend(draws_bars.then(|| {
             "█".repeat((group.tally.captures * BAR_CELLS).div_ceil(largest).min(BAR_CELLS) as usize).into()
         }));

@@ -46,7 +46,7 @@ pub fn verify(arguments: &VerifyArguments, console: &Console) -> Result<Outcome>
     } else {
         console.print(summary(&totals));
     }
-    if totals.corrupt > 0 {
+    if totals.corrupt > totals.corrupt_extras {
         console.say(
             "note: to mend the store, ingest the archives that are named, or their indexes, again with --mend; or use a backup",
         );

@@ -6,6 +6,7 @@ mod piece_jobs;
 mod relocate;
 mod remove;
 mod restore;
+mod text;
 mod verify;
 
 use std::collections::HashMap;
@@ -14,7 +15,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use warcstore_query::{StoreSource, store_paths};
+use warcstore_query::{StoreSource, erase_text, store_paths};
 use warcstore_store::{BlockCache, FileId, Store as Shard};
 
 pub use files::{Checksum, LoggedRemoval, StoredFile};
@@ -104,7 +105,7 @@ impl Store {
     fn copy_to(&self, target: &Path, earlier: Option<&Path>) -> Result<BackupSize> {
         let unopened = self.unopened.iter().map(|(path, _)| path.as_path());
         let stores: Vec<&Path> = self.shards().iter().map(Shard::path).chain(unopened).collect();
-        warcstore_store::backup(&self.path, &stores, target, earlier)
+        warcstore_store::backup(&self.path, &stores, target, earlier, warcstore_text::copy_index)
     }
 
     /// Rewrites the store at `path`, or each store in it, without the bytes of what was removed and with its
@@ -121,7 +122,7 @@ impl Store {
         path: impl AsRef<Path>,
         mut on_migration: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<()> {
-        let compact = |store: PathBuf| warcstore_store::compact(&store, &mut on_migration).err();
+        let compact = |store: PathBuf| warcstore_store::compact(&store, &mut on_migration, erase_text).err();
         let failures = stores_at(path.as_ref()).into_iter().filter_map(compact);
         failures.min_by_key(|error| matches!(error, Error::OlderReader(_))).map_or(Ok(()), Err)
     }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use warcstore_store::{PackCounts, PackWork};
 
 use super::{Shard, Store, stores_at};
-use crate::{Progress, Result};
+use crate::{Error, Progress, Result};
 
 /// A pack that is planned. It keeps each distinct body once and compresses text together, and every file can still be
 /// restored byte for byte.
@@ -79,7 +79,7 @@ impl Pack {
     }
 
     /// Packs. Readers can go on meanwhile, and other writers cannot. If `on_progress` returns `Break`, it ends with
-    /// [`Error::Interrupted`](crate::Error::Interrupted), and the next pack goes on from there.
+    /// [`Error::Interrupted`], and the next pack goes on from there.
     pub fn run(&self, on_progress: impl FnMut(Progress) -> ControlFlow<()>) -> Result<PackReport> {
         let (before, mut counts) = (self.disk_use()?, PackCounts::default());
         self.for_each_store(on_progress, |path, on_progress| {
@@ -92,18 +92,21 @@ impl Pack {
         Store::open(&self.path)?.disk_use()
     }
 
-    /// Does the work of each store in turn, and reports their progress as one.
+    /// Does the work of each store in turn, and reports their progress as one. A store that fails does not stop the others.
     fn for_each_store(
         &self,
         mut on_progress: impl FnMut(Progress) -> ControlFlow<()>,
         mut work: impl FnMut(&Path, warcstore_store::OnProgress<'_>) -> Result<()>,
     ) -> Result<()> {
-        let (mut done, total) = (0, self.bytes());
+        let (mut done, total, mut outcome) = (0, self.bytes(), Ok(()));
         for (path, planned) in &self.stores {
-            work(path, &mut |own| on_progress(Progress::new(total.min(done + own.bytes_done), total)))?;
+            match work(path, &mut |own| on_progress(Progress::new(total.min(done + own.bytes_done), total))) {
+                Err(Error::Interrupted) => return Err(Error::Interrupted),
+                own => outcome = outcome.and(own),
+            }
             done += planned.bytes;
         }
-        Ok(())
+        outcome
     }
 }
 

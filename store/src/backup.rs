@@ -33,10 +33,20 @@ impl std::ops::AddAssign for BackupSize {
     }
 }
 
+/// Copies what others keep in a store's folder, given the store, its copy and its earlier backup. It returns how many
+/// bytes it copied, and how many it linked.
+pub type CopyDerived = fn(&Path, &Path, Option<&Path>) -> Result<(u64, u64)>;
+
 /// Copies `source` to `target`, which must not exist or be an empty folder. `stores` are the source itself, or
 /// the stores in it. The copy appears under its name only when it is complete and has passed its checksums.
 /// A file that the backup at `earlier` has unchanged is linked to instead.
-pub fn backup(source: &Path, stores: &[&Path], target: &Path, earlier: Option<&Path>) -> Result<BackupSize> {
+pub fn backup(
+    source: &Path,
+    stores: &[&Path],
+    target: &Path,
+    earlier: Option<&Path>,
+    copy_derived: CopyDerived,
+) -> Result<BackupSize> {
     check_local(target, "a backup")?;
     if target.exists() && !fs::read_dir(target).is_ok_and(|mut entries| entries.next().is_none()) {
         return Err(Error::wrong_kind(target, "a new path or an empty folder"));
@@ -46,20 +56,32 @@ pub fn backup(source: &Path, stores: &[&Path], target: &Path, earlier: Option<&P
     let mut total = BackupSize::default();
     let copied = stores.iter().try_for_each(|store| {
         let shard = store.strip_prefix(source).unwrap_or(Path::new(""));
-        copy_store(store, &draft.join(shard), earlier.map(|earlier| earlier.join(shard)).as_deref())
-            .map(|size| total += size)
+        copy_store(
+            store,
+            &draft.join(shard),
+            earlier.map(|earlier| earlier.join(shard)).as_deref(),
+            copy_derived,
+        )
+        .map(|size| total += size)
     });
     let publish = || File::open(&draft)?.sync_all().and_then(|()| folder::rename_durably(&draft, target));
     let outcome = copied.and_then(|()| publish().map_err(|error| Error::io(target.display(), error)));
     outcome.map(|()| total).inspect_err(|_| drop(fs::remove_dir_all(&draft)))
 }
 
-fn copy_store(store: &Path, target: &Path, earlier: Option<&Path>) -> Result<BackupSize> {
+fn copy_store(
+    store: &Path,
+    target: &Path,
+    earlier: Option<&Path>,
+    copy_derived: CopyDerived,
+) -> Result<BackupSize> {
     // An open reader holds a lease, which keeps a compaction from erasing bytes during the copy.
     let _reader = Store::open(store)?;
     // A file can go bad with no change to its size or time, so nothing is linked if either side may be corrupt.
     let is_suspect = |store: &Path| store.join(folder::CORRUPT).exists();
     let earlier = earlier.filter(|earlier| !is_suspect(earlier) && !is_suspect(store));
+    // What is derived goes first, so that it is never ahead of the copied database.
+    let (copied, linked) = copy_derived(store, target, earlier)?;
     let mut copy =
         Backup { store, target, earlier: earlier.map(folder::database_path), files: HashMap::new() };
     copy.run().map_err(|error| Error::io(target.display(), error))?;
@@ -69,7 +91,7 @@ fn copy_store(store: &Path, target: &Path, earlier: Option<&Path>) -> Result<Bac
         let cause = cause.replace(&*folder::database_path(target).to_string_lossy(), "db");
         folder::corrupt(store, format!("it is corrupt, so no backup was made; run verify ({cause})"))
     })?;
-    let mut total = BackupSize::default();
+    let mut total = BackupSize { copied, linked };
     copy.files.into_values().for_each(|size| total += size);
     Ok(total)
 }

@@ -13,12 +13,18 @@ use crate::rows::recipes::{BlockId, Part};
 use crate::rows::{codec, keys};
 use crate::{Family, Flag, Lock, OnProgress, PieceKind, Store, Writer, leases, rewrite, salvage};
 
-/// Rewrites a store so that its files hold nothing but what its layout names.
-pub fn compact(path: &Path, on_migration: OnProgress<'_>) -> Result<()> {
+/// Rewrites a store so that its files hold nothing but what its layout names. `erase_derived` does the same for
+/// what others keep in its folder.
+pub fn compact(
+    path: &Path,
+    on_migration: OnProgress<'_>,
+    erase_derived: fn(&Store) -> Result<()>,
+) -> Result<()> {
     let lock = Arc::new(Lock::take(path)?);
     salvage::clear_away(path)?;
     leases::wait_for_older_readers(path)?;
     let mut writer = Writer::open_for(&lock, Purpose::Compact, on_migration)?;
+    erase_derived(writer.store())?;
     sweep(&mut writer)?;
     writer.flush()?;
     Family::ALL.into_iter().try_for_each(|family| rewrite::everything(&writer.database, family))?;

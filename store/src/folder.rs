@@ -7,6 +7,7 @@
 //! STORE/CORRUPT     a note from whoever met corruption
 //! STORE/readers/    the files that readers lock
 //! STORE/db/         RocksDB
+//! STORE/text/       the text index, which another crate keeps
 //! STORE/.loading/   the tables of an index that is being loaded
 //! ```
 //! A store and its parts are put in place by renames, so a crash leaves either no store or one that opens.

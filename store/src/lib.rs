@@ -31,7 +31,7 @@ mod salvage;
 mod withheld;
 mod writer;
 
-pub use backup::{BackupSize, backup};
+pub use backup::{BackupSize, CopyDerived, backup};
 pub use chunks::Prepared;
 pub use compact::compact;
 pub use folder::FORMAT_VERSION;

@@ -60,11 +60,26 @@ impl Store {
         self.scan(Family::Lookup, &KeyRange::with_prefix(prefix), Direction::Forward, limit, capture)
     }
 
-    /// The revisits that have a clue. They are all of them only if the store has [`Flag::IndexesRevisits`].
-    pub fn revisits_with(&self, clue: Clue) -> Result<Vec<StoredCapture>> {
-        let mut found = self.captures_under(&[keys::REVISIT_TAG, &clue.0].concat(), usize::MAX)?;
-        found.extend(self.listed_under(&[keys::LISTED_REVISIT_TAG, &clue.0].concat(), usize::MAX)?);
+    /// The revisits that have a clue, up to `limit` of each kind of row. They are all of them only if the store has
+    /// [`Flag::IndexesRevisits`].
+    pub fn revisits_with(&self, clue: Clue, limit: usize) -> Result<Vec<StoredCapture>> {
+        let mut found = self.captures_under(&[keys::REVISIT_TAG, &clue.0].concat(), limit)?;
+        found.extend(self.listed_under(&[keys::LISTED_REVISIT_TAG, &clue.0].concat(), limit)?);
         Ok(found)
+    }
+
+    /// Whether [`Store::revisits_with`] may find any.
+    pub fn has_revisits(&self) -> bool {
+        [keys::REVISIT_TAG, keys::LISTED_REVISIT_TAG].into_iter().any(|tag| {
+            let first = self.scan(
+                Family::Lookup,
+                &KeyRange::with_prefix(tag),
+                Direction::Forward,
+                1,
+                |_, _| Some(()),
+            );
+            !first.is_ok_and(|first| first.is_empty())
+        })
     }
 
     /// The SURT keys of up to `count` rows from index lines. They come in the order of a hash, and so are a fair sample.

@@ -228,7 +228,13 @@ impl Store {
             }
             database = self.bytes_database(Some(&database))?;
         }
-        read(&database).inspect_err(|_| self.note_corruption())
+        read(&database).map_err(|error| match error {
+            Error::Storage { message, .. } => folder::corrupt(
+                self.path(),
+                format!("{message}; `verify` names what is lost, and ingesting that again mends it"),
+            ),
+            other => other,
+        })
     }
 
     pub(crate) fn bytes_database(&self, stale: Option<&Arc<Database>>) -> Result<Arc<Database>> {

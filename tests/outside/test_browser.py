@@ -57,6 +57,32 @@ def test_search_history_replay_and_a_link(store, page):
     assert len(requests) > 15 and all(url.startswith(ours) for url in requests)
 
 
+def test_search_for_words_narrow_and_open_a_hit(store, tmp_path, page):
+    indexed = shutil.copytree(store, tmp_path / "demo")
+    warcstore("index-text", indexed)
+    with serving(indexed) as ours:
+        page.goto(ours)
+        page.get_by_label("Words").fill("CIDER")
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("status")).to_have_text("6 captures")
+        expect(page.locator(".hits li")).to_have_count(3)
+        expect(page.locator(".hits mark").first).to_have_text("cider")
+        expect(page.locator(".trend .axis")).to_have_text("2016Year2021")
+
+        page.get_by_role("region", name="Year").get_by_role("link", name="2016").click()
+        page.get_by_role("region", name="Domain").get_by_role("link", name="example.org").click()
+        expect(page.get_by_role("status")).to_have_text("3 captures")
+        with page.expect_download() as download:
+            page.get_by_role("link", name="Download CSV").click()
+        assert len(download.value.path().read_text().splitlines()) == 4
+        page.set_viewport_size({"width": 360, "height": 700})
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+        page.get_by_role("link", name="The cider press opens").click()
+        expect(page).to_have_url(f"{ours}/demo/20161003093007/http://www.example.org/news/2016-10-03")
+        expect(page.locator("h1")).to_have_text("The cider press opens")
+
+
 def test_a_page_reaches_nothing_outside_the_archive(tmp_path, page):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         live = f"http://127.0.0.1:{listener.getsockname()[1]}"

@@ -2,6 +2,7 @@
 
 import os
 import random
+import shutil
 import signal
 import sys
 import threading
@@ -154,6 +155,13 @@ def test_options_select_inside_the_store(spark, shards):
         shards, "*.site3.example", "--status", "404", "--filter", "body_length>100", "--to", "2011-09"
     )
     assert sorted(row.url for row in selected.collect()) == sorted(row["url"] for row in expected) != []
+
+
+def test_words_select_with_a_text_index_and_without(spark, shards, tmp_path):
+    indexed = shutil.copytree(shards, tmp_path / "indexed")
+    warcstore.index_text(indexed)
+    for folder in shards, indexed:
+        assert read(spark, folder, text="cider -juice", partition_bytes=2000).count() == 4
 
 
 def test_shards_can_leave_archives_in_place_or_hold_indexes(spark, archives, tmp_path):

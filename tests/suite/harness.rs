@@ -153,6 +153,20 @@ impl Scratch {
         sources
     }
 
+    /// The same, and then a copy of each of the stores with a text index.
+    pub fn sources_with_text_indexes(&self) -> Vec<Source> {
+        let mut sources = self.sources();
+        for name in
+            ["store", "in-place", "packed", "loaded"].into_iter().filter(|name| self.path(name).exists())
+        {
+            let copy = format!("{name}-with-text");
+            copy_folder(&self.path(name), &self.path(&copy));
+            self.run(&format!("index-text {copy}")).quietly();
+            sources.push(Source::open(self.path(&copy)).unwrap());
+        }
+        sources
+    }
+
     /// The URL and body of every capture in the store.
     pub fn bodies(&self) -> Vec<(String, Option<Vec<u8>>)> {
         bodies(&Source::open(self.path("store")).unwrap())

@@ -42,6 +42,39 @@ fn random_time(rng: &mut Rng) -> Timestamp {
         .unwrap()
 }
 
+fn random_words(rng: &mut Rng, most: usize) -> Vec<&'static str> {
+    (0..rng.usize(1..=most)).map(|_| rng.choice(WORDS).unwrap()).collect()
+}
+
+/// Whether a text with these words matches.
+type WordTest = Box<dyn Fn(&[&str]) -> bool>;
+
+fn random_search(rng: &mut Rng, depth: u8) -> (String, WordTest) {
+    let kind = rng.u8(..if depth == 0 { 4 } else { 7 });
+    if kind >= 4 {
+        let [(one, has_one), (other, has_other)] = [(); 2].map(|()| random_search(rng, depth - 1));
+        return match kind {
+            4 => (format!("({one} {other})"), Box::new(move |text| has_one(text) && has_other(text))),
+            5 => (format!("({one} OR {other})"), Box::new(move |text| has_one(text) || has_other(text))),
+            _ => (format!("(-{one})"), Box::new(move |text| !has_one(text))),
+        };
+    }
+    let (phrase, number, slack) = (random_words(rng, 3), rng.usize(..40).to_string(), rng.usize(..3));
+    match kind {
+        0 => (phrase[0].to_uppercase(), Box::new(move |text| text.contains(&phrase[0]))),
+        1 => (format!("{number}*"), Box::new(move |text| text.iter().any(|word| word.starts_with(&number)))),
+        2 => (
+            format!("\"{}\"", phrase.join(" ")),
+            Box::new(move |text| text.windows(phrase.len()).any(|window| window == phrase)),
+        ),
+        _ => {
+            let has_both = |window: &[&str]| window.contains(&"plum") && window.contains(&"apple");
+            let near = move |text: &[&str]| text.windows(text.len().min(2 + slack)).any(has_both);
+            (format!("\"plum apple\"~{slack}"), Box::new(near))
+        }
+    }
+}
+
 fn random_collection(rng: &mut Rng, is_addressable: bool) -> (Vec<(String, Vec<u8>)>, Vec<Known>) {
     let (mut files, mut known) = (Vec::new(), Vec::<Known>::new());
     // One URL gets enough captures to be sought instead of read.
@@ -69,7 +102,7 @@ fn random_collection(rng: &mut Rng, is_addressable: bool) -> (Vec<(String, Vec<u
                 is_revisit: false,
                 body: format!(
                     "{} {}{}",
-                    rng.choice(WORDS).unwrap(),
+                    random_words(rng, 6).join(" "),
                     known.len(),
                     "!".repeat(rng.usize(..40))
                 ),
@@ -147,6 +180,7 @@ fn random_query(rng: &mut Rng, all: &[Known]) -> (Query, Vec<Known>) {
     times.sort();
     let [from, to] = times.map(|time| time[..[4, 6, 8, 12, 14][rng.usize(..5)]].to_owned());
     let (mime, word, length) = (rng.choice(MIMES).unwrap(), rng.choice(WORDS).unwrap(), rng.usize(..50));
+    let (search, has_words) = random_search(rng, 2);
     let mut maybe = |one_in: u8, apply: &dyn Fn(Query) -> Query, keep: &dyn Fn(&Known) -> bool| {
         if rng.u8(..one_in) == 0 {
             query = apply(query.clone());
@@ -159,6 +193,9 @@ fn random_query(rng: &mut Rng, all: &[Known]) -> (Query, Vec<Known>) {
         row.mime == mime || row.mime.starts_with("image/")
     });
     maybe(5, &|query| query.status("2xx,404"), &|row| matches!(row.status, Some(200 | 404)));
+    maybe(3, &|query| query.text(&search), &|row| {
+        row.mime == "text/html" && has_words(&row.body.trim_end_matches('!').split(' ').collect::<Vec<_>>())
+    });
     maybe(6, &Query::no_revisits, &|row| !row.is_revisit);
     maybe(6, &|query| query.contains(word), &|row| row.body.contains(word));
     maybe(6, &|query| query.filter(&format!("body_length>{length}")), &|row| row.body.len() > length);
@@ -207,8 +244,8 @@ fn random_queries_agree_with_the_model() {
         let scratch = Scratch::with_store(
             &files.iter().map(|(name, bytes)| (name.as_str(), bytes.clone())).collect::<Vec<_>>(),
         );
-        let sources = scratch.sources();
-        for number in 0..120 {
+        let sources = scratch.sources_with_text_indexes();
+        for number in 0..150 {
             let (query, expected) = random_query(rng, &known);
             let expected: Vec<_> = expected
                 .into_iter()

@@ -139,6 +139,8 @@ fn planning_a_removal_reads_no_more_in_a_large_store_than_in_a_small_one() {
         };
         let records: Vec<Record> = (0..count).flat_map(|n| [page(n), revisit(n)]).collect();
         let scratch = Scratch::with_store(&[("a.warc", plain_warc(&records))]);
+        // A slow ingest leaves more tables, each of which is opened.
+        scratch.run("compact store").quietly();
         scratch
             .run("remove store example.org/7 --dry-run")
             .exits(0)

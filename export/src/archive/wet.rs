@@ -29,7 +29,8 @@ pub(crate) fn record_of(capture: &Capture) -> Result<Option<Spool>> {
     let [title, text, language] =
         [Field::Title, Field::Text, Field::Language].map(|field| capture.field(&field));
     let (title, text, language) = (title?, text?, language?);
-    if text.is_null() {
+    // A document that was served with no type has text too, but no charset.
+    if text.is_null() || capture.field(&Field::Charset)?.is_null() {
         return Ok(None);
     }
     let lines = [title.as_str(), text.as_str()].into_iter().flatten().filter(|part| !part.is_empty());

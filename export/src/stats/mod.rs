@@ -6,17 +6,20 @@ mod dimension;
 
 pub use dimension::Dimension;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::AddAssign;
 
 use warcstore_common::{Sorted, Sorter};
 use warcstore_format::{CaptureType, Error, Result};
-use warcstore_query::{Query, Source};
+use warcstore_query::{Capture, Query, Source};
 
 use crate::job::{SEPARATOR, words};
 
 /// Past this many groups, the counts so far go to the sorter.
 const GROUPS_IN_MEMORY: usize = 100_000;
+
+/// How many counts a [`Tally`] has.
+const COUNTS: usize = 6;
 
 /// The counts of some captures.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -32,6 +35,8 @@ pub struct Tally {
     pub bytes: u64,
     /// The revisits, and the captures whose payload an earlier selected capture has too.
     pub duplicates: u64,
+    /// If the query has words, how many captures with text it looked at for them.
+    pub with_text: u64,
 }
 
 impl Tally {
@@ -40,8 +45,20 @@ impl Tally {
         self.duplicates as f64 / self.captures.max(1) as f64
     }
 
-    fn counts(&mut self) -> [&mut u64; 5] {
-        [&mut self.captures, &mut self.urls, &mut self.new_urls, &mut self.bytes, &mut self.duplicates]
+    /// The share of the captures with text that have the query's words, unless there are none.
+    pub fn share(&self) -> Option<f64> {
+        (self.with_text > 0).then(|| self.captures as f64 / self.with_text as f64)
+    }
+
+    fn counts(&mut self) -> [&mut u64; COUNTS] {
+        [
+            &mut self.captures,
+            &mut self.urls,
+            &mut self.new_urls,
+            &mut self.bytes,
+            &mut self.duplicates,
+            &mut self.with_text,
+        ]
     }
 }
 
@@ -82,6 +99,22 @@ impl Counter {
         if self.held.len() > GROUPS_IN_MEMORY { self.spill() } else { Ok(()) }
     }
 
+    /// Counts the captures with text. A trend by year also gets the years between, in which nothing was captured.
+    fn add_searched(&mut self, source: &Source, searched: &Query, by: &[Dimension]) -> Result<()> {
+        let mut years = BTreeSet::<u32>::new();
+        for capture in source.query(searched)? {
+            let group = group_of(&capture?, by);
+            years.extend(
+                group.trim_end_matches(SEPARATOR).parse::<u32>().ok().filter(|_| by == [Dimension::Year]),
+            );
+            self.add(&group, Tally { with_text: 1, ..Tally::default() }).map_err(Error::temporary)?;
+        }
+        let mut between = years.first().zip(years.last()).into_iter().flat_map(|(first, last)| *first..*last);
+        between
+            .try_for_each(|year| self.add(&format!("{year:04}\0"), Tally::default()))
+            .map_err(Error::temporary)
+    }
+
     fn spill(&mut self) -> std::io::Result<()> {
         self.held.drain().try_for_each(|(group, mut tally)| {
             let counts = tally.counts().map(|count| count.to_be_bytes());
@@ -90,15 +123,21 @@ impl Counter {
     }
 }
 
+fn clean(text: &str) -> String {
+    text.replace(SEPARATOR, "\u{fffd}")
+}
+
+fn group_of(capture: &Capture, by: &[Dimension]) -> String {
+    by.iter().map(|dimension| format!("{}\0", clean(&dimension.of(capture)))).collect()
+}
+
 impl Stats {
-    /// Counts what a query selects.
+    /// Counts what a query selects. If it has words, the groups in which nothing has them are given too.
     pub fn of(source: &Source, query: &Query, by: &[Dimension]) -> Result<Stats> {
         let (mut by_url, mut by_digest) = (Sorter::default(), Sorter::default());
         for capture in source.query(query)? {
             let capture = capture?;
-            let clean = |text: &str| text.replace(SEPARATOR, "\u{fffd}");
-            let group: String =
-                by.iter().map(|dimension| format!("{}\0", clean(&dimension.of(&capture)))).collect();
+            let group = group_of(&capture, by);
             let time = format!("{}{:09}", capture.time(), capture.time().subsec_nanos());
             let item = format!("{}\0{time}\0{}\0{group}", capture.urlkey(), capture.length());
             by_url.push(item).map_err(Error::temporary)?;
@@ -109,11 +148,16 @@ impl Stats {
                 by_digest.push(item).map_err(Error::temporary)?;
             }
         }
-        Stats::count(by_url, by_digest).map_err(Error::temporary)
+        let mut counter = Counter::default();
+        if let Some(searched) = query.searched_captures() {
+            // The first pass has given every warning already.
+            counter.add_searched(&source.clone().on_warning(|_| {}).on_advice(|_| {}), &searched, by)?;
+        }
+        Stats::count(by_url, by_digest, counter).map_err(Error::temporary)
     }
 
-    fn count(by_url: Sorter, by_digest: Sorter) -> std::io::Result<Stats> {
-        let (mut counter, mut first_years) = (Counter::default(), BTreeMap::new());
+    fn count(by_url: Sorter, by_digest: Sorter, mut counter: Counter) -> std::io::Result<Stats> {
+        let mut first_years = BTreeMap::new();
         let (mut last, mut groups_of_url) = (None::<String>, HashSet::new());
         for item in by_url.finish()? {
             let item = item?;
@@ -125,7 +169,10 @@ impl Stats {
                 *first_years.entry(time[..4].to_owned()).or_default() += 1;
             }
             let (urls, bytes) = (groups_of_url.insert(group.to_owned()).into(), length.parse().unwrap_or(0));
-            counter.add(group, Tally { captures: 1, urls, new_urls: is_new.into(), bytes, duplicates: 0 })?;
+            counter.add(
+                group,
+                Tally { captures: 1, urls, new_urls: is_new.into(), bytes, ..Tally::default() },
+            )?;
         }
         for item in by_digest.finish()? {
             let item = item?;
@@ -152,7 +199,7 @@ impl Stats {
 
 /// Splits an item that [`Counter::spill`] made into its group and its counts.
 fn split(item: &[u8]) -> (&[u8], Tally) {
-    let (group, numbers) = item.split_at(item.len().saturating_sub(5 * size_of::<u64>()));
+    let (group, numbers) = item.split_at(item.len().saturating_sub(COUNTS * size_of::<u64>()));
     let mut tally = Tally::default();
     for (count, bytes) in tally.counts().into_iter().zip(numbers.as_chunks().0) {
         *count = u64::from_be_bytes(*bytes);

@@ -1,14 +1,73 @@
 //! A capture's body as text.
 
-use warcstore_content::Document;
-use warcstore_format::{Bytes, Data, Result};
+use warcstore_content::{Document, OfficeText, is_office, may_be_html, may_be_office};
+use warcstore_format::{Bytes, Data, Error, Result};
 
 use super::{Capture, CaptureResponse};
 use crate::source::Warning;
 
 pub(crate) const TOO_LARGE: &str = "the body is too large to parse; `get` gives it whole";
 
+/// What a reader sees of a page, a plain text or a document.
+pub(crate) struct Prose<'a> {
+    pub title: Option<&'a str>,
+    pub text: &'a str,
+    /// Whether it comes from a PDF or an office file.
+    pub is_document: bool,
+}
+
+impl Prose<'_> {
+    pub fn is_blank(&self) -> bool {
+        self.title.unwrap_or_default().is_empty() && self.text.trim_start().is_empty()
+    }
+}
+
+/// Whether a body of this declared type may have [`Prose`].
+pub(crate) fn may_have_prose(mime: Option<&str>) -> bool {
+    may_be_html(mime) || may_be_office(mime) || mime == Some("text/plain")
+}
+
 impl Capture {
+    pub(crate) fn prose(&self) -> Result<Option<Prose<'_>>> {
+        if !matches!(self.lazy().document.get(), Some(Some(_)))
+            && let Some(content) = self.content()?
+        {
+            let title = content.page().and_then(|page| page.title.as_deref());
+            return Ok(content.prose().map(|text| Prose { title, text, is_document: false }));
+        }
+        let document = self.lazy().document.get_or_try_init(|| self.read_document())?.as_ref();
+        Ok(document.map(|OfficeText { title, text }| Prose {
+            title: title.as_deref(),
+            text,
+            is_document: true,
+        }))
+    }
+
+    pub(crate) fn main_text(&self) -> Result<Option<String>> {
+        match self.content()? {
+            Some(content) => Ok(self.parsed(content.main_text().map_err(no_process)?)),
+            None => Ok(self.prose()?.map(|prose| prose.text.to_owned())),
+        }
+    }
+
+    /// Takes a document's text from elsewhere, so that it need not be parsed.
+    pub(crate) fn know_document(&self, document: OfficeText) {
+        self.lazy().document.get_or_init(|| Some(document));
+    }
+
+    fn read_document(&self) -> Result<Option<OfficeText>> {
+        Ok(match may_be_office(self.mime()).then(|| self.body_data()).transpose()?.flatten() {
+            Some(Data::Whole(body)) => self.parsed(OfficeText::read(&body, self.mime()).map_err(no_process)?),
+            Some(Data::Streamed(_)) if is_office(self.mime()) => self.parsed(Err(TOO_LARGE)),
+            _ => None,
+        })
+    }
+
+    /// Whether a field has been null because the body could not be parsed.
+    pub(crate) fn was_unparsed(&self) -> bool {
+        self.lazy().was_unparsed.get().is_some()
+    }
+
     pub(crate) fn content(&self) -> Result<Option<&Document>> {
         self.lazy().content.get_or_try_init(|| self.decode_content()).map(Option::as_ref)
     }
@@ -43,4 +102,8 @@ impl Capture {
             None => None,
         })
     }
+}
+
+fn no_process(error: std::io::Error) -> Error {
+    Error::io("a process for parsing could not be started", error)
 }

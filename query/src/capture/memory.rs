@@ -1,5 +1,6 @@
 //! Remembering a capture's values, and giving up its memory when many are read ahead.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use once_cell::sync::OnceCell;
@@ -25,6 +26,14 @@ impl Capture {
         }
         Ok(value)
     }
+
+    pub(crate) fn set_note(&self, note: impl Any + Send + Sync) {
+        self.lazy().note.get_or_init(|| Box::new(note));
+    }
+
+    pub(crate) fn note<T: Any>(&self) -> Option<&T> {
+        self.lazy().note.get()?.downcast_ref()
+    }
 }
 
 /// Methods for code that holds many captures at once, and must bound their memory.
@@ -41,7 +50,8 @@ impl CaptureMemory for Capture {
     fn held_bytes(&self) -> usize {
         let Some(lazy) = self.lazy.get() else { return 0 };
         let values: usize = lazy.values.lock().iter().map(|(_, value)| memory_of(value)).sum();
-        values + lazy.body.get().and_then(Option::as_ref).map_or(0, |body| body.len())
+        let document = lazy.document.get().and_then(Option::as_ref).map_or(0, |document| document.text.len());
+        values + document + lazy.body.get().and_then(Option::as_ref).map_or(0, |body| body.len())
     }
 
     fn forget_large_values(&mut self) {
@@ -53,6 +63,9 @@ impl CaptureMemory for Capture {
             lazy.record = Mutex::default();
             if lazy.content.get().is_some_and(Option::is_some) {
                 lazy.content = OnceCell::new();
+            }
+            if lazy.document.get().is_some_and(Option::is_some) {
+                lazy.document = OnceCell::new();
             }
             if lazy.body.get().is_some_and(Option::is_some) {
                 lazy.body = OnceCell::new();

@@ -10,12 +10,13 @@ mod response;
 mod revisit;
 
 pub(crate) use body::KEPT_BODY_BYTES;
-pub(crate) use content::TOO_LARGE;
+pub(crate) use content::{TOO_LARGE, may_have_prose};
 pub use file_order::FileOrder;
 pub use memory::CaptureMemory;
 pub use records::{CaptureRecords, FiledRecord};
 pub use response::CaptureResponse;
 
+use std::any::Any;
 use std::borrow::Cow;
 use std::fmt;
 use std::io::{self, Read};
@@ -24,7 +25,7 @@ use std::sync::Arc;
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 use serde_json::Value;
-use warcstore_content::Document;
+use warcstore_content::{Document, OfficeText};
 use warcstore_format::digest::{Algorithm, Digest, Hasher};
 use warcstore_format::text::url_text;
 use warcstore_format::{Bytes, CaptureType, Data, Error, Headers, Problem, Record, Result, Timestamp};
@@ -74,6 +75,9 @@ struct Lazy {
     /// The values of fields, by their keys.
     values: Mutex<Vec<(Arc<str>, Value)>>,
     content: OnceCell<Option<Document>>,
+    document: OnceCell<Option<OfficeText>>,
+    /// What the selection found out when it tested the capture.
+    note: OnceCell<Box<dyn Any + Send + Sync>>,
     /// A body that cannot be parsed is counted once, however many fields it spoils.
     was_unparsed: OnceCell<()>,
 }

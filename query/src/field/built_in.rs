@@ -4,7 +4,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use warcstore_content::{Document, links_of};
+use warcstore_content::{language_of, links_of};
 
 use super::definition::{Cost, Definition, FieldType};
 use super::values::{self, has_position, headers_json, of_page};
@@ -97,10 +97,10 @@ built_in_fields! {
         |capture| Ok(capture.content()?.map(|content| content.text.clone()).into());
     /// `title`
     Title("title", Page, Text, "payload string html title text") =
-        |capture| of_page(capture, |page| Ok(page.title.clone()));
+        |capture| Ok(capture.prose()?.and_then(|prose| prose.title).into());
     /// `text`: what a reader sees, with a line for each block.
     Text("text", Page, Text, "payload string html body text") =
-        |capture| Ok(capture.content()?.and_then(Document::prose).into());
+        |capture| Ok(capture.prose()?.map(|prose| prose.text).into());
     /// `description`: from the page's metadata.
     Description("description", Page, Text, "payload string html meta description") =
         |capture| of_page(capture, |page| page.meta("description"));
@@ -112,5 +112,7 @@ built_in_fields! {
         |capture| Ok(capture.content()?.and_then(|page| capture.parsed(links_of(page, &capture.url()))).into());
     /// `language`: the language of the text, as an ISO 639-3 code.
     Language("language", Tree, Text, "payload string html body text language") =
-        |capture| Ok(capture.content()?.and_then(Document::language).into());
+        |capture| Ok(capture.prose()?.and_then(|prose| language_of(prose.text)).into());
+    /// `main_text`: the text without the page's menus, headers and footers.
+    MainText("main_text", Tree, Text, "payload string html main text") = |capture| Ok(capture.main_text()?.into());
 }

@@ -102,6 +102,11 @@ impl Capture {
         let Definition { key, cost, work, .. } = field.definition();
         if *cost == Cost::Index { work(self) } else { self.remembered(key, || work(self)) }
     }
+
+    /// Takes a field's value from elsewhere, so that it need not be worked out.
+    pub(crate) fn know(&self, field: &Field, value: Value) {
+        let _ = self.remembered(&field.definition().key, || Ok(value));
+    }
 }
 
 /// Splits a list of field names at the commas that lie outside brackets.

@@ -4,11 +4,13 @@ mod indexes;
 mod partitions;
 mod recognise;
 mod relatives;
+mod search;
 mod stores;
 
 pub use indexes::IndexSource;
 pub use recognise::store_paths;
 pub use relatives::Relative;
+pub use search::{Hit, Hits, Search};
 pub use stores::StoreSource;
 
 use std::ops::ControlFlow;
@@ -21,8 +23,9 @@ use warcstore_format::{Error, Result};
 use warcstore_input::Inputs;
 
 use crate::capture::{Capture, Context};
-use crate::select::{BodySummariser, Captures, Plan, Query, advice_on};
+use crate::select::{BodySummariser, Captures, Plan, Query, SurtRange, advice_on};
 use crate::source::{Catalog, Listeners, RecordReader, RowIndex, Scan, Visibility, Warning};
+use crate::text::TextTest;
 use recognise::SourceKind;
 
 /// A store, a folder of stores, an index with its archives, or bare archives, open for queries.
@@ -112,14 +115,29 @@ impl Source {
     /// The captures that a query selects, in order.
     pub fn query(&self, query: &Query) -> Result<Captures> {
         let surt_range = query.surt_range()?;
+        let (context, text) = self.prepare(query, &surt_range)?;
+        Captures::new(Plan::new(query, surt_range, context, text.map(|test| (test, 0.0)))?)
+    }
+
+    /// Does what comes before the first row: the warnings and the advice, a scan, and asking the text indexes.
+    fn prepare(
+        &self,
+        query: &Query,
+        surt_range: &SurtRange,
+    ) -> Result<(Arc<Context>, Option<Arc<TextTest>>)> {
+        let text = query
+            .question
+            .clone()
+            .map(|question| TextTest::new(question, self.stores(), &self.listeners))
+            .transpose()?;
         for store in self.stores() {
             store.lost_rows()?.map_or(Ok(()), |problem| self.listeners.damage(problem))?;
         }
-        let catalog = self.catalog(BodySummariser::new(query, &surt_range))?;
+        let catalog = self.catalog(BodySummariser::new(query, surt_range))?;
         if let Some(advise) = &self.listeners.on_advice {
-            advice_on(query, &surt_range, &catalog)?.iter().for_each(|advice| advise(advice));
+            advice_on(query, surt_range, &catalog)?.iter().for_each(|advice| advise(advice));
         }
-        Captures::new(Plan::new(query, surt_range, Context::new(catalog))?)
+        Ok((Context::new(catalog), text))
     }
 
     fn catalog(&self, summariser: Option<BodySummariser>) -> Result<Arc<Catalog>> {

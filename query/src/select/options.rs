@@ -70,6 +70,8 @@ impl Query {
             "field=value, field!=value, field~regex, field!~regex, field<n or field>n; all must hold"),
         test("contains", OptionValue::Several("REGEX"), Query::contains,
             "A regular expression that the decoded body must match"),
+        test("text", OptionValue::Several("WORDS"), Query::text,
+            "Words that the title or text must have; also \"a phrase\", OR, -not, (groups), prefix*, \"near words\"~5, title:word"),
         step("collapse", OptionValue::Several("FIELD[:N]"), Query::collapse,
             "Keep the first of neighbouring captures that agree in a field, or in its first N characters"),
         step("reverse", OptionValue::Flag, |query, _| query.reverse(), "Turn the order around"),

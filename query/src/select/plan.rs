@@ -1,5 +1,6 @@
 //! Deciding which rows to fetch for a query, and in which order to test them.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -12,6 +13,7 @@ use super::surt_range::SurtRange;
 use crate::capture::{Capture, Context};
 use crate::field::{Cost, Field};
 use crate::source::{Row, RowList, Rows, range_of};
+use crate::text::{TextTest, urls_to_try};
 
 /// With captures on more days than this, merging their lists from the index by day costs more than it saves.
 const MAX_MERGED_DAYS: usize = 400;
@@ -23,17 +25,37 @@ pub(crate) struct Plan {
     pub query: Query,
     pub surt_range: SurtRange,
     pub context: Arc<Context>,
+    text: Option<Arc<TextTest>>,
+    /// The only URL keys that can have the words, if the text indexes know them.
+    urls: Option<BTreeSet<String>>,
     lists: Vec<RowList>,
     has_warned: AtomicBool,
 }
 
 impl Plan {
-    pub fn new(query: &Query, surt_range: SurtRange, context: Arc<Context>) -> Result<Plan> {
+    /// `text` is the test of the query's words, with the score below which their matches may be left out.
+    pub fn new(
+        query: &Query,
+        surt_range: SurtRange,
+        context: Arc<Context>,
+        text: Option<(Arc<TextTest>, f32)>,
+    ) -> Result<Plan> {
         let mut query = query.clone();
         query.filters.sort_by_key(|filter| filter.field.cost());
         query.prefetched.retain(|field| field.cost() > Cost::Index);
-        let mut plan =
-            Plan { query, surt_range, context, lists: Vec::new(), has_warned: AtomicBool::new(false) };
+        let has_rows = |count: u64| match surt_range {
+            SurtRange::Key(_) => Ok(false),
+            SurtRange::Everything => Ok(true),
+            SurtRange::Prefixes(_) => {
+                let mut rows =
+                    Rows::within(&context.catalog.aside(), surt_range.ranges(), Direction::Forward);
+                rows.nth(count as usize).transpose().map(|row| row.is_some())
+            }
+        };
+        let urls =
+            text.as_ref().map(|(test, floor)| urls_to_try(test, *floor, has_rows)).transpose()?.flatten();
+        let (text, has_warned) = (text.map(|(test, _)| test), AtomicBool::new(false));
+        let mut plan = Plan { query, surt_range, context, text, urls, lists: Vec::new(), has_warned };
         let only = plan.query.partition.as_ref().map(|partition| partition.shard);
         let shards = 0..plan.context.catalog.shards();
         for shard in shards.filter(|&shard| only.is_none_or(|only| only == shard)) {
@@ -49,6 +71,7 @@ impl Plan {
         let conditions = &self.query.conditions;
         let most = match self.surt_range {
             _ if conditions.from.is_none() && conditions.to.is_none() => return Ok(None),
+            _ if self.is_narrowed() => return Ok(None),
             SurtRange::Key(_) => return Ok(None),
             SurtRange::Prefixes(_) => MAX_MERGED_DAYS_IN_RANGE,
             SurtRange::Everything => MAX_MERGED_DAYS,
@@ -58,11 +81,20 @@ impl Plan {
         Ok(self.context.catalog.days(shard, days, most + 1)?.filter(|days| days.len() <= most))
     }
 
+    /// Whether only the URLs that the text indexes name are tried.
+    pub fn is_narrowed(&self) -> bool {
+        self.urls.is_some()
+    }
+
     /// The rows that may be selected, in key order or against it.
     pub fn rows(&self, direction: Direction) -> Rows {
-        let mut ranges = match &self.surt_range {
-            SurtRange::Key(key) => vec![range_of(key, self.query.conditions.seconds())],
-            surt_range => surt_range.ranges(),
+        let of_url = |key: &String| range_of(key, self.query.conditions.seconds());
+        let mut ranges = match (&self.surt_range, &self.urls) {
+            (surt_range, Some(urls)) => {
+                urls.iter().filter(|key| surt_range.contains(key)).map(of_url).collect()
+            }
+            (SurtRange::Key(key), None) => vec![of_url(key)],
+            (surt_range, None) => surt_range.ranges(),
         };
         let mut bounds = KeyRange::with_prefix(&[]);
         if let Some(Partition { first, end, .. }) = &self.query.partition {
@@ -117,8 +149,21 @@ impl Plan {
             filters.split_at(filters.partition_point(|filter| filter.field.cost() <= Cost::Body));
         let passes =
             |filters: &[Filter]| all(filters, |filter| Ok(filter.admits(&capture.field(&filter.field)?)));
-        let is_admitted = passes(early)? && self.has_patterns(&capture)? && passes(late)?;
+        // Words are the cheapest test if an index knows them, and otherwise as costly as the page's text.
+        let has_words = |is_indexed| self.has_words(&capture, is_indexed);
+        let is_admitted = has_words(true)?
+            && passes(early)?
+            && self.has_patterns(&capture)?
+            && has_words(false)?
+            && passes(late)?;
         Ok(is_admitted.then_some(capture))
+    }
+
+    fn has_words(&self, capture: &Capture, is_indexed: bool) -> Result<bool> {
+        let Some(test) = self.text.as_ref().filter(|test| test.is_indexed == is_indexed) else {
+            return Ok(true);
+        };
+        Ok(test.judge(capture)?.map(|judgement| capture.set_note(judgement)).is_some())
     }
 
     /// Warns, once, if the query tests a status or redirect that a CDX line lacks and whose record cannot be read.
@@ -147,6 +192,7 @@ impl Plan {
     /// Whether the conditions need more than the index.
     pub fn filters_on_records(&self) -> bool {
         !self.query.patterns.is_empty()
+            || self.text.as_ref().is_some_and(|test| !test.is_indexed)
             || self.query.filters.iter().any(|filter| filter.field.cost() > Cost::Index)
     }
 
@@ -176,6 +222,10 @@ impl Plan {
         tests.extend(query.filters.iter().map(|filter| (filter.field.cost(), filter.expression.clone())));
         let patterns = query.patterns.iter().map(|pattern| format!("contains {}", pattern.as_str()));
         tests.extend(patterns.map(|test| (Cost::Body, test)));
+        tests.extend(self.text.as_ref().map(|test| match test.is_indexed {
+            true => (Cost::Index, "words by the text index".to_owned()),
+            false => (Cost::Body, "words by reading".to_owned()),
+        }));
         tests.sort_by_key(|(cost, _)| *cost);
         let tests: Vec<String> = tests.into_iter().map(|(_, test)| test).collect();
         let bodies = match (self.filters_on_records(), self.reads_selected_records()) {
@@ -183,10 +233,15 @@ impl Plan {
             (false, true) => "read for the selected captures",
             (false, false) => "not read",
         };
+        let narrowed = self
+            .urls
+            .as_ref()
+            .map(|urls| format!(", narrowed to {} URLs by the text index", urls.len()))
+            .unwrap_or_default();
         let lines = [
             ("source", self.context.catalog.describe()),
             ("index", index),
-            ("key ranges", self.surt_range.to_string()),
+            ("key ranges", format!("{}{narrowed}", self.surt_range)),
             ("time range", format!("{} to {}", bound(conditions.from), bound(conditions.to))),
             ("tests", if tests.is_empty() { "none".to_owned() } else { tests.join(", then ") }),
             ("bodies", bodies.to_owned()),

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use warcstore_format::{Error, Period, Result, Timestamp};
+use warcstore_text::Question;
 
 use super::conditions::IndexConditions;
 use super::filter::Filter;
@@ -67,6 +68,9 @@ pub struct Query {
     pub(crate) conditions: IndexConditions,
     pub(crate) filters: Vec<Filter>,
     pub(crate) patterns: Vec<Arc<Pattern>>,
+    /// Each search for words, as it was typed.
+    searches: Vec<String>,
+    pub(crate) question: Option<Question>,
     pub(crate) closest: Option<Period>,
     pub(crate) is_latest: bool,
     pub(crate) is_reversed: bool,
@@ -169,6 +173,29 @@ impl Query {
     /// Keeps captures whose decoded body matches a regular expression.
     pub fn contains(self, regex: &str) -> Query {
         self.with(Pattern::new(regex), |query, pattern| query.patterns.push(Arc::new(pattern)))
+    }
+
+    /// Keeps captures whose title or text has all these words, whatever their case or accents. It knows `"a phrase"`,
+    /// `OR`, `-not`, parentheses, `prefix*`, `"near words"~5` and `title:word`. A revisit matches as its original does.
+    pub fn text(mut self, words: &str) -> Query {
+        self.searches.push(words.to_owned());
+        let question = Question::parse(&self.searches);
+        self.with(question, |query, question| query.question = Some(question))
+    }
+
+    /// If the query has words, a query for all the captures with text among which it looks for them.
+    pub fn searched_captures(&self) -> Option<Query> {
+        let question = self.question.as_ref().map(|_| Question::anything())?;
+        let (searches, collapses, question) = (Vec::new(), Vec::new(), Some(question));
+        Some(Query {
+            searches,
+            question,
+            collapses,
+            is_latest: false,
+            closest: None,
+            limit: None,
+            ..self.clone()
+        })
     }
 
     /// Keeps the first of neighbouring captures that agree in a field: `digest`, say, or `timestamp:8`

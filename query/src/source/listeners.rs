@@ -17,11 +17,16 @@ pub enum Warning {
     Incomplete(Problem),
     /// A body is not what its type says, or is too large, so the fields parsed from it are null.
     Unparsed(Problem),
+    /// No text index covers all of the source, so a search for words reads pages. The answer is the same, but slow.
+    Unindexed(Problem),
 }
 
 impl fmt::Display for Warning {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Warning::Damage(problem) | Warning::Incomplete(problem) | Warning::Unparsed(problem)) = self;
+        let (Warning::Damage(problem)
+        | Warning::Incomplete(problem)
+        | Warning::Unparsed(problem)
+        | Warning::Unindexed(problem)) = self;
         problem.fmt(f)
     }
 }

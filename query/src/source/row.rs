@@ -93,6 +93,10 @@ impl Row {
         key
     }
 
+    pub fn key_of_sortable(item: &[u8]) -> Option<&[u8]> {
+        item.get(..u32::from_le_bytes(*item.last_chunk()?) as usize)
+    }
+
     pub fn of_sortable(item: &[u8]) -> Result<Row> {
         let decode = || {
             let (rest, length) = item.split_last_chunk()?;

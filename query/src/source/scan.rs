@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use warcstore_format::digest::Digest;
 use warcstore_format::{Bytes, Data, Error, Problem, RecordId, Result, Segment};
-use warcstore_ingest::{Ingest, Observer, ScratchIndex};
+use warcstore_ingest::{IngestJob, IngestSettings, Observer, ScratchIndex};
 use warcstore_input::{Input, Inputs};
 use warcstore_store::{Direction, FileId, Location, Store};
 
@@ -29,10 +29,14 @@ pub(crate) struct Scan {
 
 impl Scan {
     pub fn new(inputs: &Inputs, observer: Observer<BodySummary>, listeners: &Listeners) -> Result<Scan> {
-        let ingest = Ingest::new(Vec::<&str>::new())
-            .strict(listeners.on_warning.is_none())
-            .on_problem(|problem| drop(listeners.damage(problem.clone())))
-            .on_progress(|progress| listeners.progress(progress));
+        let ingest = IngestJob {
+            settings: IngestSettings {
+                is_strict: listeners.on_warning.is_none(),
+                ..IngestSettings::default()
+            },
+            on_problem: Box::new(|problem| drop(listeners.damage(problem.clone()))),
+            on_progress: Box::new(|progress| listeners.progress(progress)),
+        };
         let scanned = ScratchIndex::build(ingest, inputs, observer)?;
         let index = Stores::new(vec![scanned.store]);
         Ok(Scan { index, inputs: scanned.inputs, summaries: scanned.summaries, files: OpenFiles::default() })

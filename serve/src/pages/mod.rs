@@ -2,6 +2,7 @@
 
 mod capture;
 mod history;
+mod hits;
 mod notices;
 mod overview;
 mod search;
@@ -69,6 +70,11 @@ fn counted(count: u64, thing: &str) -> String {
 
 fn size(bytes: u64) -> String {
     indicatif::DecimalBytes(bytes).to_string()
+}
+
+/// The style that fills a bar to `count` of `most`.
+fn share(count: u64, most: u64) -> String {
+    format!("--share:{}%", (count * 100).div_ceil(most.max(1)))
 }
 
 fn empty(heading: &str, advice: Markup) -> Markup {

@@ -8,7 +8,7 @@ use warcstore_format::{Result, Timestamp};
 use warcstore_query::IndexSource;
 use warcstore_store::FileRecord;
 
-use super::{counted, empty, grouped, page, search, size};
+use super::{counted, empty, grouped, page, search, share, size};
 use crate::collection::{Files, Ranking, Summary, View};
 use crate::http::{HttpError, HttpResult, form_encoded};
 
@@ -89,10 +89,6 @@ fn periods(days: &BTreeMap<i32, u64>) -> (&'static str, BTreeMap<String, u64>) {
         *periods.entry(date(day)[..length].to_owned()).or_default() += count;
     }
     (unit, periods)
-}
-
-fn share(count: u64, most: u64) -> String {
-    format!("--share:{}%", (count * 100).div_ceil(most.max(1)))
 }
 
 fn over_time(search: &str, days: &BTreeMap<i32, u64>) -> Markup {

@@ -58,6 +58,8 @@ pub struct Verification {
     pub orphans: u64,
     /// Findings of [`Finding::Unavailable`], of which there is at most one for each file.
     pub unavailable: u64,
+    /// Those of the corrupt findings that need no mending from the archives, and say what to do instead.
+    pub corrupt_extras: u64,
 }
 
 struct Check<'a> {
@@ -172,6 +174,11 @@ impl Check<'_> {
         }
         if self.totals.corrupt > corrupt_before {
             shard.note_corruption();
+        }
+        // The text index is mended by building it anew, so a fault in it is no reason to mend the store.
+        if let Err(error) = warcstore_text::check_index(shard.path()) {
+            self.report_corrupt(&store.label(shard_id, "the text index"), error);
+            self.totals.corrupt_extras += 1;
         }
         Ok(())
     }

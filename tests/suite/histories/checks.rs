@@ -6,8 +6,9 @@ use std::ops::ControlFlow;
 use std::path::Path;
 
 use warcstore::{Finding, Query, Source, Store};
+use warcstore_text::TextIndex;
 
-use super::crawls::Page;
+use super::crawls::{Page, word_of};
 use super::model::{File, Model, Row};
 use crate::harness::{bodies, files_in, holds};
 
@@ -22,7 +23,11 @@ pub fn inherited(source: &Source) -> Vec<(String, Option<Vec<u8>>)> {
 }
 
 pub fn rows(source: &Source) -> Vec<Row> {
-    let captures = source.query(&Query::all()).unwrap().map(Result::unwrap);
+    rows_of(source, &Query::all())
+}
+
+fn rows_of(source: &Source, query: &Query) -> Vec<Row> {
+    let captures = source.query(query).unwrap().map(Result::unwrap);
     let captures = captures.filter(|capture| is_of_history(capture.filename()));
     let row = |capture: warcstore::Capture| {
         (capture.url().into_owned(), capture.filename().to_owned(), capture.body().unwrap().unwrap().to_vec())
@@ -49,6 +54,9 @@ pub fn assert_sound(store: &Store) {
 pub fn assert_agrees(path: &Path, model: &Model) {
     let store = Store::open(path).unwrap();
     assert_same_rows(&rows(&store.source()), &model.rows());
+    let pages: Vec<Row> = model.rows().into_iter().filter(|row| row.2.starts_with(b"<p>")).collect();
+    let with_words = rows_of(&store.source().on_warning(|_| {}), &Query::all().text("historyword*"));
+    assert_same_rows(&with_words, &pages);
     assert!(inherited(&store.source()) == model.inherited);
     assert_sound(&store);
     assert_eq!(store.removals().unwrap().len(), model.removals);
@@ -107,6 +115,10 @@ pub fn assert_agrees(path: &Path, model: &Model) {
 pub fn assert_erased(path: &Path, model: &Model, pages: &[Page]) -> usize {
     let disk: Vec<u8> = files_in(path).into_iter().flat_map(|file| fs::read(file).unwrap()).collect();
     let rows = model.rows();
+    let words = TextIndex::open(path).unwrap().map(|index| index.words().unwrap()).unwrap_or_default();
+    for word in words.iter().filter(|word| word.starts_with("historyword")) {
+        assert!(rows.iter().any(|row| word_of(&row.0) == *word), "{word} is still in the text index");
+    }
     let found = pages.iter().filter(|page| holds(&disk, page.secret()));
     found
         .inspect(|page| assert!(rows.iter().any(|row| row.0 == page.url), "{} is still on disk", page.url))

@@ -13,12 +13,22 @@ pub struct Page {
     records: Vec<Vec<u8>>,
 }
 
+/// The word that only the page at this URL has, if that page is HTML.
+pub fn word_of(url: &str) -> String {
+    format!("historyword{}", url.rsplit('/').next().unwrap())
+}
+
 impl Page {
     pub fn new(number: usize, rng: &mut Rng) -> Page {
         // Small records are kept in tables, and large ones in blob files.
-        let (url, body) =
-            (format!("http://example.org/{number:03}"), noise(rng.u64(..), [200, 3000][rng.usize(..2)]));
-        let response = Record::typed(&url, DATE, ["image/png", "text/html"][rng.usize(..2)], &body);
+        let (url, is_html) = (format!("http://example.org/{number:03}"), rng.bool());
+        let mut body = noise(rng.u64(..), [200, 3000][rng.usize(..2)]);
+        if is_html {
+            // With control characters near its start, it would be taken for binary.
+            body.iter_mut().take(1024).filter(|byte| **byte < b' ').for_each(|byte| *byte += 0x80);
+            body.splice(..0, format!("<p>{}<!--", word_of(&url)).into_bytes());
+        }
+        let response = Record::typed(&url, DATE, if is_html { "text/html" } else { "image/png" }, &body);
         let request = rng.bool().then(|| Record::request_for(&response).plain());
         Page { url, body, records: request.into_iter().chain([response.plain()]).collect() }
     }

@@ -101,7 +101,7 @@ impl History {
     }
 
     fn step(&mut self) {
-        match if self.disk.is_empty() { 0 } else { self.rng.u8(..25) } {
+        match if self.disk.is_empty() { 0 } else { self.rng.u8(..28) } {
             0..=2 => self.deliver(),
             3..=5 => self.copy(),
             6..=9 => self.grow(),
@@ -112,6 +112,7 @@ impl History {
             17 => self.backup(),
             18 => self.relocate(),
             19..=22 => self.pack(),
+            23..=25 => self.index_text(),
             _ => {
                 let source = Source::open(self.scratch.path("store")).unwrap();
                 // A removal that was killed before it had finished counts as later than this reader.
@@ -352,6 +353,14 @@ impl History {
         }
         let report = self.scratch.run("pack store --json").exits(0).json().remove(0);
         self.records_packed += report["packed_records"].as_u64().unwrap();
+    }
+
+    fn index_text(&mut self) {
+        println!("  index-text");
+        if self.rng.u8(..3) == 0 {
+            return self.kill("index-text store");
+        }
+        self.scratch.run("index-text store").exits(0);
     }
 
     fn backup(&mut self) {

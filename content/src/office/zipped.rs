@@ -1,0 +1,155 @@
+//! The text of Word, PowerPoint, Excel and OpenDocument files, which are all XML in a ZIP.
+
+use std::io::{BufReader, Cursor, Read};
+
+use calamine::{Data, Reader, Xlsx};
+use quick_xml::escape::resolve_xml_entity;
+use quick_xml::events::Event;
+use zip::ZipArchive;
+
+use super::{Failure, MAX_TEXT_BYTES, OfficeText};
+
+/// The most XML in one file, by the sizes that it declares.
+const MAX_XML_BYTES: u64 = 512 << 20;
+
+type Zip<'a> = ZipArchive<Cursor<&'a [u8]>>;
+
+/// Says of an element whether the characters within it are text, or `None` if that is as in its parent.
+type HoldsText = fn(&[u8]) -> Option<bool>;
+
+/// Office Open XML has its text in `t`, and a second copy of each text box for older programs.
+const IN_OFFICE_XML: HoldsText = |name| match name {
+    b"t" => Some(true),
+    b"Fallback" => Some(false),
+    _ => None,
+};
+const IN_OPEN_DOCUMENT: HoldsText = |name| match name {
+    b"p" | b"h" => Some(true),
+    b"tracked-changes" | b"binary-data" => Some(false),
+    _ => None,
+};
+const IN_PROPERTIES: HoldsText = |name| (name == b"title").then_some(true);
+
+fn broken<E>(_: E) -> Failure {
+    Failure::Broken
+}
+
+pub(super) fn read(body: &[u8]) -> Result<OfficeText, Failure> {
+    let mut zip = ZipArchive::new(Cursor::new(body)).map_err(|_| Failure::NoDocument)?;
+    let mut xml_parts = Vec::new();
+    for index in 0..zip.len() {
+        let entry = zip.by_index_raw(index).map_err(broken)?;
+        let name = String::from_utf8_lossy(entry.name_raw()).into_owned();
+        xml_parts.extend(name.ends_with(".xml").then_some((name, entry.size())));
+    }
+    let has = |wanted: &str| xml_parts.iter().any(|(name, _)| name == wanted);
+    let is_open_document = has("content.xml") && has("META-INF/manifest.xml");
+    if !is_open_document && !has("[Content_Types].xml") {
+        return Err(Failure::NoDocument);
+    } else if xml_parts.iter().fold(0, |sum: u64, (_, size)| sum.saturating_add(*size)) > MAX_XML_BYTES {
+        return Err(Failure::TooLarge);
+    }
+    let mut text = String::new();
+    if is_open_document {
+        let mut manifest = String::new();
+        zip.by_name("META-INF/manifest.xml")
+            .map_err(broken)?
+            .read_to_string(&mut manifest)
+            .map_err(broken)?;
+        if manifest.contains("encryption-data") {
+            return Err(Failure::Encrypted);
+        }
+        push_text(&mut zip, "content.xml", IN_OPEN_DOCUMENT, &mut text)?;
+    } else if has("xl/workbook.xml") {
+        push_cells(body, &mut text)?;
+    } else {
+        let mut parts: Vec<_> =
+            xml_parts.iter().filter_map(|(name, _)| Some((reading_order(name)?, name))).collect();
+        if parts.is_empty() && !has("ppt/presentation.xml") {
+            return Err(Failure::NoDocument);
+        }
+        parts.sort();
+        parts.into_iter().try_for_each(|(_, name)| push_text(&mut zip, name, IN_OFFICE_XML, &mut text))?;
+    }
+    let (properties, mut title) =
+        (if is_open_document { "meta.xml" } else { "docProps/core.xml" }, String::new());
+    let title = push_text(&mut zip, properties, IN_PROPERTIES, &mut title).ok().map(|()| title);
+    Ok(OfficeText { title, text })
+}
+
+/// Where a part of a Word or PowerPoint file comes in its text, unless it has none.
+fn reading_order(name: &str) -> Option<(usize, u32)> {
+    let stem = name.strip_suffix(".xml")?;
+    let kind = stem.trim_end_matches(|last: char| last.is_ascii_digit());
+    let kinds = [
+        "word/document",
+        "word/footnotes",
+        "word/endnotes",
+        "word/header",
+        "word/footer",
+        "ppt/slides/slide",
+        "ppt/notesSlides/notesSlide",
+    ];
+    Some((kinds.iter().position(|known| *known == kind)?, stem[kind.len()..].parse().unwrap_or(0)))
+}
+
+fn push_text(zip: &mut Zip<'_>, name: &str, holds_text: HoldsText, text: &mut String) -> Result<(), Failure> {
+    let mut reader = quick_xml::Reader::from_reader(BufReader::new(zip.by_name(name).map_err(broken)?));
+    reader.config_mut().expand_empty_elements = true;
+    // What each open element says, with its parents. Once one has said no, nothing within it is text.
+    let (mut open, mut buffer) = (Vec::<Option<bool>>::new(), Vec::new());
+    while text.len() <= MAX_TEXT_BYTES {
+        buffer.clear();
+        let state = open.last().copied().flatten();
+        match reader.read_event_into(&mut buffer).map_err(broken)? {
+            Event::Start(_) if state == Some(false) => open.push(state),
+            Event::Start(tag) => open.push(holds_text(tag.local_name().as_ref()).or(state)),
+            Event::End(tag) => {
+                open.pop();
+                text.push_str(match tag.local_name().as_ref() {
+                    b"p" | b"h" | b"br" | b"cr" | b"line-break" => "\n",
+                    b"tab" | b"s" | b"note-citation" => " ",
+                    b"noBreakHyphen" => "-",
+                    _ => "",
+                });
+            }
+            Event::Text(characters) if state == Some(true) => {
+                text.push_str(&characters.decode().map_err(broken)?)
+            }
+            Event::CData(characters) if state == Some(true) => {
+                text.push_str(&characters.decode().map_err(broken)?)
+            }
+            Event::GeneralRef(reference) if state == Some(true) => {
+                text.extend(reference.resolve_char_ref().map_err(broken)?);
+                text.extend(resolve_xml_entity(&reference.decode().map_err(broken)?));
+            }
+            Event::Eof => return Ok(()),
+            _ => {}
+        }
+    }
+    Err(Failure::TooLarge)
+}
+
+/// Adds the name and the cells of each sheet, with a line for each row.
+fn push_cells(body: &[u8], text: &mut String) -> Result<(), Failure> {
+    let mut workbook = Xlsx::new(Cursor::new(body)).map_err(broken)?;
+    for sheet in workbook.sheets_metadata().to_vec() {
+        text.extend(["\n", &sheet.name]);
+        if sheet.typ != calamine::SheetType::WorkSheet {
+            continue;
+        }
+        let (mut cells, mut last_row) = (workbook.worksheet_cells_reader(&sheet.name).map_err(broken)?, None);
+        while let Some(cell) = cells.next_cell().map_err(broken)?.filter(|_| text.len() <= MAX_TEXT_BYTES) {
+            let row = Some(cell.get_position().0);
+            text.push(if std::mem::replace(&mut last_row, row) == row { ' ' } else { '\n' });
+            text.push_str(&match Data::from(cell.get_value().clone()) {
+                Data::DateTime(date) if date.is_datetime() && date.as_f64() >= 1.0 => {
+                    let (year, month, day, ..) = date.to_ymd_hms_milli();
+                    format!("{year}-{month:02}-{day:02}")
+                }
+                value => value.to_string(),
+            });
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,181 @@
+//! The text of PDF and office files, and the main text of pages.
+
+use std::io::Write;
+
+use warcstore::Value;
+use zip::CompressionMethod;
+
+use crate::archives::{DATE, Record, gzip_warc, zip};
+use crate::harness::Scratch;
+
+const OFFICE: &str = "application/vnd.openxmlformats-officedocument";
+
+/// A PDF of one page. `more` are further objects from number 7 on, and the page may draw the first of them as `/X`.
+fn pdf_of(title: &str, content: &str, more: &[Vec<u8>], trailer: &str) -> Vec<u8> {
+    let objects = [
+        "<< /Type /Catalog /Pages 2 0 R >>".to_owned(),
+        "<< /Type /Pages /Kids [3 0 R] /Count 1 >>".to_owned(),
+        "<< /Type /Page /Parent 2 0 R /MediaBox [0 0 600 800] /Contents 4 0 R \
+         /Resources << /Font << /F 5 0 R >> /XObject << /X 7 0 R >> >> >>"
+            .to_owned(),
+        format!("<< /Length {} >>\nstream\n{content}\nendstream", content.len()),
+        "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica /Encoding /WinAnsiEncoding >>".to_owned(),
+        format!("<< /Title ({title}) >>"),
+    ];
+    let (mut file, mut table) = (b"%PDF-1.4\n".to_vec(), "0000000000 65535 f \n".to_owned());
+    for (number, object) in
+        (1..).zip(objects.iter().map(String::as_bytes).chain(more.iter().map(Vec::as_slice)))
+    {
+        table += &format!("{:010} 00000 n \n", file.len());
+        file.extend([format!("{number} 0 obj\n").as_bytes(), object, b"\nendobj\n"].concat());
+    }
+    let (size, start) = (objects.len() + more.len() + 1, file.len());
+    let trailer = format!("<< /Size {size} /Root 1 0 R /Info 6 0 R {trailer} >>");
+    write!(file, "xref\n0 {size}\n{table}trailer\n{trailer}\nstartxref\n{start}\n%%EOF\n").unwrap();
+    file
+}
+
+pub fn pdf(title: &str, text: &str) -> Vec<u8> {
+    let lines: String = text.lines().map(|line| format!("({line}) ' ")).collect();
+    pdf_of(title, &format!("BT /F 12 Tf 14 TL 50 700 Td {lines} ET"), &[], "")
+}
+
+fn office(parts: &[(&str, &str)]) -> Vec<u8> {
+    let properties =
+        "<cp:coreProperties xmlns:cp='c' xmlns:dc='d'><dc:title>Yearly report</dc:title></cp:coreProperties>";
+    let parts =
+        parts.iter().copied().chain([("[Content_Types].xml", "<Types/>"), ("docProps/core.xml", properties)]);
+    zip(&parts.map(|(name, xml)| (name, xml.as_bytes())).collect::<Vec<_>>(), CompressionMethod::DEFLATE)
+}
+
+fn open_document(content: &str, manifest: &str) -> Vec<u8> {
+    let meta = b"<office:meta><dc:title>Yearly report</dc:title></office:meta>";
+    let parts = [
+        ("content.xml", content.as_bytes()),
+        ("META-INF/manifest.xml", manifest.as_bytes()),
+        ("meta.xml", meta),
+    ];
+    zip(&parts, CompressionMethod::DEFLATE)
+}
+
+fn store_of(documents: &[(&str, Vec<u8>)]) -> Scratch {
+    let record = |(number, (mime, body)): (usize, &(&str, Vec<u8>))| {
+        Record::typed(&format!("http://example.org/{number:02}"), DATE, mime, body)
+    };
+    Scratch::with_store(&[(
+        "a.warc.gz",
+        gzip_warc(&documents.iter().enumerate().map(record).collect::<Vec<_>>()),
+    )])
+}
+
+#[test]
+fn each_kind_of_document_has_a_title_and_a_text() {
+    let word = "<w:document><w:p><w:r><w:t>Ap</w:t></w:r><w:r><w:t>ples &amp; pears</w:t></w:r></w:p>\
+                <w:p><w:r><w:delText>deleted</w:delText><w:instrText>PAGE</w:instrText><w:t>2</w:t></w:r></w:p></w:document>";
+    let slide = |text| format!("<p:sld><a:p><a:r><a:t>{text}</a:t></a:r></a:p></p:sld>");
+    let relation = |kind, target| {
+        format!(
+            "<Relationships><Relationship Id='r1' Target='{target}' \
+             Type='http://schemas.openxmlformats.org/officeDocument/2006/relationships/{kind}'/></Relationships>"
+        )
+    };
+    let workbook = office(&[
+        ("_rels/.rels", &relation("officeDocument", "xl/workbook.xml")),
+        (
+            "xl/workbook.xml",
+            "<workbook xmlns:r='r'><sheets><sheet name='Apples &amp; pears' sheetId='1' r:id='r1'/></sheets></workbook>",
+        ),
+        ("xl/_rels/workbook.xml.rels", &relation("worksheet", "worksheets/sheet1.xml")),
+        (
+            "xl/worksheets/sheet1.xml",
+            "<worksheet><sheetData><row r='1'><c r='A1' t='s'><v>0</v></c></row></sheetData></worksheet>",
+        ),
+        ("xl/sharedStrings.xml", "<sst><si><t>2</t></si></sst>"),
+    ]);
+    let open_text = "<office:text><text:h>Apples<text:s/>&amp; <text:span>pears</text:span></text:h><text:p>2</text:p></office:text>";
+    let scratch = store_of(&[
+        ("application/pdf", pdf("Yearly report", "Apples & pears\n2")),
+        ("application/octet-stream", pdf("Yearly report", "Apples & pears\n2")),
+        (&format!("{OFFICE}.wordprocessingml.document"), office(&[("word/document.xml", word)])),
+        (
+            &format!("{OFFICE}.presentationml.presentation"),
+            office(&[
+                ("ppt/slides/slide10.xml", &slide("2")),
+                ("ppt/slides/slide9.xml", &slide("Apples &amp; pears")),
+            ]),
+        ),
+        (&format!("{OFFICE}.spreadsheetml.sheet"), workbook),
+        ("application/vnd.oasis.opendocument.text", open_document(open_text, "<manifest/>")),
+    ]);
+    let listing = scratch.agreed_listing("--format jsonl --fields title,text");
+    assert_eq!(listing, "{\"title\":\"Yearly report\",\"text\":\"Apples & pears\\n2\"}\n".repeat(6));
+    scratch.run("index-text store").quietly();
+    let hits = scratch.run("search store title:yearly␣pears --format csv --fields snippet").quietly().text();
+    assert_eq!(hits.matches("Apples & pears 2").count(), 6);
+}
+
+#[test]
+fn a_pdf_has_a_language_and_its_broken_words_are_joined() {
+    let text =
+        "Die Bauern haben in diesem Jahr sehr viele Birnen ge-\nerntet, weil der Sommer lang und warm war.";
+    let scratch = store_of(&[("application/pdf", pdf("", text))]);
+    assert_eq!(scratch.rows("--text geerntet", "language"), ["deu"]);
+}
+
+#[test]
+fn a_document_that_cannot_be_read_is_null_and_counted() {
+    let lock = format!("<< /Filter /Standard /V 1 /R 2 /P -4 /O <{0}> /U <{0}> >>", "ab".repeat(32));
+    let form = |content: &[u8], more: &str| {
+        let head = format!("<< /Subtype /Form /BBox [0 0 9 9] /Length {} {more} >>\nstream\n", content.len());
+        [head.as_bytes(), content, b"\nendstream"].concat()
+    };
+    let deflated = |bytes: &[u8], times: usize| {
+        let mut encoder = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::fast());
+        (0..times).for_each(|_| encoder.write_all(bytes).unwrap());
+        encoder.finish().unwrap()
+    };
+    let bomb =
+        form(&deflated(&deflated(&vec![b' '; 1 << 20], 1200), 1), "/Filter [/FlateDecode /FlateDecode]");
+    let endless = form(b"/X Do", "/Resources << /XObject << /X 7 0 R >> >>");
+    let word = format!("{OFFICE}.wordprocessingml.document");
+    let scratch = store_of(&[
+        ("application/pdf", pdf("", "apple")[..200].to_vec()),
+        ("application/pdf", pdf_of("", "", &[lock.into_bytes()], "/Encrypt 7 0 R /ID [<ab> <ab>]")),
+        ("application/pdf", pdf_of("", "/X Do", &[bomb], "")),
+        ("application/pdf", pdf_of("", "/X Do", &[endless], "")),
+        (&word, office(&[("word/document.xml", &format!("<w:t>{}</w:t>", "apple ".repeat(6 << 20)))])),
+        (&word, office(&[("word/document.xml", "<w:t>apple</w:p>")])),
+        (&word, b"\xd0\xcf\x11\xe0apple".to_vec()),
+        ("application/vnd.oasis.opendocument.text", open_document("apple", "<manifest:encryption-data/>")),
+        ("application/pdf", pdf("", "apple")),
+    ]);
+    let ran = scratch.run("query store --format jsonl --fields text").exits(0);
+    let texts: Vec<Value> = ran.says("the document is encrypted").says("too much").json();
+    assert!(texts[..8].iter().all(|row| row["text"].is_null()) && texts[8]["text"] == "apple", "{texts:?}");
+    assert!(scratch.run("index-text store").exits(0).text().contains("8 documents have no readable text"));
+    let found = scratch.run("search store apple --format jsonl").says("8 documents have no readable text");
+    assert_eq!(found.exits(0).json().len(), 1);
+}
+
+#[test]
+fn the_main_text_has_no_menus() {
+    let story =
+        "The growers met on Monday, and agreed that the harvest had been the best for many years. ".repeat(4);
+    let page = format!(
+        "<header><nav><a href=/>Home</a> <a href=/shop>Shop</a></nav></header>\
+         <div><p>{story}</p><p>{story}</p></div><footer><a href=/legal>Imprint</a></footer>"
+    );
+    let scratch = store_of(&[
+        ("text/html", page.into_bytes()),
+        ("application/pdf", pdf("", "A report")),
+        ("image/png", b"none".to_vec()),
+        ("text/html", "<div>a, b".repeat(50_000).into_bytes()),
+    ]);
+    let rows = scratch
+        .run("query store --format jsonl --fields main_text")
+        .says("too deeply nested")
+        .exits(0)
+        .json();
+    let texts: Vec<_> = rows.iter().map(|row| row["main_text"].as_str()).collect();
+    assert_eq!(texts, [Some(&*format!("{0}\n{0}", story.trim())), Some("A report"), None, None]);
+}

@@ -1,0 +1,77 @@
+//! The folder `STORE/text`, which is derived from the store and may be deleted.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use tantivy::{Index, IndexMeta};
+use warcstore_common::{Error, Result, contained};
+
+use super::schema::{TOKENIZER, WordTokenizer, schema};
+
+/// An index of another version is built anew. It must change whenever a body would give other words.
+const VERSION: u32 = 1;
+pub(super) const META: &str = "meta.json";
+
+/// For each file of the store that is indexed, two numbers that grow when the file does.
+pub type Coverage = BTreeMap<u32, (u64, u64)>;
+
+/// What is committed along with the documents.
+#[derive(Serialize, Deserialize)]
+struct Payload {
+    version: u32,
+    coverage: Coverage,
+}
+
+pub(super) fn payload(coverage: &Coverage) -> String {
+    serde_json::json!(Payload { version: VERSION, coverage: coverage.clone() }).to_string()
+}
+
+pub(super) fn coverage(metas: &IndexMeta) -> tantivy::Result<Coverage> {
+    let Some(payload) = &metas.payload else { return Ok(Coverage::new()) };
+    match serde_json::from_str(payload)? {
+        Payload { version: VERSION, coverage } => Ok(coverage),
+        _ => Err(tantivy::TantivyError::SchemaError("it is of another version".to_owned())),
+    }
+}
+
+pub(super) fn folder_of(store: &Path) -> PathBuf {
+    store.join("text")
+}
+
+/// Whether a store has a text index, sound or not.
+pub fn has_index(store: &Path) -> bool {
+    folder_of(store).is_dir()
+}
+
+pub(super) fn failure(store: &Path, error: impl Display) -> Error {
+    Error::storage(
+        store,
+        format!("its text index cannot be used ({error}); `warcstore index-text` builds it anew"),
+    )
+}
+
+/// Runs work on an index. tantivy trusts its files, and so may panic on corrupt ones.
+pub(super) fn guarded<T>(store: &Path, work: impl FnOnce() -> tantivy::Result<T>) -> Result<T> {
+    contained(work).ok_or_else(|| failure(store, "it is corrupt"))?.map_err(|error| failure(store, error))
+}
+
+pub(super) fn open(store: &Path) -> tantivy::Result<Index> {
+    let index = Index::open_in_dir(folder_of(store))?;
+    if index.schema() != schema().0 {
+        return Err(tantivy::TantivyError::SchemaError("it is of another version".to_owned()));
+    }
+    index.tokenizers().register(TOKENIZER, WordTokenizer);
+    Ok(index)
+}
+
+/// Puts an empty index in place of whatever is there. The folder stays, so a kill cannot make the store forget it.
+pub(super) fn create(store: &Path) -> tantivy::Result<()> {
+    let folder = folder_of(store);
+    fs::create_dir_all(&folder)?;
+    let _ = fs::remove_file(folder.join(META));
+    fs::read_dir(&folder)?.try_for_each(|entry| fs::remove_file(entry?.path()))?;
+    Index::create_in_dir(folder, schema().0).map(drop)
+}

@@ -1,0 +1,16 @@
+//! A store's text index. It is the only part of warcstore that names tantivy.
+//!
+//! It knows a capture only as the bytes that its caller gives, and never decides whether a capture still exists.
+
+mod answering;
+mod folder;
+mod keeping;
+mod reader;
+mod schema;
+mod writer;
+
+pub use folder::{Coverage, has_index};
+pub use keeping::{check_index, copy_index};
+pub use reader::TextIndex;
+pub use schema::{Holding, Language, Name};
+pub use writer::{Extracted, TextWriter};

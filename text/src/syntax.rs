@@ -1,0 +1,223 @@
+//! Reading a search as a user types it.
+//!
+//! ```text
+//! any    all { OR all }
+//! all    one { [AND] one }
+//! one    -one | NOT one | title:one | text:one | ( any ) | "phrase" | "phrase"~N | word | word*
+//! ```
+
+use warcstore_common::{Error, Result};
+
+use crate::question::{Condition, Part, Phrase, Question, Word};
+use crate::words::{folded, stands_alone};
+
+const MAX_QUESTION_BYTES: usize = 8192;
+const MAX_DEPTH: usize = 32;
+const MAX_SLACK: u32 = 10_000;
+
+/// Word processors and phones turn straight quotes into these.
+const QUOTES: [char; 6] = ['"', '“', '”', '„', '«', '»'];
+
+/// Users of other search engines type these, and would otherwise search for them as words.
+const FOREIGN_FIELDS: [&str; 9] =
+    ["url", "site", "domain", "host", "mime", "filetype", "language", "content", "crawl_year"];
+
+/// What the operators around a word make of it.
+#[derive(Clone, Copy)]
+struct Scope {
+    only: Option<Part>,
+    is_wanted: bool,
+    depth: usize,
+}
+
+struct Parser<'a> {
+    typed: &'a str,
+    rest: &'a str,
+    words: Vec<Word>,
+    phrases: Vec<Phrase>,
+}
+
+impl Question {
+    /// The question that asks for all of these searches at once.
+    pub fn parse(searches: &[String]) -> Result<Question> {
+        let (mut parser, mut all) =
+            (Parser { typed: "", rest: "", words: Vec::new(), phrases: Vec::new() }, Vec::new());
+        for typed in searches {
+            if typed.len() > MAX_QUESTION_BYTES {
+                return Err(Error::InvalidArgument(format!(
+                    "a search may have at most {MAX_QUESTION_BYTES} bytes"
+                )));
+            }
+            (parser.typed, parser.rest) = (typed, typed);
+            all.push(parser.any(Scope { only: None, is_wanted: true, depth: 0 })?);
+            if !parser.rest.is_empty() {
+                return Err(parser.mistake(parser.rest, "this ) has no ( before it"));
+            }
+        }
+        Ok(Question { words: parser.words, phrases: parser.phrases, condition: Condition::All(all) })
+    }
+}
+
+impl<'a> Parser<'a> {
+    /// `at` is the rest of the search from the place of the mistake.
+    fn mistake(&self, at: &str, reason: &str) -> Error {
+        let before = &self.typed[..self.typed.len() - at.len()];
+        Error::InvalidArgument(format!("the search has a mistake where marked in `{before}▶{at}`: {reason}"))
+    }
+
+    fn next_word(&self) -> &'a str {
+        let ends = |next: char| next.is_whitespace() || "()".contains(next) || QUOTES.contains(&next);
+        self.rest.split(ends).next().unwrap_or_default()
+    }
+
+    fn takes_operator(&mut self, operator: &str) -> bool {
+        self.rest = self.rest.trim_start();
+        self.next_word() == operator && self.takes(operator)
+    }
+
+    fn takes(&mut self, start: &str) -> bool {
+        let is_next = self.rest.get(..start.len()).is_some_and(|next| next.eq_ignore_ascii_case(start));
+        self.rest = &self.rest[if is_next { start.len() } else { 0 }..];
+        is_next
+    }
+
+    fn is_at_end_of_group(&mut self) -> bool {
+        self.rest = self.rest.trim_start();
+        self.rest.is_empty() || self.rest.starts_with(')') || self.next_word() == "OR"
+    }
+
+    fn any(&mut self, scope: Scope) -> Result<Condition> {
+        let mut any = vec![self.all(scope)?];
+        while self.takes_operator("OR") {
+            any.push(self.all(scope)?);
+        }
+        Ok(Condition::Any(any))
+    }
+
+    fn all(&mut self, scope: Scope) -> Result<Condition> {
+        let (start, mut all) = (self.rest.trim_start(), Vec::new());
+        while !self.is_at_end_of_group() {
+            if !all.is_empty() && self.takes_operator("AND") {
+                all.push(self.required(scope)?);
+            } else {
+                all.extend(self.one(scope)?);
+            }
+        }
+        if all.is_empty() {
+            Err(self.mistake(start, "a word is needed here"))
+        } else {
+            Ok(Condition::All(all))
+        }
+    }
+
+    fn required(&mut self, scope: Scope) -> Result<Condition> {
+        let start = self.rest.trim_start();
+        let one = if self.is_at_end_of_group() { None } else { self.one(scope)? };
+        one.ok_or_else(|| self.mistake(start, "a word is needed here"))
+    }
+
+    /// Returns `None` for punctuation that stands alone.
+    fn one(&mut self, scope: Scope) -> Result<Option<Condition>> {
+        let (start, inner) = (self.rest, Scope { depth: scope.depth + 1, ..scope });
+        let is_negation = |rest: &str| {
+            rest.strip_prefix('-')
+                .is_some_and(|rest| rest.starts_with(|next: char| !next.is_whitespace() && next != '-'))
+        };
+        Ok(Some(if scope.depth > MAX_DEPTH {
+            return Err(self.mistake(start, "it is nested too deeply"));
+        } else if (is_negation(start) && self.takes("-")) || self.takes_operator("NOT") {
+            Condition::Not(Box::new(self.required(Scope { is_wanted: !scope.is_wanted, ..inner })?))
+        } else if self.takes("title:") {
+            self.required(Scope { only: Some(Part::Title), ..inner })?
+        } else if self.takes("text:") {
+            self.required(Scope { only: Some(Part::Body), ..inner })?
+        } else if self.takes("(") {
+            let group = self.any(inner)?;
+            self.takes(")").then_some(group).ok_or_else(|| self.mistake(start, "this ( is never closed"))?
+        } else if let Some(quoted) = start.strip_prefix(QUOTES) {
+            self.quoted(quoted, scope)?
+        } else {
+            return self.bare(scope);
+        }))
+    }
+
+    fn quoted(&mut self, quoted: &'a str, scope: Scope) -> Result<Condition> {
+        let start = self.rest;
+        let (inside, after) =
+            quoted.split_once(QUOTES).ok_or_else(|| self.mistake(start, "this quote is never closed"))?;
+        if let Some(star) = inside.find('*') {
+            return Err(self.mistake(&quoted[star..], "a * does not work within quotes"));
+        }
+        self.rest = after;
+        let (mut runs, mut slack) = (vec![self.run_of(inside)], 0);
+        if self.takes("~") {
+            let number = self.next_word();
+            let wrong = || {
+                self.mistake(after, &format!("a ~ needs a number up to {MAX_SLACK}, as in \"near words\"~5"))
+            };
+            slack = number.parse().ok().filter(|&slack| slack <= MAX_SLACK).ok_or_else(wrong)?;
+            self.rest = &self.rest[number.len()..];
+            runs = inside.split_whitespace().map(|word| self.run_of(word)).collect();
+            runs.sort();
+            runs.dedup();
+        }
+        runs.retain(|run| !run.is_empty());
+        if runs.is_empty() {
+            return Err(self.mistake(start, "these quotes hold no word"));
+        }
+        Ok(self.phrase(&runs, slack, scope))
+    }
+
+    fn bare(&mut self, scope: Scope) -> Result<Option<Condition>> {
+        let (start, typed) = (self.rest, self.next_word());
+        let (stem, is_prefix) = typed.strip_suffix('*').map_or((typed, false), |stem| (stem, true));
+        let is_foreign = |(field, _): (&str, &str)| FOREIGN_FIELDS.contains(&&*field.to_ascii_lowercase());
+        if typed == "AND" {
+            return Err(self.mistake(start, "a word is needed before AND"));
+        } else if typed.split_once(':').is_some_and(is_foreign) {
+            return Err(self.mistake(
+                start,
+                "the fields are title: and text:; narrow by anything else with a URL or a filter",
+            ));
+        } else if let Some(star) = stem.find('*') {
+            return Err(self.mistake(&start[star..], "a * works only at the end of a word"));
+        } else if let Some(tilde) =
+            stem.find('~').filter(|&tilde| stem[tilde + 1..].bytes().all(|next| next.is_ascii_digit()))
+        {
+            return Err(self.mistake(&start[tilde..], "a ~ works only after quotes, as in \"near words\"~5"));
+        }
+        self.rest = &start[typed.len()..];
+        // In a script without spaces every run is found as the start of a word already.
+        let run = if is_prefix && !stem.ends_with(stands_alone) {
+            let Ok([text]) = <[String; 1]>::try_from(folded(stem).collect::<Vec<_>>()) else {
+                return Err(
+                    self.mistake(&start[stem.len()..], "a * needs the start of a single word before it")
+                );
+            };
+            vec![self.number_of(Word { text, is_prefix })]
+        } else {
+            self.run_of(stem)
+        };
+        Ok((!run.is_empty()).then(|| self.phrase(&[run], 0, scope)))
+    }
+
+    fn run_of(&mut self, text: &str) -> Vec<usize> {
+        folded(text).map(|text| self.number_of(Word { text, is_prefix: false })).collect()
+    }
+
+    fn number_of(&mut self, word: Word) -> usize {
+        self.words.iter().position(|known| *known == word).unwrap_or_else(|| {
+            self.words.push(word);
+            self.words.len() - 1
+        })
+    }
+
+    fn phrase(&mut self, runs: &[Vec<usize>], slack: u32, scope: Scope) -> Condition {
+        let parts = Part::BOTH.into_iter().filter(|&part| scope.only.is_none_or(|only| only == part));
+        let add = |part| {
+            self.phrases.push(Phrase { part, runs: runs.to_vec(), slack, is_wanted: scope.is_wanted });
+            Condition::Has(self.phrases.len() - 1)
+        };
+        Condition::Any(parts.map(add).collect())
+    }
+}
