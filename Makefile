@@ -38,7 +38,7 @@ lint: prepare
 	$(VENV)/ruff check
 	$(VENV)/ruff format --check
 	$(VENV)/mypy
-	$(VENV)/shellcheck $(filter-out %.py,$(wildcard scripts/*)) .ci/*
+	$(VENV)/shellcheck $(filter-out %.py,$(wildcard scripts/*)) $(filter-out %.toml,$(wildcard .ci/*))
 
 # With nothing built yet, a smaller and less optimised program gets to the first answer much sooner.
 ifeq ($(wildcard target/release/warcstore),)

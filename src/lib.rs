@@ -2,7 +2,7 @@
 //!
 //! [`Ingest`] loads WARC, ARC and WACZ files into a store. A [`Source`] runs a [`Query`] and gives
 //! [`Capture`]s, whose bodies are read only if they are asked for. [`Search`] ranks them by their words.
-//! [`Store`] looks after a store.
+//! [`Store`] looks after a store, and [`Rules`] say who may see what.
 //!
 //! ```no_run
 //! use warcstore::{Ingest, Query, Source};
@@ -19,9 +19,11 @@
 //! The `warcstore-*` crates that this one is built from are internal, and may change.
 
 mod ingest;
+mod rules;
 mod upkeep;
 
 pub use ingest::Ingest;
+pub use rules::{NewRule, Rules, Verdict};
 pub use serde_json::Value;
 pub use upkeep::{
     Checksum, DiskUse, Finding, LoggedRemoval, Pack, PackReport, Relocation, Removal, RestoredFile, Store,
@@ -40,7 +42,8 @@ pub use warcstore_query::{
     Capture, Captures, Field, FieldType, Format, Hit, Hits, IntoPeriod, Match, OptionValue, Query, Relative,
     RowWriter, Search, SelectionOption, Source, Statistics, TextIndexReport, Warning,
 };
+pub use warcstore_rules::{Access, Age, Change, LoggedChange, Rule};
 #[cfg(feature = "serve")]
-pub use warcstore_serve::Server;
+pub use warcstore_serve::{Downloads, Server};
 pub use warcstore_store::{BackupSize, FORMAT_VERSION, RemovalKind};
 pub use warcstore_text::Snippet;

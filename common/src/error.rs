@@ -59,6 +59,10 @@ pub enum Error {
     #[error("{0}")]
     Damaged(Problem),
 
+    /// An access rule blocks the content of a capture.
+    #[error("an access rule blocks this capture of {0}")]
+    Blocked(String),
+
     /// The store's files cannot be read or written, or contradict each other.
     #[error("the store {} failed: {message}", .path.display())]
     #[non_exhaustive]

@@ -3,11 +3,13 @@
 use std::io::Write;
 use std::ops::ControlFlow;
 use std::path::Path;
+use std::sync::Arc;
 
 use warcstore_common::output_failed;
 use warcstore_format::text::has_extension;
 use warcstore_format::{Error, Result};
-use warcstore_query::{Field, Query, Source, check_output};
+use warcstore_query::{Field, Query, RuledSource, Source, check_output};
+use warcstore_rules::{Gate, PUBLIC, Policy};
 
 use crate::files::safe_name;
 use crate::formats::{ExportFormat, Writer};
@@ -30,6 +32,8 @@ pub struct ExportReport {
     pub captures: u64,
     /// How many of those were not selected, but hold the bodies of revisits that were.
     pub originals: u64,
+    /// How many of them the access rules keep from the public. It is 0 if the source [obeys them](Source::as_user).
+    pub restricted: u64,
 }
 
 impl<'a> Export<'a> {
@@ -123,9 +127,12 @@ impl<'a> Export<'a> {
         query.check().and_then(|()| self.check())?;
         self.settings.filename = filename;
         let mut job = Job::new(&self.settings, source, query, &mut self.on_progress);
+        if source.gate().is_none() {
+            job.public = Gate::of(&Arc::new(Policy::read(&source.rule_books(), &[])?), PUBLIC);
+        }
         write(&mut job)?;
         let originals = job.selected.map_or(0, |selected| job.done.saturating_sub(selected));
-        Ok(ExportReport { captures: job.done, originals })
+        Ok(ExportReport { captures: job.done, originals, restricted: job.restricted })
     }
 
     fn check(&self) -> Result<()> {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use warcstore_common::{OrderedJobs, Sorted, Workers};
 use warcstore_format::{Error, Result};
 use warcstore_query::{Capture, CaptureMemory, Field, FileOrder, Query, Source};
+use warcstore_rules::Gate;
 
 /// A thread takes about this many stored bytes, or this many captures, at a time.
 const BATCH_BYTES: u64 = 512 << 10;
@@ -39,6 +40,9 @@ pub(crate) struct Job<'a, 'b> {
     pub done: u64,
     /// How many captures the query selected. Only [`Job::in_file_order`], which may add originals, counts them.
     pub selected: Option<u64>,
+    /// The rules for the public, if the source does not obey any, and how many of the captures done they restrict.
+    pub public: Option<Gate>,
+    pub restricted: u64,
 }
 
 impl<'a, 'b> Job<'a, 'b> {
@@ -48,10 +52,12 @@ impl<'a, 'b> Job<'a, 'b> {
         query: &'a Query,
         on_progress: &'a mut OnProgress<'b>,
     ) -> Job<'a, 'b> {
-        Job { settings, source, query, on_progress, done: 0, selected: None }
+        Job { settings, source, query, on_progress, done: 0, selected: None, public: None, restricted: 0 }
     }
 
-    pub fn advance(&mut self) -> Result<()> {
+    pub fn advance(&mut self, capture: &Capture) -> Result<()> {
+        let is_restricted = |public: &Gate| !public.allows(capture.urlkey(), capture.time());
+        self.restricted += u64::from(self.public.as_ref().is_some_and(is_restricted));
         self.done += 1;
         if (self.on_progress)(self.done).is_break() { Err(Error::Interrupted) } else { Ok(()) }
     }
@@ -59,7 +65,9 @@ impl<'a, 'b> Job<'a, 'b> {
     /// Visits the selected captures in the query's order, with `fields` worked out ahead on all cores.
     pub fn each(&mut self, fields: &[Field], mut visit: impl FnMut(&Capture) -> Result<()>) -> Result<()> {
         let mut captures = self.source.query(&self.query.clone().prefetch(fields.to_vec()))?;
-        captures.try_for_each(|capture| visit(&capture?).and_then(|()| self.advance()))
+        captures.try_for_each(|capture| {
+            capture.and_then(|capture| visit(&capture).and_then(|()| self.advance(&capture)))
+        })
     }
 
     /// The selected captures by file and offset, perhaps with the originals of revisits.
@@ -70,7 +78,9 @@ impl<'a, 'b> Job<'a, 'b> {
         let mut order = FileOrder::default();
         for capture in self.source.query(self.query)? {
             let capture = capture?;
-            order.add(&capture)?;
+            if !order.add(&capture)? {
+                continue;
+            }
             *self.selected.get_or_insert(0) += 1;
             if with_originals {
                 order.add_originals(&capture)?;
@@ -111,8 +121,8 @@ impl<'a, 'b> Job<'a, 'b> {
             }
             let Some(batch) = jobs.pop() else { return Ok(()) };
             for (capture, result) in batch {
+                self.advance(&capture)?;
                 take(capture, result?)?;
-                self.advance()?;
             }
         }
     }

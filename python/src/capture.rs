@@ -72,6 +72,12 @@ impl Capture {
         py.import("datetime")?.getattr("datetime")?.call_method1("fromisoformat", (text,))
     }
 
+    /// Whether an access rule blocks it, so that all but its indexed fields are None.
+    #[getter]
+    fn is_blocked(&self) -> bool {
+        self.inner.is_blocked()
+    }
+
     /// The decoded body, or None if the source does not hold it.
     #[getter]
     fn body<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyBytes>>> {

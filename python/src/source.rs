@@ -43,6 +43,11 @@ impl Source {
         Watch::default().wait(py, open).map(Source)
     }
 
+    fn as_user(&self, py: Python<'_>, user: String, rules: Vec<PathBuf>) -> PyResult<Source> {
+        let source = self.0.clone();
+        Watch::default().wait(py, move || source.as_user_with(&user, rules)).map(Source)
+    }
+
     fn shards(&self) -> Vec<PathBuf> {
         self.0.stores().iter().map(|store| store.path().to_owned()).collect()
     }
@@ -102,11 +107,12 @@ impl Source {
         path: PathBuf,
         fields: Vec<String>,
         overwrites: bool,
-    ) -> PyResult<u64> {
+    ) -> PyResult<(u64, u64)> {
         let export = Export::new(format.parse().map_err(raised)?)
             .fields(query.names.fields(&fields).map_err(raised)?)
             .overwrite(overwrites);
-        self.run(py, query, move |source, query| Ok(export.run(&source, &query, path)?.captures))
+        let report = self.run(py, query, move |source, query| export.run(&source, &query, path))?;
+        Ok((report.captures, report.restricted))
     }
 }
 

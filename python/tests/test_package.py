@@ -245,3 +245,18 @@ def test_words_select_and_rank_with_an_index_and_without(folder, source, tmp_pat
     assert len(indexed.query(limit=5).search("cider", every_capture=True)) == 5
     with pytest.raises(warcstore.InvalidArgument, match="never closed"):
         indexed.query(text='"cider')
+
+
+def test_rules_are_obeyed_as_a_user(folder, tmp_path):
+    store = shutil.copytree(folder / "store", tmp_path / "store")
+    for rule in "block example.org/about", "exclude shop.example.org/*", "allow example.org/about --user staff":
+        assert command("rules", store, "add", *rule.split()).returncode == 0
+    public = warcstore.open(store, as_="public")
+    about = public.query("example.org/about").first()
+    with pytest.warns(warcstore.ArchiveWarning, match="an access rule blocks"):
+        assert (about.is_blocked, about.body, about.title) == (True, None, None)
+    assert public.query().count() == 30
+    assert public.query("example.org/about", filter=lambda page: True).count() == 0
+    assert warcstore.open(store, as_="staff").query("example.org/about").first().title == "About the orchard"
+    with pytest.warns(warcstore.ArchiveWarning, match="keep 8 of these"):
+        warcstore.open(store).query().export(tmp_path / "all.csv", "csv")

@@ -6,6 +6,7 @@ import html
 import importlib
 import itertools
 import os
+import warnings
 from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import TYPE_CHECKING, TypeAlias
@@ -14,6 +15,7 @@ from . import _native
 from ._arguments import Path
 from ._native import Capture
 from ._text import Hit
+from .errors import ArchiveWarning
 
 if TYPE_CHECKING:
     import pandas
@@ -117,7 +119,11 @@ class Result:
     def export(self, path: Path, format: str, *, force: bool = False) -> int:
         """Write the captures as `warcstore export` does, and return their number."""
         fields = self.fields if self._fields or self._own_fields else []
-        return self._source.export(self._query, format, os.path.expanduser(path), fields, force)
+        count, restricted = self._source.export(self._query, format, os.path.expanduser(path), fields, force)
+        if restricted:
+            message = f"the access rules keep {restricted} of these captures from the public; as_='public' obeys them"
+            warnings.warn(message, ArchiveWarning, stacklevel=2)
+        return count
 
     def _repr_html_(self) -> str:
         fields = [*(self._fields or _SHOWN_FIELDS), *self._own_fields]

@@ -12,8 +12,19 @@ from .errors import InvalidArgument
 class Source:
     """A store, a folder of stores, an index or archives, as it was when it was opened. Threads can share it."""
 
-    def __init__(self, source: Path | Iterable[Path], archives: Path | Iterable[Path] | None = None) -> None:
+    def __init__(
+        self,
+        source: Path | Iterable[Path],
+        archives: Path | Iterable[Path] | None = None,
+        *,
+        as_: str | None = None,
+        rules: Path | Iterable[Path] | None = None,
+    ) -> None:
         self._native = _native.Source.open(paths(source), paths(archives))
+        if as_ is not None:
+            self._native = self._native.as_user(as_, paths(rules))
+        elif rules is not None:
+            raise InvalidArgument("rules need as_, the user to obey them as, such as 'public'")
 
     def query(
         self,
@@ -61,6 +72,15 @@ class Source:
         return Result(self._native, query, ()).filter(*conditions).select(*columns)
 
 
-def open(source: Path | Iterable[Path], archives: Path | Iterable[Path] | None = None) -> Source:
-    """Open a store, a folder of stores, a CDX, CDXJ or ZipNum index with its `archives`, or archives to scan."""
-    return Source(source, archives)
+def open(
+    source: Path | Iterable[Path],
+    archives: Path | Iterable[Path] | None = None,
+    *,
+    as_: str | None = None,
+    rules: Path | Iterable[Path] | None = None,
+) -> Source:
+    """Open a store, a folder of stores, a CDX, CDXJ or ZipNum index with its `archives`, or archives to scan.
+
+    With `as_`, which is a user's name or `"public"`, it obeys the store's access rules and any .aclj files in `rules`.
+    """
+    return Source(source, archives, as_=as_, rules=rules)

@@ -16,7 +16,10 @@ pub use capture::{
     Capture, CaptureMemory, CaptureRecords, CaptureResponse, FileOrder, FiledRecord, domain_of,
 };
 pub use field::{Field, FieldType, headers_json, split_fields, text_of};
-pub use open::{Hit, Hits, IndexSource, Relative, Search, Source, StoreSource, check_output, store_paths};
+pub use open::{
+    Hit, Hits, IndexSource, Relative, RuledSource, Search, Source, StoreSource, check_output, covered_by,
+    keys_of_rule, store_paths,
+};
 pub use output::{Format, RowWriter, index_line, push_ascii_object, push_words};
 pub use select::{Captures, IntoPeriod, Match, OptionValue, Partition, Query, SelectionOption};
 pub use source::{Statistics, Warning};

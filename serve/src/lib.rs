@@ -1,12 +1,14 @@
 //! The Wayback protocols and a web page, over stores.
 //!
-//! Each folder uses only those before it: `http`, `access`, `collection`, `timeline`, `pages`, `protocol`, `replay`.
+//! Each folder uses only those before it: `http`, `monitor`, `access`, `collection`, `timeline`, `pages`, `protocol`, `replay`.
 //!
 //! This crate is an internal part of `warcstore`, which is the one to depend on.
 
 mod access;
 mod collection;
+mod front;
 mod http;
+mod monitor;
 mod pages;
 mod protocol;
 mod replay;
@@ -14,4 +16,5 @@ mod routes;
 mod server;
 mod timeline;
 
+pub use access::Downloads;
 pub use server::Server;

@@ -1,4 +1,4 @@
-//! Which handler answers which path. A new route is one line of [`router`].
+//! Which handler answers which path. A new route is one line of [`ROUTES`].
 
 use std::sync::Arc;
 
@@ -7,12 +7,12 @@ use axum::body::Body;
 use axum::extract::State;
 use axum::http::{Method, StatusCode};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{MethodRouter, get};
-use warcstore_query::IndexSource;
+use axum::routing::get;
 
-use crate::access::Passes;
+use crate::access::Door;
 use crate::collection::{Collection, View};
 use crate::http::{HttpError, HttpResult, InlineLookups, Request, Workers, decoded};
+use crate::monitor::Monitor;
 use crate::protocol::cdx::{self, CdxDialect};
 use crate::protocol::{files, memento, xml};
 use crate::timeline::ReplayTarget;
@@ -21,7 +21,8 @@ use crate::{pages, replay};
 /// What all requests share.
 pub(crate) struct App {
     pub collections: Vec<Arc<Collection>>,
-    pub passes: Option<Passes>,
+    pub door: Arc<Door>,
+    pub monitor: Arc<Monitor>,
     pub workers: Workers,
     pub inline: InlineLookups,
 }
@@ -29,29 +30,49 @@ pub(crate) struct App {
 /// A function that answers a request to one collection. It may block.
 type Handler = fn(View, &Request) -> HttpResult;
 
+/// Each route below a collection: its name in the log and the metrics, its paths, and its handler.
+const ROUTES: [(&str, &[&str], Handler); 11] = [
+    ("overview", &["", "/"], |view, request| unless_xml(view, request, |view, _| pages::overview(&view))),
+    ("search", &["/search"], |view, request| pages::search(&view, request)),
+    ("download", &["/download"], pages::download),
+    ("capture", &["/capture"], |view, request| pages::capture(&view, request)),
+    ("history", &["/history/{page}/{*url}"], history_page),
+    ("cdx", &["/cdx"], |view, request| unless_xml(view, request, pywb_cdx)),
+    ("cdx-search", &["/cdx/search/cdx"], internet_archive_cdx),
+    ("xmlquery", &["/xmlquery"], |view, request| Ok(xml::answer(view, request))),
+    ("warcs", &["/warcs/", "/warcs/{*name}"], files::answer),
+    ("timemap", &["/timemap/", "/timemap/{*format_and_url}"], time_map),
+    ("replay", &["/{*time_and_url}"], archived),
+];
+
+pub(crate) fn route_names() -> impl Iterator<Item = &'static str> {
+    ROUTES.into_iter().map(|(name, ..)| name).chain(["home", "timegate"])
+}
+
 pub(crate) fn router(app: Arc<App>) -> Router {
-    let overview = blocking(|view, request| unless_xml(view, request, |view, _| pages::overview(&view)));
-    Router::new()
-        .route("/", get(async |State(app): State<Arc<App>>| pages::home(&app.collections)))
-        .route("/{collection}", overview.clone())
-        .route("/{collection}/", overview)
-        .route("/{collection}/search", blocking(|view, request| pages::search(&view, request)))
-        .route("/{collection}/download", blocking(pages::download))
-        .route("/{collection}/capture", blocking(|view, request| pages::capture(&view, request)))
-        .route("/{collection}/history/{page}/{*url}", blocking(history_page))
-        .route("/{collection}/cdx", look_up(|view, request| unless_xml(view, request, pywb_cdx)))
-        .route("/{collection}/cdx/search/cdx", look_up(internet_archive_cdx))
-        .route("/{collection}/xmlquery", blocking(|view, request| Ok(xml::answer(view, request))))
-        .route("/{collection}/warcs/", blocking(files::answer))
-        .route("/{collection}/warcs/{*name}", blocking(files::answer))
-        .route("/{collection}/timemap/", blocking(time_map))
-        .route("/{collection}/timemap/{*format_and_url}", blocking(time_map))
-        .route("/{collection}/{*time_and_url}", blocking(archived))
+    let mut router =
+        Router::new().route("/", get(async |State(app): State<Arc<App>>, request| home(&app, &request)));
+    for (name, paths, handler) in ROUTES {
+        let answering = get(async move |State(app), request| answer(app, request, name, handler).await);
+        for path in paths {
+            router = router.route(&format!("/{{collection}}{path}"), answering.clone());
+        }
+    }
+    router
         .fallback(async |request: Request| explain(&request, HttpError::not_found("there is no such path")))
         .method_not_allowed_fallback(async || {
             HttpError::new(StatusCode::METHOD_NOT_ALLOWED, "this server is read-only")
         })
         .with_state(app)
+}
+
+/// A browser signs in here, since it then sends the password for every path below the one that asked for it.
+fn home(app: &App, request: &Request) -> HttpResult {
+    request.notes.lock().route = Some("home");
+    if request.is_set("sign-in") && app.door.users.is_some() && request.visitor.user.is_none() {
+        return Err(HttpError::new(StatusCode::UNAUTHORIZED, "give your name and password"));
+    }
+    Ok(pages::home(&app.collections))
 }
 
 /// Answers an XML query (the `q` parameter) in place of `handler`. OpenWayback's client sends such a query to whichever
@@ -85,32 +106,33 @@ fn history_page(view: View, request: &Request) -> HttpResult {
 fn archived(view: View, request: &Request) -> HttpResult {
     let first = if request.path_from(1).contains('/') { request.segment(1) } else { "" };
     if first.trim_start_matches(|c: char| c.is_ascii_digit()) == "*" {
+        request.notes.lock().route = Some("history");
         pages::history(&view, &request.url_from(2), None)
     } else if let Some(target) = ReplayTarget::parse(first)? {
         replay::answer(view, request, &target, &request.url_from(2))
     } else {
+        request.notes.lock().route = Some("timegate");
         memento::time_gate(&view, request, &request.url_from(1))
     }
 }
 
-fn blocking(handler: Handler) -> MethodRouter<Arc<App>> {
-    get(async move |State(app), request| answer(app, request, handler, false).await)
-}
-
-/// Like [`blocking`], but a request for one URL is first tried without a worker.
-fn look_up(handler: Handler) -> MethodRouter<Arc<App>> {
-    get(async move |State(app), request| answer(app, request, handler, true).await)
-}
-
-async fn answer(app: Arc<App>, request: Request, handler: Handler, may_be_quick: bool) -> Response {
+async fn answer(app: Arc<App>, request: Request, route: &'static str, handler: Handler) -> Response {
+    request.notes.lock().route = Some(route);
     let name = decoded(request.segment(0));
     let Some(collection) = app.collections.iter().find(|collection| collection.name == name) else {
         return explain(&request, HttpError::not_found(format!("there is no collection named {name:?}")));
     };
-    let (request, collection, passes) = (Arc::new(request), Arc::clone(collection), app.passes);
+    {
+        let mut facts = request.notes.lock();
+        // After a replay's URL come that URL's own parameters.
+        (facts.collection, facts.url) =
+            (Some(name), request.get("url").filter(|_| route != "replay").map(str::to_owned));
+    }
+    let (request, collection, door) = (Arc::new(request), Arc::clone(collection), Arc::clone(&app.door));
+    // A CDX request for one URL is first tried without a worker.
     let (asked, may_be_quick) =
-        (Arc::clone(&request), may_be_quick && collection.snapshot().source.looks_up_quickly());
-    let work = move |deadline: &_| handler(View::new(&collection, asked.origin(), passes, deadline), &asked);
+        (Arc::clone(&request), route.starts_with("cdx") && collection.looks_up_quickly());
+    let work = move |deadline: &_| handler(View::new(&collection, &door, &asked, deadline)?, &asked);
     if may_be_quick
         && cdx::is_look_up(&request)
         && let Some(response) = app.inline.answer(app.workers.query_time, &work)
@@ -124,7 +146,7 @@ async fn answer(app: Arc<App>, request: Request, handler: Handler, may_be_quick:
 fn explain(request: &Request, error: HttpError) -> Response {
     let is_browser = request.header("accept").is_some_and(|accepted| accepted.contains("text/html"));
     match error.status {
-        StatusCode::SERVICE_UNAVAILABLE => error.into_response(),
+        StatusCode::SERVICE_UNAVAILABLE | StatusCode::UNAUTHORIZED => error.into_response(),
         _ if request.get("op").is_some() && request.segment(1) == "warcs" => {
             files::remote_exception(&error).into_response()
         }

@@ -5,21 +5,24 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::middleware::map_request_with_state;
+use axum::middleware::from_fn_with_state;
 use tokio::net::TcpSocket;
 use tokio::signal::unix::{SignalKind, signal};
 use tower::Layer;
 use warcstore_format::{Error, Result};
 
-use crate::access::{Access, admit};
+use crate::access::{Door, Downloads, Proxies, Users};
 use crate::collection::Collection;
+use crate::front::receive;
 use crate::http::{InlineLookups, Log, Workers, limits, serve_connections};
-use crate::routes::{App, router};
+use crate::monitor::{AuditLog, Metrics, Monitor};
+use crate::routes::{App, route_names, router};
 
 const REFRESH_INTERVAL: Duration = Duration::from_secs(1);
 
 /// A read-only HTTP server. Each store, or folder of stores, is a collection named after its folder. A CDX,
-/// CDXJ or ZipNum index is a collection too, named after its file without the extension.
+/// CDXJ or ZipNum index is a collection too, named after its file without the extension. It always obeys the stores'
+/// access rules.
 #[must_use]
 pub struct Server {
     stores: Vec<PathBuf>,
@@ -27,6 +30,12 @@ pub struct Server {
     address: SocketAddr,
     token: Option<String>,
     is_public: bool,
+    rules: Vec<PathBuf>,
+    users: Option<PathBuf>,
+    user_header: Option<String>,
+    proxies: Vec<String>,
+    downloads: Downloads,
+    audit_log: Option<PathBuf>,
     query_time: Duration,
     log: Log,
 }
@@ -40,6 +49,12 @@ impl Server {
             address: (Ipv4Addr::LOCALHOST, 8090).into(),
             token: None,
             is_public: false,
+            rules: Vec::new(),
+            users: None,
+            user_header: None,
+            proxies: Vec::new(),
+            downloads: Downloads::default(),
+            audit_log: None,
             query_time: limits::QUERY_TIME,
             log: Arc::new(|_| {}),
         }
@@ -66,6 +81,38 @@ impl Server {
         Server { is_public, ..self }
     }
 
+    /// Also obeys one of pywb's `.aclj` files, in every collection. It may be called for several.
+    pub fn rules(mut self, file: impl AsRef<Path>) -> Server {
+        self.rules.push(file.as_ref().to_owned());
+        self
+    }
+
+    /// Lets the users of an htpasswd file sign in. Its hashes must be bcrypt.
+    pub fn users(self, file: impl AsRef<Path>) -> Server {
+        Server { users: Some(file.as_ref().to_owned()), ..self }
+    }
+
+    /// Takes the user's name from this header, if the request comes from loopback or from a [`Server::proxy`].
+    pub fn user_header(self, name: &str) -> Server {
+        Server { user_header: Some(name.to_owned()), ..self }
+    }
+
+    /// Trusts a proxy at an address, or in a network such as `10.0.0.0/24`. It may be called for several.
+    pub fn proxy(mut self, network: &str) -> Server {
+        self.proxies.push(network.to_owned());
+        self
+    }
+
+    /// Says who may download more than one record at a time.
+    pub fn downloads(self, downloads: Downloads) -> Server {
+        Server { downloads, ..self }
+    }
+
+    /// Adds a line of JSON to this file for each request, and opens it again on SIGHUP.
+    pub fn log(self, file: impl AsRef<Path>) -> Server {
+        Server { audit_log: Some(file.as_ref().to_owned()), ..self }
+    }
+
     /// How long a query may work without giving the next 64 KB of its response. The default is 30 seconds.
     pub fn query_time(self, query_time: Duration) -> Server {
         Server { query_time, ..self }
@@ -78,10 +125,13 @@ impl Server {
 
     /// Serves until SIGTERM or SIGINT. `on_listening` is given the address once requests can be made.
     pub fn run(self, on_listening: impl FnOnce(SocketAddr)) -> Result<()> {
-        let access = Access::new(self.address, self.token.as_deref(), self.is_public)?;
+        let users = self.users.as_deref().map(Users::open).transpose()?;
+        let proxies = Proxies::new(&self.proxies, self.user_header.as_deref())?;
+        let door =
+            Door::new(self.address, self.token.as_deref(), self.is_public, users, proxies, self.downloads)?;
         let mut collections: Vec<Arc<Collection>> = Vec::new();
         for store in &self.stores {
-            let collection = Collection::open(store, &self.archives, &self.log)?;
+            let collection = Collection::open(store, &self.archives, &self.rules, &self.log)?;
             if collections.iter().any(|other| other.name == collection.name) {
                 let message = format!("two of the stores are named {:?}", collection.name);
                 return Err(Error::InvalidArgument(message));
@@ -93,7 +143,10 @@ impl Server {
             return Err(Error::InvalidArgument(message.to_owned()));
         }
         let workers = Workers::new(self.query_time, Arc::clone(&self.log));
-        let app = App { collections, passes: access.passes, workers, inline: InlineLookups::default() };
+        let log = self.audit_log.map(|path| AuditLog::open(&path, Arc::clone(&self.log))).transpose()?;
+        let monitor = Arc::new(Monitor { metrics: Metrics::new(route_names()), log });
+        let app =
+            App { collections, door: Arc::new(door), monitor, workers, inline: InlineLookups::default() };
         let failed = |error| Error::io(format!("listening on {}", self.address), error);
         // One core is left for the workers, and for a client on this machine, such as pywb.
         let threads = std::thread::available_parallelism().map_or(1, |cores| (cores.get() - 1).max(1));
@@ -102,15 +155,14 @@ impl Server {
             .enable_all()
             .build()
             .map_err(failed)?;
-        let outcome = runtime.block_on(serve(app, access, self.log, self.address, on_listening));
+        let outcome = runtime.block_on(serve(Arc::new(app), self.log, self.address, on_listening));
         runtime.shutdown_timeout(Duration::from_secs(1));
         outcome.map_err(failed)
     }
 }
 
 async fn serve(
-    app: App,
-    access: Access,
+    app: Arc<App>,
     log: Log,
     address: SocketAddr,
     on_listening: impl FnOnce(SocketAddr),
@@ -122,7 +174,15 @@ async fn serve(
     socket.bind(address)?;
     let listener = socket.listen(limits::CONNECTIONS as u32)?;
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    tokio::spawn(keep_fresh(app.collections.clone(), log));
+    tokio::spawn(keep_fresh(Arc::clone(&app), log));
+    if app.monitor.log.is_some() {
+        let (mut hang_ups, monitor) = (signal(SignalKind::hangup())?, Arc::clone(&app.monitor));
+        tokio::spawn(async move {
+            while hang_ups.recv().await.is_some() {
+                monitor.log.iter().for_each(AuditLog::reopen);
+            }
+        });
+    }
     on_listening(listener.local_addr()?);
     let stop = async move {
         tokio::select! {
@@ -130,19 +190,25 @@ async fn serve(
             _ = interrupt.recv() => {}
         }
     };
-    let service = map_request_with_state(Arc::new(access), admit).layer(router(Arc::new(app)));
+    let service = from_fn_with_state(Arc::clone(&app), receive).layer(router(app));
     // Run as a task, the accept loop starts each connection on the same thread, and need not wake another.
     Ok(tokio::spawn(serve_connections(listener, service, stop)).await?)
 }
 
-/// Reopens the stores that have changed. If that fails, the old snapshot is still served and the error is logged once.
-async fn keep_fresh(collections: Vec<Arc<Collection>>, log: Log) {
+/// Reads again the stores, rules and users that have changed. Each failure is logged once.
+async fn keep_fresh(app: Arc<App>, log: Log) {
     let mut reported = Vec::new();
     loop {
         tokio::time::sleep(REFRESH_INTERVAL).await;
-        let collections = collections.clone();
+        let app = Arc::clone(&app);
         let refresh = move || {
-            collections.iter().filter_map(|one| one.refresh().err()).map(|error| error.to_string()).collect()
+            let of_users = app
+                .door
+                .users
+                .iter()
+                .filter_map(|users| users.refresh().err())
+                .map(|error| error.to_string());
+            of_users.chain(app.collections.iter().filter_map(|one| one.refresh().err())).collect()
         };
         let failures: Vec<String> = tokio::task::spawn_blocking(refresh).await.unwrap_or_default();
         failures.iter().filter(|failure| !reported.contains(*failure)).for_each(|failure| log(failure));

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
 
-use crate::{bench, export, index, ingest, query, search, stats, upkeep};
+use crate::{bench, export, index, ingest, query, rules, search, stats, upkeep};
 
 /// Store web archives, and query them by URL, domain and time
 #[derive(Parser)]
@@ -84,6 +84,17 @@ Example:
         /// A store, or a folder of stores
         store: PathBuf,
     },
+
+    /// Block, exclude or embargo captures, now and in later crawls
+    #[command(after_help = "\
+`serve` always obeys the rules. Other commands do with --as public or --as USER.
+
+Examples:
+  warcstore rules my-store add block 'example.com/private/*' --reason 'Request 17'
+  warcstore rules my-store add allow 'example.com/private/*' --user staff
+  warcstore rules my-store embargo 2y
+  warcstore rules my-store check example.com/private/letter --as staff")]
+    Rules(rules::RulesArguments),
 
     /// Write a sorted CDXJ, CDX or ZipNum index of archives
     #[command(after_help = "\

@@ -60,6 +60,12 @@ pub fn export(arguments: &ExportArguments, console: &Console) -> Result<Outcome>
     } else {
         export.write_to(&source, &query, &mut BufWriter::with_capacity(64 << 10, io::stdout()))?
     };
+    if report.restricted > 0 {
+        console.say(format_args!(
+            "note: this export holds {}, which the access rules keep from the public; --as public obeys them",
+            counted(report.restricted, "restricted capture", "restricted captures")
+        ));
+    }
     if report.originals > 0 {
         console.say(format_args!(
             "note: {} selected, and {} because revisits among them need their bodies; use --no-revisits to leave both out",

@@ -10,6 +10,7 @@ mod ingest;
 mod pack;
 mod query;
 mod remove;
+mod rules;
 mod search;
 mod selection;
 #[cfg(feature = "serve")]
@@ -75,6 +76,7 @@ fn run(command: Command, console: &Console) -> Result<Outcome> {
         Command::Ingest(arguments) => ingest::ingest(&arguments, console),
         Command::Query(arguments) => query::query(&arguments, console),
         Command::Get(arguments) => query::get(&arguments, console),
+        Command::Rules(arguments) => rules::rules(&arguments, console),
         Command::Search(arguments) => search::search(&arguments, console),
         Command::Terms(arguments) => search::terms(&arguments, console),
         Command::IndexText { store } => search::index_text(&store, console),

@@ -105,6 +105,9 @@ pub fn get(arguments: &GetArguments, console: &Console) -> Result<Outcome> {
         return Ok(Outcome::Failed);
     };
     console.say(describe(&capture));
+    if capture.is_blocked() {
+        return Err(warcstore::Error::Blocked(capture.url().into_owned()));
+    }
     let (content, what): (Option<Box<dyn Read>>, _) = if arguments.record {
         (Some(Box::new(capture.record_reader()?)), "record")
     } else if arguments.headers {

@@ -62,6 +62,9 @@ pub fn remove(arguments: &RemoveArguments, console: &Console) -> Result<Outcome>
     }
     name_what_stays(&removal, console)?;
     warn_of_orphans(&removal, console)?;
+    if arguments.file.is_empty() {
+        console.print("A later crawl of the same URLs will load. Only a rule covers future crawls: see `warcstore rules`.");
+    }
     if arguments.dry_run {
         return Ok(Outcome::Done);
     } else if !arguments.yes && !is_confirmed() {

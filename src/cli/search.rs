@@ -71,8 +71,10 @@ impl Column {
     }
 }
 
+/// A word that every page has scores very little, and gets more places.
 fn rounded(score: f64) -> Value {
-    ((score * 1e4).round() / 1e4).into()
+    let scale = if score < 0.1 { 1e8 } else { 1e4 };
+    ((score * scale).round() / scale).into()
 }
 
 pub fn search(arguments: &SearchArguments, console: &Console) -> Result<Outcome> {

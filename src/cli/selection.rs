@@ -16,6 +16,14 @@ pub struct SourceArguments {
     /// Where the archives of an index are; may be repeated [default: beside the index]
     #[arg(long, value_name = "FOLDER")]
     archives: Vec<PathBuf>,
+
+    /// Obey the access rules as this user, or as `public`
+    #[arg(long = "as", value_name = "USER")]
+    user: Option<String>,
+
+    /// With --as, also obey one of pywb's .aclj files; may be repeated
+    #[arg(long, value_name = "FILE", requires = "user")]
+    rules: Vec<PathBuf>,
 }
 
 impl SourceArguments {
@@ -23,6 +31,10 @@ impl SourceArguments {
         let source = match self.archives.is_empty() {
             true => Source::open(&self.source)?,
             false => Source::open_index(&self.source, &self.archives)?,
+        };
+        let source = match &self.user {
+            Some(user) => source.as_user_with(user, &self.rules)?,
+            None => source,
         };
         let adviser = console.clone();
         Ok(console.listening_to(source).on_advice(move |advice| adviser.say(format_args!("note: {advice}"))))

@@ -32,6 +32,30 @@ pub struct ServeArguments {
     #[arg(long)]
     public: bool,
 
+    /// Also obey one of pywb's .aclj files; may be repeated
+    #[arg(long, value_name = "FILE")]
+    rules: Vec<PathBuf>,
+
+    /// Let the users of this htpasswd file sign in; its hashes must be bcrypt
+    #[arg(long, value_name = "FILE")]
+    users: Option<PathBuf>,
+
+    /// Take the user's name from this header, which a proxy sets
+    #[arg(long, value_name = "NAME")]
+    user_header: Option<String>,
+
+    /// Trust a proxy at this address or network, besides one on loopback; may be repeated
+    #[arg(long, value_name = "ADDRESS")]
+    proxy: Vec<String>,
+
+    /// Who may download more than one record at a time
+    #[arg(long, value_name = "WHO", default_value = "all", value_parser = ["none", "users", "all"])]
+    downloads: String,
+
+    /// Add a line of JSON to this file for each request; SIGHUP opens it again
+    #[arg(long, value_name = "FILE")]
+    log: Option<PathBuf>,
+
     /// How long a query may work without giving more of its response
     #[arg(long, value_name = "SECONDS", default_value = "30", value_parser = seconds)]
     query_time: Duration,
@@ -54,10 +78,16 @@ pub fn serve(arguments: &ServeArguments, console: &Console) -> Result<Outcome> {
         .fold(Server::new(&arguments.stores), Server::archives)
         .listen(address.ok_or_else(invalid)?)
         .public(arguments.public)
+        .downloads(arguments.downloads.parse()?)
         .query_time(arguments.query_time)
         .on_error(move |message| log.say(format_args!("error: {message}")));
     if let Some(token) = arguments.token.clone().or_else(|| std::env::var("WARCSTORE_TOKEN").ok()) {
         server = server.token(&token);
     }
+    server = arguments.rules.iter().fold(server, Server::rules);
+    server = arguments.users.iter().fold(server, Server::users);
+    server = arguments.user_header.iter().fold(server, |server, name| server.user_header(name));
+    server = arguments.proxy.iter().fold(server, |server, network| server.proxy(network));
+    server = arguments.log.iter().fold(server, Server::log);
     server.run(|address| console.print(format_args!("Serving on http://{address}/"))).map(|()| Outcome::Done)
 }

@@ -16,6 +16,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use warcstore_query::{StoreSource, erase_text, store_paths};
+use warcstore_rules::{Book, books_over, copy_books};
 use warcstore_store::{BlockCache, FileId, Store as Shard};
 
 pub use files::{Checksum, LoggedRemoval, StoredFile};
@@ -105,7 +106,15 @@ impl Store {
     fn copy_to(&self, target: &Path, earlier: Option<&Path>) -> Result<BackupSize> {
         let unopened = self.unopened.iter().map(|(path, _)| path.as_path());
         let stores: Vec<&Path> = self.shards().iter().map(Shard::path).chain(unopened).collect();
-        warcstore_store::backup(&self.path, &stores, target, earlier, warcstore_text::copy_index)
+        // Each store of a folder takes its own rules along. All others that bind the source go at the top of the copy.
+        let mut books = books_over(stores.iter().copied());
+        books.iter().try_for_each(|folder| Book::of(folder).map(drop))?;
+        for shard in stores.iter().filter(|&&store| store != self.path).flat_map(|store| store.canonicalize())
+        {
+            books.remove(&shard);
+        }
+        let copy_rules = |copy: &Path| copy_books(&books, copy);
+        warcstore_store::backup(&self.path, &stores, target, earlier, warcstore_text::copy_index, copy_rules)
     }
 
     /// Rewrites the store at `path`, or each store in it, without the bytes of what was removed and with its

@@ -39,13 +39,15 @@ pub type CopyDerived = fn(&Path, &Path, Option<&Path>) -> Result<(u64, u64)>;
 
 /// Copies `source` to `target`, which must not exist or be an empty folder. `stores` are the source itself, or
 /// the stores in it. The copy appears under its name only when it is complete and has passed its checksums.
-/// A file that the backup at `earlier` has unchanged is linked to instead.
+/// A file that the backup at `earlier` has unchanged is linked to instead. `complete` may add to the copy
+/// just before it appears.
 pub fn backup(
     source: &Path,
     stores: &[&Path],
     target: &Path,
     earlier: Option<&Path>,
     copy_derived: CopyDerived,
+    complete: impl FnOnce(&Path) -> Result<()>,
 ) -> Result<BackupSize> {
     check_local(target, "a backup")?;
     if target.exists() && !fs::read_dir(target).is_ok_and(|mut entries| entries.next().is_none()) {
@@ -65,7 +67,9 @@ pub fn backup(
         .map(|size| total += size)
     });
     let publish = || File::open(&draft)?.sync_all().and_then(|()| folder::rename_durably(&draft, target));
-    let outcome = copied.and_then(|()| publish().map_err(|error| Error::io(target.display(), error)));
+    let outcome = copied
+        .and_then(|()| complete(&draft))
+        .and_then(|()| publish().map_err(|error| Error::io(target.display(), error)));
     outcome.map(|()| total).inspect_err(|_| drop(fs::remove_dir_all(&draft)))
 }
 

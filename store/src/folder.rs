@@ -5,6 +5,7 @@
 //! STORE/COMMITTED   the sequence number of the last finished write
 //! STORE/LEDGER      a copy of the lists of files and removals, for mending
 //! STORE/CORRUPT     a note from whoever met corruption
+//! STORE/ACCESS-RULES  the rules, which another crate keeps
 //! STORE/readers/    the files that readers lock
 //! STORE/db/         RocksDB
 //! STORE/text/       the text index, which another crate keeps
@@ -29,6 +30,8 @@ pub(crate) const COMMITTED: &str = "COMMITTED";
 pub(crate) const LEDGER: &str = "LEDGER";
 pub(crate) const CORRUPT: &str = "CORRUPT";
 const MARKER_TEXT: &str = "warcstore format ";
+/// A second line in `WARCSTORE`, by which a store can have the present version before it has been migrated.
+const UNMIGRATED: &str = "its rows are of format 1\n";
 
 pub(crate) fn database_path(store: &Path) -> PathBuf {
     store.join("db")
@@ -61,6 +64,7 @@ pub(crate) fn version(store: &Path) -> Result<u32> {
     };
     let first_line = str::from_utf8(&text).ok().and_then(|text| text.lines().next());
     match first_line.and_then(|line| line.strip_prefix(MARKER_TEXT)?.parse().ok()) {
+        Some(FORMAT_VERSION) if text.ends_with(UNMIGRATED.as_bytes()) => Ok(1),
         Some(known @ 1..=FORMAT_VERSION) => Ok(known),
         Some(newer) if newer > FORMAT_VERSION => Err(Error::newer_format(store, newer)),
         _ => Err(corrupt(store, format!("its {MARKER} file is corrupt"))),
@@ -123,6 +127,18 @@ pub(crate) fn update_marker(marker: &File) -> io::Result<()> {
     marker.write_all_at(text.as_bytes(), 0)?;
     marker.set_len(text.len() as u64)?;
     marker.sync_all()
+}
+
+/// Makes the first release, which knows no access rules, refuse a store. Unlike a migration, this needs no lock.
+pub fn shut_out_first_release(store: &Path) -> Result<()> {
+    if version(store)? == FORMAT_VERSION {
+        return Ok(());
+    }
+    let text = format!("{MARKER_TEXT}{FORMAT_VERSION}\n{UNMIGRATED}");
+    let marker = File::options().write(true).open(store.join(MARKER));
+    let written =
+        marker.and_then(|marker| marker.write_all_at(text.as_bytes(), 0).and_then(|()| marker.sync_all()));
+    written.map_err(|error| Error::io(store.display(), error))
 }
 
 /// Writes the `CORRUPT` file, which makes the next ingest check the store. A failure is ignored, since a reader may

@@ -34,7 +34,7 @@ mod writer;
 pub use backup::{BackupSize, CopyDerived, backup};
 pub use chunks::Prepared;
 pub use compact::compact;
-pub use folder::FORMAT_VERSION;
+pub use folder::{FORMAT_VERSION, shut_out_first_release};
 pub use listed_ranges::ListedBytes;
 pub use lock::Lock;
 pub use options::BlockCache;

@@ -7,7 +7,7 @@ use std::io::{self, BufReader, Read};
 use std::ops::Range;
 use std::sync::Arc;
 
-use warcstore_format::scan::{Archive, Content, is_zip};
+use warcstore_format::scan::{Archive, Content, Piece, is_zip};
 use warcstore_format::{Place, RangeReader, ReadAt, Result};
 
 use crate::outside::TOO_SHORT;
@@ -49,6 +49,11 @@ impl ListedBytes {
     /// The file's size.
     pub fn size(&self) -> u64 {
         self.source.size()
+    }
+
+    /// The piece that starts at an offset, unless the file is no archive.
+    pub fn piece_at(&self, offset: u64, name: &str) -> io::Result<Option<Piece>> {
+        Archive::open(Arc::clone(&self.source), name)?.map(|archive| archive.piece_at(offset)).transpose()
     }
 
     /// Whether a range is sure to be free of removed records.

@@ -5,7 +5,7 @@ import socket
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from support import record, serving, warcstore
+from support import record, run, serving, warcstore
 
 # No name resolves, so nothing that the browser does by itself leaves the machine.
 FLAGS = [
@@ -81,6 +81,25 @@ def test_search_for_words_narrow_and_open_a_hit(store, tmp_path, page):
         page.get_by_role("link", name="The cider press opens").click()
         expect(page).to_have_url(f"{ours}/demo/20161003093007/http://www.example.org/news/2016-10-03")
         expect(page.locator("h1")).to_have_text("The cider press opens")
+
+
+def test_a_user_signs_in_and_sees_a_blocked_page_with_its_style(store, tmp_path, page):
+    ruled = shutil.copytree(store, tmp_path / "demo")
+    warcstore("rules", ruled, "add", "block", "*.example.org")
+    warcstore("rules", ruled, "add", "allow", "*.example.org", "--user", "ada")
+    run("htpasswd", "-Bbc", tmp_path / "users", "ada", "sesame")
+    with serving(ruled, "--users", tmp_path / "users") as ours:
+        page.goto(f"{ours}/demo/2011/http://www.example.org/")
+        expect(page.get_by_text("This capture is blocked")).to_be_visible()
+        # The browser gives these only when it is asked, as a user would.
+        page = page.context.browser.new_page(http_credentials={"username": "ada", "password": "sesame"})
+        page.goto(f"{ours}/demo/")
+        page.get_by_role("link", name="Sign in").click()
+        expect(page.get_by_text("Signed in as ada")).to_be_visible()
+        page.goto(f"{ours}/demo/2011/http://www.example.org/")
+        expect(page.locator("h1")).to_have_css("color", "rgb(155, 34, 38)")
+        page.get_by_role("link", name="About").click()
+        expect(page.locator("h1")).to_have_text("About the orchard")
 
 
 def test_a_page_reaches_nothing_outside_the_archive(tmp_path, page):

@@ -164,6 +164,13 @@ def test_words_select_with_a_text_index_and_without(spark, shards, tmp_path):
         assert read(spark, folder, text="cider -juice", partition_bytes=2000).count() == 4
 
 
+def test_rules_are_obeyed_as_a_user(spark, shards, tmp_path):
+    ruled = shutil.copytree(shards, tmp_path / "ruled")
+    command("rules", ruled, "add", "exclude", "shop.example.org/*")
+    counts = [read(spark, ruled, url="*.example.org", **user).count() for user in ({}, {"as": "public"})]
+    assert counts == [34, 30]
+
+
 def test_shards_can_leave_archives_in_place_or_hold_indexes(spark, archives, tmp_path):
     expected = sorted(tuple(row.values()) for row in rows(archives, "--fields", FIELDS))
     for number, path in enumerate(archives.iterdir()):

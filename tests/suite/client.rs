@@ -91,3 +91,15 @@ impl Response {
         self
     }
 }
+
+/// Waits for a running server to notice a change.
+#[track_caller]
+pub fn eventually(mut holds: impl FnMut() -> bool) {
+    for _ in 0..600 {
+        if holds() {
+            return;
+        }
+        std::thread::sleep(std::time::Duration::from_millis(100));
+    }
+    panic!("it did not happen within a minute");
+}

@@ -1,6 +1,7 @@
 //! Tests of the built program and the public library. They share one binary, since each would link RocksDB.
 #![allow(clippy::unwrap_used)]
 
+mod access;
 mod advice;
 mod archives;
 mod client;
@@ -32,9 +33,11 @@ mod removal;
 mod replay;
 mod resources;
 mod revisits;
+mod rules;
 mod server;
 mod server_safety;
 mod sources;
 mod summaries;
 mod text_index;
+mod users;
 mod words;

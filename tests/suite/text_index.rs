@@ -9,7 +9,7 @@ use warcstore_text::TextIndex;
 
 use crate::archives::{DATE, Record, gzip_warc, noise, pages};
 use crate::documents::pdf;
-use crate::harness::{Scratch, files_in, flip_byte};
+use crate::harness::{Scratch, copy_folder, files_in, flip_byte};
 
 fn page(path: &str, body: &str) -> Record {
     Record::page(&format!("http://example.org/{path}"), DATE, format!("<p>{body}"))
@@ -133,7 +133,10 @@ fn verify_finds_a_corrupt_index_and_a_build_replaces_it() {
         assert_eq!(count(&scratch, "store", "line"), 200);
     }
     fs::write(file_ending(&scratch, ".term"), noise(0, 500)).unwrap();
-    assert_eq!(scratch.run("query store --text line --count").says("corrupt").exits(0).text(), "200\n");
+    assert_eq!(
+        scratch.run("query store --text line --count").says("cannot be used").exits(0).text(),
+        "200\n"
+    );
     fs::remove_dir_all(scratch.path("store/text")).unwrap();
     scratch.run("verify store").quietly();
 }
@@ -150,4 +153,36 @@ fn a_backup_has_the_index() {
     scratch.write("in/c.warc.gz", gzip_warc(&[page("c", "apple")]));
     scratch.run("ingest tuesday in").quietly();
     assert_eq!([count(&scratch, "monday", "apple"), count(&scratch, "tuesday", "apple")], [1, 3]);
+}
+
+#[test]
+fn what_a_killed_compaction_has_left_is_in_no_ones_way() {
+    let scratch = indexed(&[page("a", "apple"), page("b", "secret")]);
+    scratch.run("remove store example.org/b --yes").exits(0);
+    for segment in
+        files_in(&scratch.path("store/text")).iter().filter(|path| path.extension() == Some("term".as_ref()))
+    {
+        (0..60)
+            .for_each(|commit| fs::write(segment.with_extension(format!("{commit}.del")), "half").unwrap());
+    }
+    scratch.run("verify store").quietly();
+    scratch.run("compact store").quietly();
+    assert_eq!(words_of(&scratch), ["apple"]);
+}
+
+#[test]
+fn its_files_are_as_readable_as_the_stores() {
+    let scratch = indexed(&[page("a", "apple")]);
+    let permissions = |path: PathBuf| path.metadata().unwrap().permissions();
+    for path in files_in(&scratch.path("store/text")) {
+        assert_eq!(permissions(path.clone()), permissions(scratch.path("store/WARCSTORE")), "{path:?}");
+    }
+}
+
+#[test]
+fn another_stores_index_is_not_believed() {
+    let (scratch, other) = (indexed(&[page("a", "apple")]), indexed(&pages(9)));
+    fs::remove_dir_all(scratch.path("store/text")).unwrap();
+    copy_folder(&other.path("store/text"), &scratch.path("store/text"));
+    assert_eq!(scratch.run("query store --text apple --count").says("lacks 1 file").text(), "1\n");
 }

@@ -85,6 +85,7 @@ fn reading_order(name: &str) -> Option<(usize, u32)> {
         "word/document",
         "word/footnotes",
         "word/endnotes",
+        "word/comments",
         "word/header",
         "word/footer",
         "ppt/slides/slide",
@@ -103,7 +104,10 @@ fn push_text(zip: &mut Zip<'_>, name: &str, holds_text: HoldsText, text: &mut St
         let state = open.last().copied().flatten();
         match reader.read_event_into(&mut buffer).map_err(broken)? {
             Event::Start(_) if state == Some(false) => open.push(state),
-            Event::Start(tag) => open.push(holds_text(tag.local_name().as_ref()).or(state)),
+            Event::Start(tag) => {
+                text.extend((tag.local_name().as_ref() == b"note-citation").then_some(' '));
+                open.push(holds_text(tag.local_name().as_ref()).or(state));
+            }
             Event::End(tag) => {
                 open.pop();
                 text.push_str(match tag.local_name().as_ref() {

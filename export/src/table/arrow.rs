@@ -12,7 +12,7 @@ use serde_json::Value;
 use warcstore_common::output_failed;
 use warcstore_content::memory_of;
 use warcstore_format::{Error, Result};
-use warcstore_query::{Captures, Field, FieldType, Query, Source, text_of};
+use warcstore_query::{Capture, Captures, Field, FieldType, Query, Source, text_of};
 
 const BATCH_ROWS: usize = 8192;
 /// A batch ends at about this size, well below the 2 GB that an Arrow column of text can hold.
@@ -41,7 +41,11 @@ impl Batches {
         Arc::new(Schema::new(fields.iter().map(column).collect::<Fields>()))
     }
 
-    fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
+    /// `on_capture` sees each capture that goes into the batch.
+    pub(crate) fn next_batch(
+        &mut self,
+        mut on_capture: impl FnMut(&Capture) -> Result<()>,
+    ) -> Result<Option<RecordBatch>> {
         let (mut columns, mut rows, mut bytes) = (vec![Vec::new(); self.fields.len()], 0, 0);
         while rows < BATCH_ROWS
             && bytes < BATCH_BYTES
@@ -53,6 +57,7 @@ impl Batches {
                 bytes += memory_of(&value);
                 column.push(value);
             }
+            on_capture(&capture)?;
             rows += 1;
         }
         let arrays =
@@ -67,7 +72,7 @@ impl Iterator for Batches {
     type Item = Result<RecordBatch>;
 
     fn next(&mut self) -> Option<Result<RecordBatch>> {
-        self.next_batch().transpose()
+        self.next_batch(|_| Ok(())).transpose()
     }
 }
 

@@ -35,10 +35,9 @@ impl<'a> ParquetFile<'a> {
 pub(crate) fn write(job: &mut Job<'_, '_>, output: Sink<'_>) -> Result<()> {
     let fields = job.settings.columns();
     let mut table = ParquetFile::new(Batches::schema_of(&fields), output)?;
-    for batch in Batches::new(job.source, job.query, fields)? {
-        let batch = batch?;
+    let mut batches = Batches::new(job.source, job.query, fields)?;
+    while let Some(batch) = batches.next_batch(|capture| job.advance(capture))? {
         table.add(&batch)?;
-        (0..batch.num_rows()).try_for_each(|_| job.advance())?;
     }
     table.finish()
 }

@@ -17,7 +17,7 @@ from ..errors import InvalidArgument
 _SELECTING_OPTIONS = {
     name: is_flag for name, is_flag, is_per_capture in _native.Query.options() if is_per_capture
 }
-_OPTIONS = ["path", "url", "fields", "partition_bytes", *_SELECTING_OPTIONS]
+_OPTIONS = ["path", "url", "fields", "partition_bytes", "as", *_SELECTING_OPTIONS]
 _PARTITION_BYTES = 1 << 30
 
 
@@ -39,6 +39,7 @@ class Selection:
 
     url: str | None = None
     options: list[tuple[str, str]] = field(default_factory=list)
+    user: str | None = None
 
     def query(self) -> _native.Query:
         query = _native.Query(self.url)
@@ -51,7 +52,8 @@ class WarcstoreDataSource(DataSource):
     """Reads a store or a folder of shards, which every executor must see at the same path.
 
     The option `fields` lists the columns, and only those are worked out. `url`, `match`, `from`, `to`, `mime`,
-    `status`, `no-revisits`, `filter` and `contains` select as on the command line. `partition_bytes` sizes the tasks.
+    `status`, `no-revisits`, `filter`, `contains`, `text` and `as` select as on the command line. `partition_bytes`
+    sizes the tasks.
     """
 
     @classmethod
@@ -73,7 +75,7 @@ class WarcstoreDataSource(DataSource):
         options = [
             (name, value) for name, value in given if not _SELECTING_OPTIONS[name] or _is_true(name, value)
         ]
-        selection = Selection(self.options.get("url"), options)
+        selection = Selection(self.options.get("url"), options, self.options.get("as"))
         partition_bytes = int(self.options.get("partition_bytes", _PARTITION_BYTES))
         return _Reader(_folder(self.options.get("path")), selection, schema, partition_bytes)
 
@@ -114,4 +116,5 @@ class _Reader(DataSourceReader):
 
     def _open(self) -> _native.Source:
         """All the shards, since a revisit's original can be in any."""
-        return _native.Source.open_stores(self.folder, self.shards)
+        source, user = _native.Source.open_stores(self.folder, self.shards), self.selection.user
+        return source if user is None else source.as_user(user, [])

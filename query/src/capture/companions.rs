@@ -27,12 +27,14 @@ pub(crate) fn companions<'a>(
 ) -> Result<impl Iterator<Item = Result<Companion>> + 'a> {
     let mut near = near_companions(catalog, row, head, with_warcinfo)?;
     let mut awaits_request = !head.is("resource") && head.uri("warc-concurrent-to").is_some();
-    Ok(std::iter::from_fn(move || match near.next() {
+    let found = std::iter::from_fn(move || match near.next() {
         None if std::mem::take(&mut awaits_request) => distant_request(catalog, row, head).transpose(),
         found => found.inspect(|found| {
             awaits_request &= found.as_ref().is_ok_and(|(_, record)| !record.head.is("request"))
         }),
-    }))
+    });
+    Ok(found
+        .filter(|found| !found.as_ref().is_ok_and(|(_, record)| catalog.restricts_companion(row, record))))
 }
 
 /// The request that a capture answers.

@@ -21,10 +21,13 @@ pub struct FileOrder {
 }
 
 impl FileOrder {
-    /// Adds a capture.
-    pub fn add(&mut self, capture: &Capture) -> Result<()> {
+    /// Adds a capture, and says whether it did. A blocked one has no records to copy.
+    pub fn add(&mut self, capture: &Capture) -> Result<bool> {
+        if capture.withholds_content() {
+            return Ok(false);
+        }
         self.context.get_or_insert_with(|| Arc::clone(&capture.context));
-        self.add_row(&capture.row)
+        self.add_row(&capture.row).map(|()| true)
     }
 
     /// Adds a revisit's original, and any other revisits in the chain that leads to it.
@@ -32,19 +35,28 @@ impl FileOrder {
         if !capture.row.is_revisit() {
             return Ok(());
         }
-        let Some(original) = capture.tolerating_damage(|| capture.original())? else {
+        let Some(original) = capture.tolerating_damage(|| capture.holder_of_body())? else {
             capture.note_missing_original();
             return Ok(());
         };
+        if capture.catalog().restricts(&original.row) {
+            let url = capture.url();
+            capture.note_incomplete(&format!(
+                "the original of this revisit of {url} is restricted, and is left out"
+            ));
+            return Ok(());
+        }
         // The set only saves following a long chain again for each of its revisits, so clearing it changes no result.
         if self.followed.len() > MAX_FOLLOWED {
             self.followed.clear();
         }
         let mut link = capture.row.clone();
         while self.followed.insert(link.identity())
-            && let Some(next) = revisit::step(&capture.context, &link)?.filter(Row::is_revisit)
+            && let Some(next) = revisit::step(capture.context.for_originals(), &link)?.filter(Row::is_revisit)
         {
-            self.add_row(&next)?;
+            if !capture.catalog().restricts(&next) {
+                self.add_row(&next)?;
+            }
             link = next;
         }
         self.add_row(&original.row)

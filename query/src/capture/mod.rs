@@ -48,11 +48,20 @@ pub struct Capture {
 pub(crate) struct Context {
     pub catalog: Arc<Catalog>,
     revisits: OnceCell<Box<revisit::Answers>>,
+    without_rules: OnceCell<Option<Arc<Context>>>,
 }
 
 impl Context {
     pub fn new(catalog: Arc<Catalog>) -> Arc<Context> {
-        Arc::new(Context { catalog, revisits: OnceCell::new() })
+        Arc::new(Context { catalog, revisits: OnceCell::new(), without_rules: OnceCell::new() })
+    }
+
+    /// Where originals are looked for. An allowed revisit has its body whatever the rules say of its original.
+    fn for_originals(self: &Arc<Context>) -> &Arc<Context> {
+        self.without_rules
+            .get_or_init(|| self.catalog.without_rules().map(Context::new))
+            .as_ref()
+            .unwrap_or(self)
     }
 
     /// The caches for resolving revisits. They are made on first use, so that other queries do not pay for them.
@@ -80,10 +89,15 @@ struct Lazy {
     note: OnceCell<Box<dyn Any + Send + Sync>>,
     /// A body that cannot be parsed is counted once, however many fields it spoils.
     was_unparsed: OnceCell<()>,
+    was_withheld: OnceCell<()>,
 }
 
 impl Capture {
-    pub(crate) fn new(row: Row, context: &Arc<Context>) -> Capture {
+    pub(crate) fn new(mut row: Row, context: &Arc<Context>) -> Capture {
+        // Where a redirect leads is its content.
+        if row.facts.redirect.is_some() && context.catalog.restricts(&row) {
+            row.capture.entry.facts.redirect = None;
+        }
         Capture { row, context: Arc::clone(context), lazy: OnceCell::new() }
     }
 
@@ -159,9 +173,32 @@ impl Capture {
         self.row.place().inner.is_none()
     }
 
-    /// For a revisit, the capture that holds its body, if the source has it.
+    /// Whether an access rule blocks it. It then has no body, its fields beyond the index are null, and asking for its
+    /// record or its headers is an [`Error::Blocked`].
+    pub fn is_blocked(&self) -> bool {
+        self.catalog().restricts(&self.row)
+    }
+
+    /// For a revisit, the capture that holds its body, if the source has it and no access rule restricts that.
     pub fn original(&self) -> Result<Option<Capture>> {
-        Ok(self.original_row()?.map(|row| Capture::new(row.clone(), &self.context)))
+        Ok(self.allowed_original()?.map(|row| Capture::new(row.clone(), &self.context)))
+    }
+
+    /// The original whatever the rules say of it. Only its body, and what describes that, may reach the reader.
+    pub(crate) fn holder_of_body(&self) -> Result<Option<Capture>> {
+        Ok(self.original_row()?.map(|row| Capture::new(row.clone(), self.context.for_originals())))
+    }
+
+    /// Like [`Capture::is_blocked`], and also tells the listener, once, that content is being left out.
+    pub(crate) fn withholds_content(&self) -> bool {
+        let is_blocked = self.is_blocked();
+        if is_blocked && self.lazy().was_withheld.set(()).is_ok() {
+            self.note_incomplete(&format!(
+                "an access rule blocks {}, so its content is left out",
+                self.url()
+            ));
+        }
+        is_blocked
     }
 
     /// The decoded body, or nothing if the source does not hold it. This keeps it all in memory.
@@ -216,7 +253,8 @@ impl Capture {
     }
 
     pub(crate) fn body_summary(&self) -> Option<&BodySummary> {
-        self.catalog().records.summary(self.original_row().ok()?.unwrap_or(&self.row))
+        let holder = self.original_row().ok()?.unwrap_or(&self.row);
+        self.catalog().records.summary(holder).filter(|_| !self.is_blocked())
     }
 
     pub(crate) fn note_missing_original(&self) {
@@ -241,14 +279,18 @@ impl Capture {
         if !self.row.is_revisit() {
             return Ok(None);
         }
-        let find = || revisit::original_of(&self.context, &self.row);
+        let find = || revisit::original_of(self.context.for_originals(), &self.row);
         self.lazy().original.get_or_try_init(find).map(Option::as_ref)
+    }
+
+    fn allowed_original(&self) -> Result<Option<&Row>> {
+        Ok(self.original_row()?.filter(|original| !self.is_blocked() && !self.catalog().restricts(original)))
     }
 
     fn record_with_http(&self) -> Result<Record> {
         let own = self.record()?;
         if own.http.is_none()
-            && let Some(original) = self.original_row()?
+            && let Some(original) = self.allowed_original()?
         {
             return self.catalog().record(original);
         }
@@ -275,14 +317,17 @@ impl Capture {
     }
 
     fn open_body(&self) -> Result<Option<Data>> {
-        if !self.row.is_revisit() {
+        if self.withholds_content() {
+            return Ok(None);
+        } else if !self.row.is_revisit() {
             return body_of(self.catalog(), &self.row, self.record()?);
         }
         let Some(original) = self.original_row()? else {
             self.note_missing_original();
             return Ok(None);
         };
-        body_of(self.catalog(), original, self.catalog().record(original)?)
+        let catalog = &self.context.for_originals().catalog;
+        body_of(catalog, original, catalog.record(original)?)
     }
 
     pub(crate) fn body_failure(&self, error: io::Error) -> Error {

@@ -17,6 +17,8 @@ pub trait CaptureResponse {
     fn response(&self) -> Result<Cow<'_, Capture>>;
     /// Whether a revisit can be resolved by URL, date and digest, as other replay tools do it.
     fn names_its_original(&self) -> bool;
+    /// Whether it is a revisit that has a body, though an access rule restricts its original.
+    fn has_restricted_original(&self) -> Result<bool>;
     /// The digest of the payload that the capture stands for.
     fn content_digest(&self) -> Result<Option<String>>;
     /// The Content-Type with its parameters. A revisit that declares none has its original's.
@@ -44,10 +46,14 @@ impl CaptureResponse for Capture {
         self.digest().is_some() && self.row.facts.reference.as_deref().is_some_and(is_named)
     }
 
+    fn has_restricted_original(&self) -> Result<bool> {
+        Ok(self.original_row()?.is_some_and(|original| self.catalog().restricts(original)))
+    }
+
     fn content_digest(&self) -> Result<Option<String>> {
         match self.row.payload_digest() {
             Some(digest) => Ok(Some(digest.to_string())),
-            None => Ok(self.original()?.and_then(|original| original.digest().map(str::to_owned))),
+            None => Ok(self.holder_of_body()?.and_then(|original| original.digest().map(str::to_owned))),
         }
     }
 
@@ -56,7 +62,7 @@ impl CaptureResponse for Capture {
         let headers = record.http.as_ref().map_or(&record.head.headers, |http| &http.headers);
         match headers.get_all("content-type").last().filter(|value| !value.starts_with(b"application/http")) {
             Some(value) => Ok(Some(value.to_vec())),
-            None => self.original()?.map_or(Ok(None), |original| original.content_type()),
+            None => self.holder_of_body()?.map_or(Ok(None), |original| original.content_type()),
         }
     }
 

@@ -100,7 +100,11 @@ impl Capture {
     /// The value of a field, which is worked out at most once. A missing value is null.
     pub fn field(&self, field: &Field) -> Result<Value> {
         let Definition { key, cost, work, .. } = field.definition();
-        if *cost == Cost::Index { work(self) } else { self.remembered(key, || work(self)) }
+        match cost {
+            Cost::Index => work(self),
+            _ if self.withholds_content() => Ok(Value::Null),
+            _ => self.remembered(key, || work(self)),
+        }
     }
 
     /// Takes a field's value from elsewhere, so that it need not be worked out.

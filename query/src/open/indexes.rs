@@ -14,7 +14,7 @@ use super::recognise::SourceKind;
 pub trait IndexSource {
     /// Opens an index, and gives its bad lines once, so that no query fails on them. With no `archives`, they are beside it.
     fn open_for_serving(index: &Path, archives: &[PathBuf]) -> Result<(Source, Vec<Problem>)>;
-    /// The bytes of an archive that the source's index lists.
+    /// The bytes of an archive that the source's index lists. No access rule applies to them.
     fn archive_named(&self, name: &str) -> Result<Option<Arc<dyn ReadAt>>>;
     /// The same source with each row just as its line has it, for counts that should not read archives.
     fn as_listed(&self) -> Source;
@@ -38,8 +38,7 @@ impl IndexSource for Source {
 
     fn archive_named(&self, name: &str) -> Result<Option<Arc<dyn ReadAt>>> {
         match &self.kind {
-            // Nothing says which rows a range of an archive has, so if any may be hidden, no range is given.
-            SourceKind::Index(index) if self.visibility.0.is_none() => index.archive_named(name),
+            SourceKind::Index(index) => index.archive_named(name),
             _ => Ok(None),
         }
     }

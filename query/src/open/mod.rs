@@ -1,5 +1,6 @@
 //! Opening a source of any kind, and running queries on it.
 
+mod access;
 mod indexes;
 mod partitions;
 mod recognise;
@@ -7,6 +8,7 @@ mod relatives;
 mod search;
 mod stores;
 
+pub use access::{RuledSource, covered_by, keys_of_rule};
 pub use indexes::IndexSource;
 pub use recognise::store_paths;
 pub use relatives::Relative;
@@ -128,7 +130,7 @@ impl Source {
         let text = query
             .question
             .clone()
-            .map(|question| TextTest::new(question, self.stores(), &self.listeners))
+            .map(|question| TextTest::new(question, self.stores(), self.gate(), &self.listeners))
             .transpose()?;
         for store in self.stores() {
             store.lost_rows()?.map_or(Ok(()), |problem| self.listeners.damage(problem))?;
@@ -155,7 +157,7 @@ impl Source {
                 (scan.clone(), scan)
             }
         };
-        Ok(Catalog::new(index, records, self.visibility.clone(), self.completes, self.listeners.clone()))
+        Ok(Catalog::new(index, records, self.visibility.at_present(), self.completes, self.listeners.clone()))
     }
 
     /// The captures that a query selects, in no particular order, for work on all cores.

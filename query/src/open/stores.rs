@@ -1,12 +1,11 @@
 //! What only a source of stores can do.
 
 use std::collections::HashMap;
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use warcstore_format::Result;
-use warcstore_store::{FileRecord, Store, StoredCapture};
+use warcstore_store::{Store, StoredCapture};
 
 use super::Source;
 use super::partitions::partitions;
@@ -33,8 +32,6 @@ pub trait StoreSource {
     fn check_listed(&self, shard: usize, capture: StoredCapture) -> Result<()>;
     /// The same source without the captures for which `is_hidden` holds, given their shard and their row.
     fn hiding(self, is_hidden: impl Fn(usize, &StoredCapture) -> bool + Send + Sync + 'static) -> Source;
-    /// Whether a range of a stored file may be given out, which it may not if any of it is removed or hidden.
-    fn allows_range(&self, shard: usize, file: &FileRecord, range: Range<u64>) -> Result<bool>;
     /// Partitions that together cover a query, each with about `bytes` of records.
     fn partitions(&self, query: &Query, bytes: u64) -> Result<Vec<Partition>>;
 }
@@ -88,11 +85,7 @@ impl StoreSource for Source {
     }
 
     fn hiding(self, is_hidden: impl Fn(usize, &StoredCapture) -> bool + Send + Sync + 'static) -> Source {
-        Source { visibility: Visibility(Some(Arc::new(is_hidden))), ..self }
-    }
-
-    fn allows_range(&self, shard: usize, file: &FileRecord, range: Range<u64>) -> Result<bool> {
-        self.visibility.allows_range(shard, &self.stores()[shard], file, range)
+        Source { visibility: Visibility { is_gone: Some(Arc::new(is_hidden)), ..self.visibility }, ..self }
     }
 
     fn partitions(&self, query: &Query, bytes: u64) -> Result<Vec<Partition>> {

@@ -141,7 +141,9 @@ impl Plan {
         }
         let mut capture = Capture::new(row, &self.context);
         self.context.catalog.listeners.tolerate(capture.inherit_mime())?;
-        if !self.query.conditions.admits_mime(capture.mime()) {
+        // Not even a condition that a missing value would meet may match what is blocked.
+        let tests_content = self.text.is_some() || self.filters_on_records();
+        if !self.query.conditions.admits_mime(capture.mime()) || (tests_content && capture.is_blocked()) {
             return Ok(None);
         }
         let filters = &self.query.filters;

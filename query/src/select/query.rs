@@ -65,6 +65,8 @@ impl Partition {
 pub struct Query {
     pub(crate) url: Option<Vec<u8>>,
     pub(crate) matching: Option<Match>,
+    /// Starts of row keys, in order, which stand in place of a URL.
+    pub(crate) prefixes: Option<Vec<String>>,
     pub(crate) conditions: IndexConditions,
     pub(crate) filters: Vec<Filter>,
     pub(crate) patterns: Vec<Arc<Pattern>>,
@@ -246,7 +248,10 @@ impl Query {
                 format!("the time range starts at {}, after it ends at {}", from.to_iso(), to.to_iso());
             return Err(Error::InvalidArgument(message));
         }
-        SurtRange::new(self.url.as_deref(), self.matching)
+        match &self.prefixes {
+            Some(prefixes) => Ok(SurtRange::Prefixes(prefixes.clone())),
+            None => SurtRange::new(self.url.as_deref(), self.matching),
+        }
     }
 
     /// Whether the captures come in rising order of key and time.

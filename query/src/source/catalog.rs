@@ -1,57 +1,43 @@
 //! A catalog gives one query access to the rows and records of a source, and decides which captures are visible.
 //!
-//! A record can be read only through its row, and every row passes [`Visibility`] here. That holds for the originals
-//! of revisits and for exports too. Ranges of whole files have no row, and are judged by [`Visibility::allows_range`].
+//! A record can be read only through its row, and every row passes [`Visibility`] here, both when it is listed and when
+//! its record is read. That holds for exports too.
 
-use std::ops::{Range, RangeInclusive};
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use warcstore_format::digest::Digest;
+use warcstore_format::surt::surt;
+use warcstore_format::text::url_text;
 use warcstore_format::{Error, Record, RecordId, Result, Segment};
-use warcstore_store::{FileRecord, PieceKind, Store, StoredCapture};
+use warcstore_rules::{Access, Gate};
+use warcstore_store::StoredCapture;
 
 use super::counters::Counters;
 use super::listeners::Listeners;
 use super::row::Row;
 use super::{Neighbour, RecordReader, RowIndex, RowRequest};
 
-type IsHidden = Arc<dyn Fn(usize, &StoredCapture) -> bool + Send + Sync>;
+type IsGone = Arc<dyn Fn(usize, &StoredCapture) -> bool + Send + Sync>;
 
 /// Which captures are shown, of those that a source holds. A removed capture has no row, and so is never shown.
 #[derive(Clone, Default)]
-pub(crate) struct Visibility(pub Option<IsHidden>);
+pub(crate) struct Visibility {
+    /// Captures that count as removed, by their shard and their row.
+    pub is_gone: Option<IsGone>,
+    pub gate: Option<Gate>,
+}
 
 impl Visibility {
-    pub fn allows(&self, shard: usize, capture: &StoredCapture) -> bool {
-        self.0.as_ref().is_none_or(|is_hidden| !is_hidden(shard, capture))
+    pub fn at_present(&self) -> Visibility {
+        Visibility { is_gone: self.is_gone.clone(), gate: self.gate.as_ref().map(Gate::renewed) }
     }
 
-    /// Whether a range of a stored file is free of removed bytes and of hidden captures.
-    pub fn allows_range(
-        &self,
-        shard: usize,
-        store: &Store,
-        file: &FileRecord,
-        range: Range<u64>,
-    ) -> Result<bool> {
-        if file.listing().is_some() {
-            // Nothing says which rows a range of a listed file has, so if any may be hidden, no range is given.
-            let is_free = || {
-                store.listed_bytes(file)?.allows(range).map_err(|error| Error::io(&file.input.name, error))
-            };
-            return Ok(self.0.is_none() && is_free()?);
-        } else if range.is_empty() || (file.counts.removed == 0 && self.0.is_none()) {
-            return Ok(true);
+    fn access_to(&self, row: &Row) -> Access {
+        if self.is_gone.as_ref().is_some_and(|is_gone| is_gone(row.shard, &row.capture)) {
+            return Access::Exclude;
         }
-        for piece in store.pieces_within(file.id, range)? {
-            let (location, layout) = piece?;
-            let capture = if self.0.is_some() { store.capture(location, &layout)? } else { None };
-            let is_hidden = capture.is_some_and(|capture| !self.allows(shard, &capture));
-            if layout.kind == PieceKind::Removed || is_hidden {
-                return Ok(false);
-            }
-        }
-        Ok(true)
+        self.gate.as_ref().map_or(Access::Allow, |gate| gate.decide(&row.urlkey, row.time).access)
     }
 }
 
@@ -117,8 +103,31 @@ impl Catalog {
     }
 
     fn visible(&self, mut rows: Vec<Row>) -> Vec<Row> {
-        rows.retain(|row| self.visibility.allows(row.shard, &row.capture));
+        rows.retain(|row| self.visibility.access_to(row) != Access::Exclude);
         rows
+    }
+
+    /// If there are access rules, the same rows without them. It is only for finding the bodies of allowed revisits.
+    pub fn without_rules(&self) -> Option<Arc<Catalog>> {
+        let visibility =
+            self.visibility.gate.as_ref().map(|_| Visibility { gate: None, ..self.visibility.clone() })?;
+        let (index, records) = (Arc::clone(&self.index), Arc::clone(&self.records));
+        Some(Catalog::new(index, records, visibility, self.completes, self.listeners.clone()))
+    }
+
+    /// Whether an access rule keeps a capture's content from the reader.
+    pub fn restricts(&self, row: &Row) -> bool {
+        self.visibility.gate.as_ref().is_some_and(|gate| !gate.allows(&row.urlkey, row.time))
+    }
+
+    /// Whether a record beside a capture is about another URL, which a rule restricts.
+    pub fn restricts_companion(&self, row: &Row, companion: &Record) -> bool {
+        let gate_and_url = self.visibility.gate.as_ref().zip(companion.head.uri("warc-target-uri"));
+        gate_and_url.is_some_and(|(gate, url)| !gate.allows(&surt(url), row.time))
+    }
+
+    fn check_access(&self, row: &Row) -> Result<()> {
+        if self.restricts(row) { Err(Error::Blocked(url_text(&row.facts.url).into_owned())) } else { Ok(()) }
     }
 
     /// Whether even a query on indexed fields may read records.
@@ -131,16 +140,18 @@ impl Catalog {
     }
 
     pub fn record(&self, row: &Row) -> Result<Record> {
-        self.listeners.check()?;
+        self.listeners.check().and_then(|()| self.check_access(row))?;
         Record::read(self.records.record(row, &self.counters)?).map_err(|error| row.failure(error))
     }
 
     pub fn neighbour_record(&self, row: &Row, neighbour: &Neighbour) -> Result<Record> {
+        self.check_access(row)?;
         let data = self.records.neighbour_record(row, neighbour, &self.counters)?;
         Record::read(data).map_err(|error| row.failure(error))
     }
 
     pub fn continuation(&self, row: &Row, segment: Segment) -> Result<Option<Record>> {
+        self.check_access(row)?;
         let data = self.records.segment(segment, &self.counters)?;
         data.map(|data| Record::read(data).map_err(|error| row.failure(error))).transpose()
     }

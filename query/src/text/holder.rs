@@ -38,24 +38,26 @@ impl<'a> Holder<'a> {
         bytes
     }
 
+    pub fn time(&self) -> Option<Timestamp> {
+        Timestamp::from_unix(self.second, 0)
+    }
+
     /// The capture, unless it has been removed.
     pub fn capture_in(&self, store: &Store) -> Result<Option<StoredCapture>> {
-        let Some(time) = Timestamp::from_unix(self.second, 0) else { return Ok(None) };
+        let Some(time) = self.time() else { return Ok(None) };
         Ok(store.captures_at(self.urlkey, time)?.into_iter().find(|capture| Holder::of(capture) == *self))
     }
 }
 
-/// Two numbers, of which one rises whenever a file gains captures.
+/// Two numbers, of which one changes whenever a file gains captures. They also tell another store's index from this one's.
 pub(super) fn extent(file: &FileRecord) -> (u64, u64) {
     let lines = file.listing().map(|listing| file.counts.captures + file.counts.removed + listing.lost);
-    (file.stored.length, lines.unwrap_or(0))
+    (file.stored.hash as u64, lines.unwrap_or(0))
 }
 
 /// The files of a store that have captures which its text index has not seen.
 pub(super) fn lagging_files(store: &Store, index: &TextIndex) -> Result<Vec<FileRecord>> {
-    let lags = |file: &FileRecord| {
-        let (indexed, now) = (index.coverage().get(&file.id).copied().unwrap_or_default(), extent(file));
-        file.counts.captures > 0 && (indexed.0 < now.0 || indexed.1 < now.1)
-    };
+    let lags =
+        |file: &FileRecord| file.counts.captures > 0 && index.coverage().get(&file.id) != Some(&extent(file));
     store.files().filter(|file| file.as_ref().map_or(true, lags)).collect()
 }

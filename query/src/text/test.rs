@@ -6,6 +6,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use warcstore_content::OfficeText;
 use warcstore_format::{Problem, Result};
+use warcstore_rules::Gate;
 use warcstore_store::Store;
 use warcstore_text::{Corpus, Evidence, Holding, Language, Question, TextIndex};
 
@@ -45,7 +46,12 @@ pub(crate) struct TextTest {
 
 impl TextTest {
     /// Asks the indexes of the stores, and says through `listeners` what they lack.
-    pub fn new(question: Question, stores: &[Store], listeners: &Listeners) -> Result<Arc<TextTest>> {
+    pub fn new(
+        question: Question,
+        stores: &[Store],
+        gate: Option<&Gate>,
+        listeners: &Listeners,
+    ) -> Result<Arc<TextTest>> {
         let (mut corpus, mut indexes, mut lacks, mut unreadable) =
             (Corpus::new(&question), Vec::new(), None, 0);
         for store in stores {
@@ -53,7 +59,7 @@ impl TextTest {
             lacks = lacks.or(lack.map(|lack| Problem::new(store.path().to_string_lossy(), None, lack)));
             if let Some(index) = &index {
                 index.add_to(&mut corpus, &question)?;
-                unreadable += index.count_of(Holding::Unreadable)?;
+                unreadable += count_unreadable(index, gate)?;
             }
             indexes.push(index);
         }
@@ -81,7 +87,7 @@ impl TextTest {
 
     /// Returns `None` if the capture does not match. A revisit is judged by its original.
     pub fn judge(&self, capture: &Capture) -> Result<Option<Judgement>> {
-        let original = capture.tolerating_damage(|| capture.original())?;
+        let original = capture.tolerating_damage(|| capture.holder_of_body())?;
         let holder = original.as_ref().unwrap_or(capture);
         if !may_have_prose(holder.mime()) {
             return Ok(None);
@@ -141,7 +147,7 @@ impl TextTest {
 
     /// Gives a document the text that the index has kept, which saves parsing it again.
     pub fn lend_text(&self, capture: &Capture) -> Result<()> {
-        let original = capture.tolerating_damage(|| capture.original())?;
+        let original = capture.tolerating_damage(|| capture.holder_of_body())?;
         if let Some((shard, Holding::Text(number), language)) =
             self.holding(original.as_ref().unwrap_or(capture))?
             && let Some((title, text)) = shard.index.kept_text(number)?
@@ -153,11 +159,20 @@ impl TextTest {
     }
 }
 
+/// A count must not tell of documents that the rules restrict.
+fn count_unreadable(index: &TextIndex, gate: Option<&Gate>) -> Result<u64> {
+    const MAX_JUDGED: usize = 100_000;
+    let Some(gate) = gate else { return index.count_of(Holding::Unreadable) };
+    let holders = index.holders_of(Holding::Unreadable, MAX_JUDGED)?;
+    let is_allowed = |holder: &Holder| holder.time().is_some_and(|time| gate.allows(holder.urlkey, time));
+    Ok(holders.iter().filter_map(|holder| Holder::parse(holder)).filter(is_allowed).count() as u64)
+}
+
 /// A store's text index if it can be used, and what the user should do if it does not cover the store.
 fn open(store: &Store) -> Result<(Option<TextIndex>, Option<String>)> {
     let lack = |fault: &str| Some(format!("{fault}; `warcstore index-text` makes this quick"));
     Ok(match TextIndex::open(store.path()) {
-        Err(_) => (None, lack("its text index is corrupt or of another version, so every page is read")),
+        Err(error) => (None, Some(format!("every page is read, because {error}"))),
         Ok(None) => (None, lack("it has no text index, so every page is read")),
         Ok(Some(index)) => match lagging_files(store, &index)?.len() {
             0 => (Some(index), None),

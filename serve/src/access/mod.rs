@@ -1,31 +1,68 @@
-//! Access control: the checks of the Host header, the token and passes, which run before any route.
+//! Who is asking: the checks of the Host header, the token, passwords and passes, which run before any route.
 
 mod pass;
+mod proxy;
+mod users;
 
 pub(crate) use pass::Passes;
+pub(crate) use proxy::Proxies;
+pub(crate) use users::Users;
 
 use std::net::{IpAddr, SocketAddr};
-use std::sync::Arc;
+use std::str::FromStr;
 
-use axum::extract::{Request, State};
 use axum::http::StatusCode;
+use axum::http::request::Parts;
 use axum::http::uri::Authority;
+use warcstore_common::choice_named;
 use warcstore_format::digest::{Algorithm, Digest};
 use warcstore_format::{Error, Result};
+use warcstore_rules::PUBLIC;
 
-use crate::http::{HadPass, HttpError, HttpResult};
+use crate::http::{HttpError, HttpResult, Visitor};
 
-pub(crate) struct Access {
+/// Who may download more than one record at a time. It parses from its name in lower case.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Downloads {
+    /// Nobody.
+    None,
+    /// Whoever has signed in, or has the token.
+    Users,
+    /// Everyone.
+    #[default]
+    All,
+}
+
+impl FromStr for Downloads {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Downloads> {
+        let choices = [("none", Downloads::None), ("users", Downloads::Users), ("all", Downloads::All)];
+        choice_named("choice of downloads", name, &choices)
+    }
+}
+
+pub(crate) struct Door {
     /// Guards against DNS rebinding: a web site can point its name at 127.0.0.1, but the Host header still shows it.
     checks_host: bool,
     /// The token's hash. Hashes are compared so that the time taken reveals nothing about the token.
     token: Option<Digest>,
-    /// Present if there is a token.
-    pub passes: Option<Passes>,
+    passes: Passes,
+    pub users: Option<Users>,
+    pub proxies: Proxies,
+    downloads: Downloads,
 }
 
-impl Access {
-    pub fn new(address: SocketAddr, token: Option<&str>, is_public: bool) -> Result<Access> {
+impl Door {
+    pub fn new(
+        address: SocketAddr,
+        token: Option<&str>,
+        is_public: bool,
+        users: Option<Users>,
+        proxies: Proxies,
+        downloads: Downloads,
+    ) -> Result<Door> {
         let is_loopback = address.ip().is_loopback();
         if token == Some("") {
             return Err(Error::InvalidArgument("the token is empty".to_owned()));
@@ -33,13 +70,27 @@ impl Access {
             return Err(Error::InvalidArgument(format!(
                 "other machines can reach {address}: set a secret with --token, or allow anyone with --public"
             )));
+        } else if downloads == Downloads::Users
+            && token.is_none()
+            && users.is_none()
+            && !proxies.names_users()
+        {
+            return Err(Error::InvalidArgument(
+                "--downloads users needs --users, --user-header or --token".to_owned(),
+            ));
         }
         let token = token.map(|token| Digest::of(Algorithm::Sha256, token.as_bytes()));
-        let passes = token.is_some().then(Passes::new).transpose()?;
-        Ok(Access { checks_host: is_loopback && !is_public, token, passes })
+        Ok(Door {
+            checks_host: is_loopback && !is_public,
+            token,
+            passes: Passes::new()?,
+            users,
+            proxies,
+            downloads,
+        })
     }
 
-    fn check_host(&self, request: &Request) -> HttpResult<()> {
+    fn check_host(&self, request: &Parts) -> HttpResult<()> {
         let is_plain =
             |host: &&str| host.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_:[]".contains(&byte));
         let host = header(request, "host").filter(is_plain).and_then(|host| host.parse::<Authority>().ok());
@@ -53,32 +104,75 @@ impl Access {
         }
         Ok(())
     }
-}
 
-/// A middleware that lets a request in, with any pass taken off its path.
-pub(crate) async fn admit(State(access): State<Arc<Access>>, mut request: Request) -> HttpResult<Request> {
-    access.check_host(&request)?;
-    let target = request.uri().path_and_query().map_or("/", |target| target.as_str());
-    let mut is_allowed = access.token.is_none()
-        || secret_of(&request).map(|secret| Digest::of(Algorithm::Sha256, &secret)) == access.token;
-    if let Some((pass, path)) = pass::split(target) {
-        is_allowed |= access.passes.as_ref().is_some_and(|passes| passes.is_valid(pass, path));
-        *request.uri_mut() = path.parse().map_err(|_| HttpError::bad("the path is not valid"))?;
-        request.extensions_mut().insert(HadPass);
+    /// Lets a request in, with any pass taken off its path.
+    pub async fn admit(&self, request: &mut Parts, peer: IpAddr) -> HttpResult<Visitor> {
+        self.check_host(request)?;
+        let (name, secret) = credentials_of(request).unzip();
+        let mut has_key =
+            secret.as_ref().is_some_and(|secret| Some(Digest::of(Algorithm::Sha256, secret)) == self.token);
+        let mut user = self.proxies.user(peer, &request.headers)?.map(str::to_owned);
+        if let Some((users, (name, password))) =
+            self.users.as_ref().zip(name.zip(secret)).filter(|_| !has_key)
+        {
+            if !users.admits(&name, password).await {
+                return Err(HttpError::new(StatusCode::UNAUTHORIZED, "the name or the password is wrong"));
+            }
+            (has_key, user) = (true, Some(name));
+        }
+        let target = request.uri.path_and_query().map_or("/", |target| target.as_str());
+        let split = pass::split(target);
+        let has_pass = split.is_some();
+        if let Some((pass, path)) = split {
+            let still_exists = |user: &String| {
+                user.is_empty()
+                    || self.proxies.names_users()
+                    || self.users.as_ref().is_some_and(|users| users.has(user))
+            };
+            let holder = self.passes.holder_of(pass, path).filter(still_exists);
+            (has_key, user) = (has_key || holder.is_some(), holder.filter(|user| !user.is_empty()).or(user));
+            request.uri = path.parse().map_err(|_| HttpError::bad("the path is not valid"))?;
+        }
+        if self.token.is_some() && !has_key {
+            let help = "give the server's token, as a bearer token or as a password";
+            return Err(HttpError::new(StatusCode::UNAUTHORIZED, help));
+        }
+        let user = user.filter(|user| !user.is_empty() && user != PUBLIC).map(Into::into);
+        Ok(Visitor { is_signed_in: has_key || user.is_some(), user, has_pass })
     }
-    let help = "give the server's token, as a bearer token or as a password";
-    is_allowed.then_some(request).ok_or_else(|| HttpError::new(StatusCode::UNAUTHORIZED, help))
+
+    /// What signs the paths that a replayed page embeds, if the visitor would get less without credentials.
+    pub fn passes_for(&self, visitor: &Visitor) -> Option<Passes> {
+        visitor.is_signed_in.then_some(self.passes)
+    }
+
+    /// Whether a visitor may have more than one record at a time.
+    pub fn check_download(&self, visitor: &Visitor) -> HttpResult<()> {
+        match self.downloads {
+            Downloads::None => {
+                Err(HttpError::new(StatusCode::FORBIDDEN, "this server gives only single records"))
+            }
+            Downloads::Users if !visitor.is_signed_in => {
+                let status =
+                    if self.users.is_some() { StatusCode::UNAUTHORIZED } else { StatusCode::FORBIDDEN };
+                Err(HttpError::new(status, "sign in to download more than single records"))
+            }
+            _ => Ok(()),
+        }
+    }
 }
 
-fn header<'a>(request: &'a Request, name: &str) -> Option<&'a str> {
-    request.headers().get(name)?.to_str().ok()
+fn header<'a>(request: &'a Parts, name: &str) -> Option<&'a str> {
+    request.headers.get(name)?.to_str().ok()
 }
 
-fn secret_of(request: &Request) -> Option<Vec<u8>> {
+/// The name, which is empty for a bearer token, and the secret.
+fn credentials_of(request: &Parts) -> Option<(String, Vec<u8>)> {
     let (scheme, value) = header(request, "authorization")?.split_once(' ')?;
     if scheme.eq_ignore_ascii_case("bearer") {
-        return Some(value.trim().into());
+        return Some((String::new(), value.trim().into()));
     }
     let pair = data_encoding::BASE64.decode(value.trim().as_bytes()).ok()?;
-    Some(pair.splitn(2, |&byte| byte == b':').nth(1)?.into())
+    let mut halves = pair.splitn(2, |&byte| byte == b':');
+    Some((String::from_utf8_lossy(halves.next()?).into_owned(), halves.next()?.into()))
 }

@@ -1,7 +1,8 @@
-//! Letting a replayed page load its images, styles and frames from a server that needs a token.
+//! Letting a replayed page load its images, styles and frames for a reader who has signed in.
 //!
 //! A browser sends no credentials for a sandboxed page. So each path that such a page embeds starts with a pass,
-//! `/@PASS/collection/timestamp/url`, which opens that one path until the server stops.
+//! `/@PASS/collection/timestamp/url`, which opens that one path until the server stops. A user's pass
+//! ends in the user's name.
 
 use data_encoding::BASE32_NOPAD;
 use hmac::{Hmac, KeyInit, Mac};
@@ -21,7 +22,10 @@ pub(crate) struct Passes {
 
 /// Splits a request target that starts with a pass into the pass and the path after it.
 pub(crate) fn split(target: &str) -> Option<(&str, &str)> {
-    target.strip_prefix("/@")?.split_at_checked(PASS_CHARACTERS).filter(|(_, rest)| rest.starts_with('/'))
+    let rest = target.strip_prefix("/@")?;
+    let is_pass =
+        |pass: &str| pass.len() >= PASS_CHARACTERS && pass.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    Some(rest.split_at(rest.find('/')?)).filter(|(pass, _)| is_pass(pass))
 }
 
 impl Passes {
@@ -32,19 +36,25 @@ impl Passes {
         Ok(Passes { secret })
     }
 
-    pub fn added_to(&self, path: &str) -> String {
-        format!("/@{}{path}", BASE32_NOPAD.encode(&self.mac_of(path).finalize().into_bytes()[..PASS_BYTES]))
+    /// `user` is empty for a reader who has only the token.
+    pub fn added_to(&self, path: &str, user: &str) -> String {
+        let pass = [&self.mac_of(path, user).finalize().into_bytes()[..PASS_BYTES], user.as_bytes()].concat();
+        format!("/@{}{path}", BASE32_NOPAD.encode(&pass))
     }
 
-    pub fn is_valid(&self, pass: &str, path: &str) -> bool {
-        let pass = BASE32_NOPAD.decode(pass.as_bytes()).unwrap_or_default();
-        pass.len() == PASS_BYTES && self.mac_of(path).verify_truncated_left(&pass).is_ok()
+    /// The user for whom a pass was made, if it is valid.
+    pub fn holder_of(&self, pass: &str, path: &str) -> Option<String> {
+        let pass = BASE32_NOPAD.decode(pass.as_bytes()).ok()?;
+        let (mac, user) = pass.split_at_checked(PASS_BYTES)?;
+        let user = str::from_utf8(user).ok().filter(|user| !user.contains('\0'))?;
+        self.mac_of(path, user).verify_truncated_left(mac).ok().map(|()| user.to_owned())
     }
 
     /// Signs the route and the URL's SURT key, since a browser may escape the URL differently and drop its fragment.
-    fn mac_of(&self, path: &str) -> Hmac<Sha256> {
+    fn mac_of(&self, path: &str, user: &str) -> Hmac<Sha256> {
         let (route, url) = path.split_at(path.match_indices('/').nth(2).map_or(path.len(), |(at, _)| at + 1));
-        let signed = [route.as_bytes(), b"\0", surt(url.as_bytes()).as_bytes()].concat();
+        let signed =
+            [user.as_bytes(), b"\0", route.as_bytes(), b"\0", surt(url.as_bytes()).as_bytes()].concat();
         Hmac::<Sha256>::new(&self.secret.into()).chain_update(signed)
     }
 }
@@ -56,10 +66,12 @@ mod tests {
     #[test]
     fn a_pass_has_160_bits_and_opens_only_its_path() {
         let (passes, path) = (Passes::new().unwrap(), "/store/2020im_/http://example.org/a.png");
-        let signed = passes.added_to(path);
+        let signed = passes.added_to(path, "");
         let (pass, rest) = split(&signed).unwrap();
         assert_eq!((BASE32_NOPAD.decode(pass.as_bytes()).unwrap().len() * 8, rest), (160, path));
-        assert!(passes.is_valid(pass, path) && !passes.is_valid(pass, &path.replace("a.png", "b.png")));
-        assert!(!passes.is_valid(&pass[..8], path) && !Passes::new().unwrap().is_valid(pass, path));
+        assert_eq!(passes.holder_of(pass, path).as_deref(), Some(""));
+        assert_eq!(passes.holder_of(pass, &path.replace("a.png", "b.png")), None);
+        assert_eq!(passes.holder_of(&pass[..8], path).or(Passes::new().unwrap().holder_of(pass, path)), None);
+        assert_eq!(passes.holder_of(&format!("{pass}{}", BASE32_NOPAD.encode(b"staff")), path), None);
     }
 }

@@ -1,6 +1,7 @@
 //! A store or an index that is served, and kept up to date.
 
 mod index;
+mod rules;
 mod summary;
 mod view;
 
@@ -12,15 +13,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use once_cell::sync::OnceCell;
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use warcstore_common::is_remote;
 use warcstore_format::{Error, Result};
 use warcstore_input::shown;
-use warcstore_query::{Source, StoreSource};
+use warcstore_query::{IndexSource, Source, StoreSource};
 use warcstore_store::{FileId, FileRecord, Store};
 
 use self::index::ServedIndex;
+use self::rules::{Reading, ServedRules};
 use crate::http::Log;
 
 const IN_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
@@ -32,12 +34,13 @@ pub(crate) struct Collection {
     pub summaries: Summaries,
     path: PathBuf,
     index: Option<ServedIndex>,
+    rules: Mutex<ServedRules>,
     current: RwLock<Arc<Snapshot>>,
 }
 
 impl Collection {
     /// Opens a store, a folder of stores, or an index of `archives`. An index's bad lines go to `log`.
-    pub fn open(path: &Path, archives: &[PathBuf], log: &Log) -> Result<Collection> {
+    pub fn open(path: &Path, archives: &[PathBuf], rule_files: &[PathBuf], log: &Log) -> Result<Collection> {
         let (source, index) = match Source::open_stores(path) {
             Err(Error::WrongKind { .. } | Error::InvalidArgument(_)) => {
                 let index = ServedIndex::new(path, archives, log);
@@ -51,49 +54,77 @@ impl Collection {
         let name = if index.is_some() && !path.is_dir() { index::without_extension(&name) } else { &name }
             .to_owned();
         let root = format!("/{}", utf8_percent_encode(&name, IN_SEGMENT));
-        let current = RwLock::new(Snapshot::of(source));
-        Ok(Collection { name, root, summaries: Summaries::default(), path: path.to_owned(), index, current })
+        let (rules, policy) = ServedRules::open(&source, rule_files)?;
+        let (rules, current) = (Mutex::new(rules), RwLock::new(Snapshot::of(source, Ok(policy))));
+        Ok(Collection {
+            name,
+            root,
+            summaries: Summaries::default(),
+            path: path.to_owned(),
+            index,
+            rules,
+            current,
+        })
     }
 
     pub fn is_index(&self) -> bool {
         self.index.is_some()
     }
 
-    pub fn snapshot(&self) -> Arc<Snapshot> {
+    fn snapshot(&self) -> Arc<Snapshot> {
         Arc::clone(&self.current.read())
     }
 
-    pub fn refresh(&self) -> Result<()> {
-        let changed = match &self.index {
-            Some(index) => index.has_changed().then(|| index.open()).transpose()?,
-            None => self.snapshot().source.refreshed(&self.path)?,
+    pub fn looks_up_quickly(&self) -> bool {
+        self.snapshot().source.looks_up_quickly()
+    }
+
+    /// Returns `None` while the rules cannot be read.
+    pub fn rule_count(&self) -> Option<usize> {
+        self.snapshot().policy.as_ref().ok().map(|policy| policy.len())
+    }
+
+    /// Opens again what has changed. New rules take effect even if the store can no longer be opened.
+    pub fn refresh(&self) -> Result<(), String> {
+        let old = self.snapshot();
+        let reopened = match &self.index {
+            Some(index) => index.has_changed().then(|| index.open()).transpose(),
+            None => old.source.refreshed(&self.path),
         };
-        if let Some(source) = changed {
-            let old = std::mem::replace(&mut *self.current.write(), Snapshot::of(source));
-            // Closing a store takes a while, so it happens outside the lock.
-            drop(old);
+        let changed = reopened.as_ref().ok().and_then(Option::as_ref);
+        let source = changed.unwrap_or(&old.source);
+        let reread = self.rules.lock().reread(source, old.policy.is_err());
+        let policy = reread.clone().unwrap_or_else(|| old.policy.clone());
+        if changed.is_some() || reread.is_some() {
+            // Closing a store takes a while. `old` holds it, so that happens outside the lock.
+            *self.current.write() = Snapshot::of(source.clone(), policy.clone());
         }
-        Ok(())
+        policy.map_err(|failure| {
+            format!("{} is not served until its rules can be read: {failure}", self.name)
+        })?;
+        reopened.map(drop).map_err(|error| error.to_string())
     }
 }
 
 /// A collection as it was at one time.
 pub(crate) struct Snapshot {
-    pub source: Source,
+    /// It obeys no rules, so handlers get only the source of a [`View`].
+    source: Source,
+    policy: Reading,
     files: OnceCell<Files>,
 }
 
 /// The input files. Where two stores have a file of one name, each is served as `store/name`.
 #[derive(Default)]
 pub(crate) struct Files {
-    /// Each file by the name it is served under, with the number of its shard and that shard.
-    pub by_name: HashMap<String, (usize, Store, FileRecord)>,
+    /// Each file by the name it is served under, with the store that holds it.
+    pub by_name: HashMap<String, (Store, FileRecord)>,
     renamed: HashMap<(usize, FileId), Arc<str>>,
 }
 
 impl Snapshot {
-    fn of(source: Source) -> Arc<Snapshot> {
-        Arc::new(Snapshot { source, files: OnceCell::new() })
+    fn of(source: Source, policy: Reading) -> Arc<Snapshot> {
+        Arc::new(Snapshot { source, policy, files: OnceCell::new() })
     }
 
     pub fn files(&self) -> Result<&Files> {
@@ -115,7 +146,7 @@ impl Snapshot {
                 let folder = store.path().file_name().unwrap_or_default().to_string_lossy();
                 let served = if is_shared { format!("{folder}/{name}") } else { name.clone() };
                 files.renamed.extend(is_shared.then(|| ((shard, file.id), served.as_str().into())));
-                files.by_name.insert(served, (shard, store, file));
+                files.by_name.insert(served, (store, file));
             }
         }
         Ok(files)

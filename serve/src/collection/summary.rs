@@ -5,10 +5,11 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
-use warcstore_format::Result;
-use warcstore_query::{IndexSource, Query};
+use warcstore_format::{Result, Timestamp};
+use warcstore_query::{IndexSource, Query, Source};
+use warcstore_rules::{PUBLIC, Policy};
 
-use super::{Collection, Snapshot};
+use super::{Snapshot, View};
 
 /// How long a request waits for new counts before it shows the old ones.
 const WAIT: Duration = Duration::from_secs(2);
@@ -49,9 +50,9 @@ pub(crate) struct Summary {
 }
 
 impl Summary {
-    fn of(snapshot: &Snapshot) -> Result<Summary> {
+    fn of(source: &Source) -> Result<Summary> {
         let (mut summary, mut urlkey, mut domain) = (Summary::default(), String::new(), None);
-        for capture in snapshot.source.as_listed().query(&Query::all())? {
+        for capture in source.as_listed().query(&Query::all())? {
             let capture = capture?;
             if capture.urlkey() != urlkey {
                 (urlkey, domain) = (capture.urlkey().to_owned(), capture.domain());
@@ -67,37 +68,50 @@ impl Summary {
     }
 }
 
-#[derive(Default)]
+type Counts = Result<Arc<Summary>, String>;
+
+/// What has been counted for one reader.
 struct State {
-    latest: Option<Result<Arc<Summary>, String>>,
-    counted: Weak<Snapshot>,
+    /// The counts, with the rules under which they were made.
+    latest: Option<(Counts, Weak<Policy>)>,
+    counted: (Weak<Snapshot>, Timestamp),
     is_counting: bool,
 }
 
 #[derive(Default)]
 pub(crate) struct Summaries {
-    state: Mutex<State>,
+    /// By user. All the users that no rule names share the empty name.
+    states: Mutex<HashMap<String, State>>,
     finished: Condvar,
 }
 
-impl Collection {
-    /// The latest counts, if there are any yet, and whether newer ones are being made.
-    pub fn summary(
-        self: &Arc<Self>,
-        snapshot: &Arc<Snapshot>,
-    ) -> (Option<Result<Arc<Summary>, String>>, bool) {
-        let mut state = self.summaries.state.lock();
-        if !state.is_counting && !state.counted.ptr_eq(&Arc::downgrade(snapshot)) {
-            state.is_counting = true;
-            let (collection, snapshot) = (Arc::clone(self), Arc::clone(snapshot));
+impl View {
+    /// The latest counts of what the reader may see, if there are any yet, and whether newer ones are being made.
+    pub fn summary(&self) -> (Option<Counts>, bool) {
+        let user =
+            Some(self.visitor.user.as_deref().unwrap_or(PUBLIC)).filter(|user| self.policy.names(user));
+        let (user, summaries) = (user.unwrap_or_default(), &self.collection.summaries);
+        let (mut states, rules) = (summaries.states.lock(), Arc::downgrade(&self.policy));
+        let new = || State { latest: None, counted: (Weak::new(), Timestamp::now()), is_counting: false };
+        let state = states.entry(user.to_owned()).or_insert_with(new);
+        let has_aged = self.policy.has_moved_since(state.counted.1);
+        if !state.is_counting && (has_aged || !state.counted.0.ptr_eq(&Arc::downgrade(&self.snapshot))) {
+            state.latest.take_if(|_| has_aged);
+            (state.is_counting, state.counted) = (true, (Arc::downgrade(&self.snapshot), Timestamp::now()));
+            let (collection, user, rules) = (Arc::clone(&self.collection), user.to_owned(), rules.clone());
+            // The count outlasts the request, and so must not have its deadline.
+            let source = self.source.clone().interrupt_when(|| false);
             std::thread::spawn(move || {
-                let latest = Some(Summary::of(&snapshot).map(Arc::new).map_err(|error| error.to_string()));
-                *collection.summaries.state.lock() =
-                    State { latest, counted: Arc::downgrade(&snapshot), is_counting: false };
+                let counts = Summary::of(&source).map(Arc::new).map_err(|error| error.to_string());
+                if let Some(state) = collection.summaries.states.lock().get_mut(&user) {
+                    (state.latest, state.is_counting) = (Some((counts, rules)), false);
+                }
                 collection.summaries.finished.notify_all();
             });
         }
-        self.summaries.finished.wait_while_for(&mut state, |state| state.is_counting, WAIT);
-        (state.latest.clone(), state.is_counting)
+        summaries.finished.wait_while_for(&mut states, |states| states[user].is_counting, WAIT);
+        // Counts from before a change of the rules may tell of what is now excluded.
+        let latest = states[user].latest.clone().filter(|(_, under)| under.ptr_eq(&rules));
+        (latest.map(|(counts, _)| counts), states[user].is_counting)
     }
 }

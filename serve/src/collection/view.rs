@@ -2,13 +2,16 @@
 
 use std::sync::Arc;
 
+use axum::http::StatusCode;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
-use warcstore_format::Result;
-use warcstore_query::{Capture, CaptureRecords, Match, Query, Source, StoreSource};
+use warcstore_format::surt::surt;
+use warcstore_format::{Result, Timestamp};
+use warcstore_query::{Capture, CaptureRecords, Match, Query, RuledSource, Source, StoreSource};
+use warcstore_rules::{Gate, PUBLIC, Policy};
 
 use super::{Collection, Snapshot};
-use crate::access::Passes;
-use crate::http::Deadline;
+use crate::access::Door;
+use crate::http::{Deadline, HttpError, HttpResult, Notes, Request, Visitor};
 
 /// The characters to escape, because they could end a URL in a header, attribute or style sheet, or change its path.
 const IN_URL: &AsciiSet =
@@ -19,23 +22,66 @@ const IN_URL: &AsciiSet =
 pub(crate) struct View {
     pub collection: Arc<Collection>,
     pub snapshot: Arc<Snapshot>,
-    /// The snapshot's source, set to interrupt its queries when the request's deadline passes.
+    /// The snapshot's source, which obeys the rules, and interrupts its queries when the request's deadline passes.
     pub source: Source,
     /// The server's scheme and host, as the client knows them.
     pub origin: String,
-    passes: Option<Passes>,
+    pub visitor: Visitor,
+    pub(super) policy: Arc<Policy>,
+    door: Arc<Door>,
+    notes: Notes,
 }
 
 impl View {
     pub fn new(
         collection: &Arc<Collection>,
-        origin: String,
-        passes: Option<Passes>,
+        door: &Arc<Door>,
+        request: &Request,
         deadline: &Arc<Deadline>,
-    ) -> View {
-        let (snapshot, deadline) = (collection.snapshot(), Arc::clone(deadline));
-        let source = snapshot.source.clone().interrupt_when(move || deadline.has_passed());
-        View { collection: Arc::clone(collection), snapshot, source, origin, passes }
+    ) -> HttpResult<View> {
+        let (snapshot, deadline, visitor) =
+            (collection.snapshot(), Arc::clone(deadline), request.visitor.clone());
+        let closed = |_| {
+            HttpError::new(StatusCode::SERVICE_UNAVAILABLE, "this collection's access rules cannot be read")
+        };
+        let policy = snapshot.policy.clone().map_err(closed)?;
+        let gate = Gate::of(&policy, visitor.user.as_deref().unwrap_or(PUBLIC));
+        let source = snapshot.source.clone().behind(gate).interrupt_when(move || deadline.has_passed());
+        let (collection, door, notes) =
+            (Arc::clone(collection), Arc::clone(door), Arc::clone(&request.notes));
+        Ok(View { collection, snapshot, source, origin: request.origin(), visitor, policy, door, notes })
+    }
+
+    pub fn has_rules(&self) -> bool {
+        !self.policy.is_empty()
+    }
+
+    /// Whether the reader may have more than one record at a time.
+    pub fn check_download(&self) -> HttpResult<()> {
+        self.door.check_download(&self.visitor)
+    }
+
+    /// Whether the reader could sign in with a password, and has not.
+    pub fn may_sign_in(&self) -> bool {
+        self.door.users.is_some() && self.visitor.user.is_none()
+    }
+
+    /// Tells the audit log which capture the request is about.
+    pub fn note_capture(&self, capture: &Capture) {
+        let rule = self.cause(capture.urlkey(), capture.time());
+        let mut facts = self.notes.lock();
+        (facts.url, facts.time, facts.rule) = (Some(capture.url().into_owned()), Some(capture.time()), rule);
+    }
+
+    /// The same for a URL of which no capture is given. With a time, it also notes what would decide about one.
+    pub fn note_url(&self, url: &str, time: Option<Timestamp>) {
+        let rule = time.and_then(|time| self.cause(&surt(url.as_bytes()), time));
+        let mut facts = self.notes.lock();
+        (facts.url, facts.rule) = (Some(url.to_owned()), rule);
+    }
+
+    fn cause(&self, urlkey: &str, time: Timestamp) -> Option<String> {
+        self.source.gate()?.decide(urlkey, time).cause.map(|cause| cause.to_string())
     }
 
     /// The name under which a capture's file is served.
@@ -52,14 +98,10 @@ impl View {
         format!("{}/{route}/{}", self.collection.root, escaped(url))
     }
 
-    pub fn needs_token(&self) -> bool {
-        self.passes.is_some()
-    }
-
-    /// The path of a resource that a replayed page loads, such as an image. It has a pass if the server needs a token.
+    /// The path of a resource that a replayed page loads, such as an image. It has a pass if the reader has signed in.
     pub fn embedded_path(&self, route: impl std::fmt::Display, url: &str) -> String {
-        let path = self.path_of(route, url);
-        self.passes.map(|passes| passes.added_to(&path)).unwrap_or(path)
+        let (path, user) = (self.path_of(route, url), self.visitor.user.as_deref().unwrap_or_default());
+        self.door.passes_for(&self.visitor).map(|passes| passes.added_to(&path, user)).unwrap_or(path)
     }
 }
 

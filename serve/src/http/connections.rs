@@ -22,6 +22,7 @@ use tokio_io_timeout::TimeoutWriter;
 use tower::{Service, ServiceExt};
 
 use super::limits;
+use super::visit::Peer;
 
 const BUSY: &[u8] = b"HTTP/1.1 503 Service Unavailable\r\nRetry-After: 5\r\nConnection: close\r\n\
     Content-Length: 21\r\n\r\ntoo many connections\n";
@@ -54,7 +55,7 @@ pub(crate) async fn serve_connections(
             accepted = listener.accept() => accepted,
             () = &mut stop => break,
         };
-        let Ok((stream, _)) = accepted else {
+        let Ok((stream, peer)) = accepted else {
             // Most likely there are no file descriptors left, until a connection ends.
             sleep(Duration::from_millis(50)).await;
             continue;
@@ -68,8 +69,10 @@ pub(crate) async fn serve_connections(
         let mut socket = TimeoutWriter::new(stream);
         socket.set_timeout(Some(limits::WRITE_TIME));
         let (socket, service) = (TokioIo::new(Box::pin(socket)), service.clone());
-        let service =
-            service_fn(move |request: Request<Incoming>| service.clone().oneshot(request.map(Body::new)));
+        let service = service_fn(move |mut request: Request<Incoming>| {
+            request.extensions_mut().insert(Peer(peer.ip().to_canonical()));
+            service.clone().oneshot(request.map(Body::new))
+        });
         let connection = shutdown.watch(http.serve_connection(socket, service));
         tokio::spawn(async move { drop((connection.await, place)) });
     }

@@ -6,11 +6,13 @@ mod inline;
 pub(crate) mod limits;
 mod reply;
 mod request;
+mod visit;
 mod workers;
 
 pub(crate) use connections::serve_connections;
 pub(crate) use deadline::Deadline;
 pub(crate) use inline::InlineLookups;
 pub(crate) use reply::{HttpError, HttpResult, Reply, Sink};
-pub(crate) use request::{HadPass, Request, decoded, form_decoded, form_encoded, period_of};
+pub(crate) use request::{Request, decoded, form_decoded, form_encoded, period_of};
+pub(crate) use visit::{Facts, Notes, Peer, Visitor};
 pub(crate) use workers::{Log, Workers};

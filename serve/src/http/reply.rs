@@ -103,6 +103,7 @@ impl From<Error> for HttpError {
     fn from(error: Error) -> HttpError {
         match error {
             Error::InvalidArgument(message) => HttpError::bad(message),
+            Error::Blocked(_) => HttpError::new(StatusCode::UNAVAILABLE_FOR_LEGAL_REASONS, error.to_string()),
             // The status is 422 because cdx_toolkit retries a 5xx for ever, and takes a 400 to mean no results.
             Error::Interrupted => HttpError::new(
                 StatusCode::UNPROCESSABLE_ENTITY,

@@ -12,20 +12,17 @@ use warcstore_format::text::url_text;
 use warcstore_format::{Error, Period};
 
 use super::reply::HttpError;
+use super::visit::{Notes, Visitor};
 
 /// A parsed request. axum's `Path` and `Query` would reject or mangle the non-UTF-8 bytes that archived URLs can hold.
 pub(crate) struct Request {
     pub method: Method,
-    /// Whether the path began with a pass, which gives access to one URL only.
-    pub has_pass: bool,
+    pub visitor: Visitor,
+    pub notes: Notes,
     uri: Uri,
     headers: HeaderMap,
     parameters: Vec<(String, String)>,
 }
-
-/// Marks a request from whose path a pass was taken off.
-#[derive(Clone)]
-pub(crate) struct HadPass;
 
 /// Undoes percent-encoding. Bytes that are not UTF-8 stay encoded, which still names the same URL.
 pub(crate) fn decoded(text: &str) -> String {
@@ -69,10 +66,12 @@ impl<S: Sync> FromRequestParts<S> for Request {
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Request, Infallible> {
         let query = parts.uri.query().unwrap_or_default();
         let pairs = query.split('&').map(|pair| pair.split_once('=').unwrap_or((pair, "")));
+        let (visitor, notes) = parts.extensions.remove().unwrap_or_default();
         Ok(Request {
             parameters: pairs.map(|(name, value)| (form_decoded(name), form_decoded(value))).collect(),
             method: parts.method.clone(),
-            has_pass: parts.extensions.get::<HadPass>().is_some(),
+            visitor,
+            notes,
             uri: parts.uri.clone(),
             headers: std::mem::take(&mut parts.headers),
         })

@@ -1,11 +1,11 @@
 //! One capture's facts, headers and text.
 
 use maud::{Markup, html};
-use warcstore_format::Result;
 use warcstore_format::text::header_text;
+use warcstore_format::{Period, Result};
 use warcstore_query::{Capture, Field};
 
-use super::{page, readable, size};
+use super::{blocked, page, readable, size};
 use crate::collection::{View, exactly};
 use crate::http::{HttpError, HttpResult, Request, form_encoded};
 use crate::timeline::path_to;
@@ -32,8 +32,13 @@ pub(crate) fn capture(view: &View, request: &Request) -> HttpResult {
     let source = view.source.clone().on_warning(|_| {});
     let found =
         source.query(&exactly(url).from(at).to(at))?.find(|found| found.as_ref().map_or(true, is_meant));
+    view.note_url(url, at.parse().ok().map(Period::start));
     let capture =
         found.ok_or_else(|| HttpError::not_found(format!("there is no such capture of {url}")))??;
+    view.note_capture(&capture);
+    if capture.is_blocked() {
+        return Ok(blocked(view, &capture));
+    }
     let http_head = capture.http_head()?;
     let record_head: String =
         capture.warc_headers()?.iter().map(|(name, value)| format!("{name}: {value}\n")).collect();

@@ -15,6 +15,7 @@ use crate::timeline::{choose, is_showable, path_to};
 const PLACES: i64 = 200;
 
 pub(crate) fn history(view: &View, url: &str, number: Option<u32>) -> HttpResult {
+    view.note_url(url, None);
     let (first, last) = (view.source.first(&exactly(url))?, view.source.first(&exactly(url).reverse())?);
     let Some((first, last)) = first.zip(last) else {
         if url.starts_with("*.") || url.ends_with('*') {

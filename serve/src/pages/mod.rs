@@ -17,7 +17,7 @@ use crate::timeline::path_to;
 
 pub(crate) use capture::{capture, capture_path};
 pub(crate) use history::history;
-pub(crate) use notices::{error_page, home, no_body, not_captured};
+pub(crate) use notices::{blocked, error_page, home, no_body, not_captured};
 pub(crate) use overview::overview;
 pub(crate) use search::{download, search};
 
@@ -45,6 +45,8 @@ fn page(view: Option<&View>, title: &str, content: Markup) -> Reply {
                         nav aria-label="Collection" {
                             a href={ (view.collection.root) "/" } { (view.collection.name) }
                             a href={ (view.collection.root) "/search" } { "Search" }
+                            @if view.may_sign_in() { a href="/?sign-in=1" { "Sign in" } }
+                            @if let Some(user) = &view.visitor.user { span { "Signed in as " bdi { (user) } } }
                         }
                     }
                 }
@@ -95,6 +97,7 @@ fn capture_table(view: &View, rows: &[(Capture, Markup)], note_heading: &str) ->
                 td.muted {
                     (capture.mime().unwrap_or("no type"))
                     @if capture.capture_type() == CaptureType::Revisit { " " span.tag { "revisit" } }
+                    @if capture.is_blocked() { " " span.tag { "blocked" } }
                 }
                 td.number.muted { (size(capture.length())) }
                 td { a href=(capture_path(view, capture)) { "Details" } }

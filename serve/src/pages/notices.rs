@@ -42,6 +42,16 @@ pub(crate) fn no_body(view: &View, capture: &Capture) -> Reply {
     page(Some(view), "Missing content", content).status(StatusCode::NOT_FOUND)
 }
 
+pub(crate) fn blocked(view: &View, capture: &Capture) -> Reply {
+    let advice = html! {
+        "It was captured on " (readable(capture.time())) ", but this archive restricts access to it. See "
+        a href=(view.path_of("*", &capture.url())) { "its other captures" }
+        @if view.may_sign_in() { ", or " a href="/?sign-in=1" { "sign in" } } "."
+    };
+    let content = html! { h1 { bdi { (capture.url()) } } (empty("This capture is blocked", advice)) };
+    page(Some(view), "Blocked", content).status(StatusCode::UNAVAILABLE_FOR_LEGAL_REASONS)
+}
+
 /// URLs like this one: with another query string, in its folder, on its host, or in its domain.
 fn nearby(view: &View, url: &str, time: Timestamp) -> Result<Vec<Capture>> {
     let path = url.split(['?', '#']).next().unwrap_or(url);

@@ -23,7 +23,7 @@ pub(crate) fn overview(view: &View) -> HttpResult {
         let content = html! { h1 { (view.collection.name) } (search::short_form(view)) (empty("A remote index", note)) };
         return Ok(page(Some(view), &view.collection.name, content));
     }
-    let ((summary, is_counting), files) = (view.collection.summary(&view.snapshot), view.snapshot.files()?);
+    let ((summary, is_counting), files) = (view.summary(), view.snapshot.files()?);
     let summary =
         summary.transpose().map_err(|message| HttpError::new(StatusCode::INTERNAL_SERVER_ERROR, message))?;
     let content = html! {
@@ -31,6 +31,7 @@ pub(crate) fn overview(view: &View) -> HttpResult {
         (search::short_form(view))
         @match &summary {
             None => (empty("Counting the captures…", html! { "This page will load again. You can search meanwhile." })),
+            Some(summary) if summary.captures == 0 && view.has_rules() => (empty("No captures to show", html! { "None is open to you yet." })),
             Some(summary) if summary.captures == 0 => (empty("No captures yet", html! {
                 "Add archives with " code { "warcstore ingest " (view.collection.name) " FOLDER" } ". They show here within seconds."
             })),
@@ -39,10 +40,15 @@ pub(crate) fn overview(view: &View) -> HttpResult {
                 (charts(view, summary, files))
             }
         }
-        @if !files.by_name.is_empty() { (file_table(files)?) }
+        @if shows_files(view) && !files.by_name.is_empty() { (file_table(files)?) }
     };
     let reply = page(Some(view), &view.collection.name, content);
     Ok(if summary.is_none() { reply.with("refresh", "3") } else { reply })
+}
+
+/// An index does not say how large or how sound its archives are, and a store's files count excluded captures too.
+fn shows_files(view: &View) -> bool {
+    !view.collection.is_index() && !view.has_rules()
 }
 
 fn size_of_file(file: &FileRecord) -> u64 {
@@ -57,8 +63,7 @@ fn charts(view: &View, summary: &Summary, files: &Files) -> Markup {
         ("Size", size(sum(size_of_file))),
         ("Problems", grouped(sum(|file| file.counts.problems))),
     ];
-    // An index does not say how large or how sound its archives are.
-    let shown = if view.collection.is_index() { 2 } else { figures.len() };
+    let shown = if shows_files(view) { figures.len() } else { 2 };
     let search = format!("{}/search?", view.collection.root);
     html! {
         div.grid.figures { @for (name, value) in figures.iter().take(shown) { div.card { b { (value) } span.muted { (name) } } } }
@@ -131,7 +136,7 @@ fn file_table(files: &Files) -> Result<Markup> {
             h2 { (counted(shown.len() as u64, "input file")) }
             table {
                 thead { tr { th { "Name" } th.number { "Size" } th.number { "Captures" } th.number { "Problems" } } }
-                tbody { @for (name, (_, store, file)) in shown.iter().take(FILES_SHOWN) { tr {
+                tbody { @for (name, (store, file)) in shown.iter().take(FILES_SHOWN) { tr {
                     td.wide {
                         bdi { (name) }
                         @if !file.is_finished() { " " span.tag { "unfinished" } }

@@ -109,7 +109,8 @@ pub(crate) fn search(view: &View, request: &Request) -> HttpResult {
 fn results(view: &View, request: &Request, query: &Query) -> HttpResult<Markup> {
     let (number, root) = (request.number::<u32>("page")?.unwrap_or(1).max(1) as usize, &view.collection.root);
     let path_with = |changes: &[(&str, &str)]| format!("{root}/search?{}", parameters_with(request, changes));
-    let downloads = html! { @for (format, name) in [("csv", "CSV"), ("warc", "WARC")] {
+    let formats = [("csv", "CSV"), ("warc", "WARC")].into_iter().filter(|_| view.check_download().is_ok());
+    let downloads = html! { @for (format, name) in formats {
         a.button.quiet href={ (root) "/download?" (parameters_with(request, &[("format", format)])) } { "Download " (name) }
     } };
     if let Some(words) = words_of(request) {
@@ -146,6 +147,7 @@ fn results(view: &View, request: &Request, query: &Query) -> HttpResult<Markup> 
 }
 
 pub(crate) fn download(view: View, request: &Request) -> HttpResult {
+    view.check_download()?;
     let (format, content_type, name) = match request.get("format") {
         Some("csv") => (ExportFormat::Csv, "text/csv; charset=utf-8", "captures.csv"),
         Some("warc") => (ExportFormat::Warc, "application/gzip", "captures.warc.gz"),

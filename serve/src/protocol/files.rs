@@ -6,22 +6,23 @@ use std::ops::Range;
 use axum::http::StatusCode;
 use serde_json::json;
 use warcstore_format::text::decimal;
-use warcstore_query::{IndexSource, StoreSource};
+use warcstore_query::IndexSource;
 use warcstore_store::ListedBytes;
 
+use super::ranges::ServedFile;
 use crate::collection::View;
 use crate::http::{HttpError, HttpResult, Reply, Request};
 
 pub(crate) fn answer(view: View, request: &Request) -> HttpResult {
     let name = &request.path_from(2);
-    let stored = view.snapshot.files()?.by_name.get(name);
-    // A file that is known only from index lines has no pieces, and is read directly.
+    let stored = view.snapshot.files()?.by_name.get(name).map(|(store, file)| (store, file));
     let direct = match stored {
-        Some((_, store, file)) => file.listing().map(|_| store.listed_bytes(file)).transpose()?,
+        Some((store, file)) => file.listing().map(|_| store.listed_bytes(file)).transpose()?,
         None => view.source.archive_named(name)?.map(ListedBytes::whole),
     };
     let size = direct.as_ref().map(ListedBytes::size).or(stored.map(|(.., file)| file.stored.length));
     let size = size.ok_or_else(|| HttpError::not_found(format!("there is no file named {name:?}")))?;
+    request.notes.lock().file = Some(name.clone());
     match request.get("op").map(str::to_ascii_uppercase).as_deref() {
         Some("GETFILESTATUS") => {
             let status = json!({"FileStatus": {"length": size, "type": "FILE"}});
@@ -45,18 +46,13 @@ pub(crate) fn answer(view: View, request: &Request) -> HttpResult {
         let reply = reply.status(StatusCode::RANGE_NOT_SATISFIABLE);
         return Ok(reply.with("content-range", &format!("bytes */{size}")));
     }
-    // A client that gives no end wants only the record at the start, so only the first byte is checked for removal.
     let has_no_end = asked.is_some() && range_header.is_some_and(|header| header.trim_end().ends_with('-'));
     let is_open = has_no_end || (offset.is_some() && length.is_none());
-    let needed = if is_open { range.start..range.end.min(range.start + 1) } else { range.clone() };
-    if let Some((shard, _, file)) = stored
-        && !view.source.allows_range(*shard, file, needed)?
-    {
-        return Err(HttpError::new(StatusCode::GONE, format!("some of these bytes of {name} were removed")));
-    }
-    let mut bytes: Box<dyn Read> = match (direct, stored) {
+    let file = ServedFile { name, stored, direct };
+    let range = file.permitted(&view, range, is_open)?;
+    let mut bytes: Box<dyn Read> = match (file.direct, stored) {
         (Some(bytes), _) => Box::new(bytes.into_range(range.clone())),
-        (None, Some((_, store, file))) => Box::new(store.file_range(file.id, range.clone())),
+        (None, Some((store, file))) => Box::new(store.file_range(file.id, range.clone())),
         (None, None) => Box::new(io::empty()),
     };
     // Reading starts before the head is sent, so that a file that is gone or has changed gets an error.
@@ -78,6 +74,9 @@ pub(crate) fn remote_exception(error: &HttpError) -> Reply {
     let (package, exception) = match error.status {
         StatusCode::NOT_FOUND | StatusCode::GONE => ("java.io", "FileNotFoundException"),
         StatusCode::BAD_REQUEST => ("java.lang", "IllegalArgumentException"),
+        StatusCode::FORBIDDEN | StatusCode::UNAVAILABLE_FOR_LEGAL_REASONS => {
+            ("org.apache.hadoop.security", "AccessControlException")
+        }
         _ => ("java.io", "IOException"),
     };
     let class = format!("{package}.{exception}");

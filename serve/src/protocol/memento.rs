@@ -44,8 +44,10 @@ pub(crate) fn time_gate(view: &View, request: &Request, url: &str) -> HttpResult
     let asked =
         request.header("accept-datetime").map(|date| Timestamp::from_http_date(date).ok_or_else(malformed));
     let time = asked.transpose()?.unwrap_or(Timestamp::MAX);
+    view.note_url(url, None);
     let reply = match choose(view, url, time)? {
         Some(capture) => {
+            view.note_capture(&capture);
             let [original, _] = original_and_gate(view, &capture.url());
             let map = map_link(view, &capture.url(), "timemap");
             let links = [original, map, memento_link(view, &capture, "memento")?].join(", ");
@@ -58,6 +60,7 @@ pub(crate) fn time_gate(view: &View, request: &Request, url: &str) -> HttpResult
 }
 
 pub(crate) fn time_map(view: View, url: String) -> HttpResult {
+    view.note_url(&url, None);
     let (first, last) = (view.source.first(&exactly(&url))?, view.source.first(&exactly(&url).reverse())?);
     let (first, last) =
         first.zip(last).ok_or_else(|| HttpError::not_found(format!("there is no capture of {url}")))?;

@@ -3,4 +3,5 @@
 pub(crate) mod cdx;
 pub(crate) mod files;
 pub(crate) mod memento;
+mod ranges;
 pub(crate) mod xml;

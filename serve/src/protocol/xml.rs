@@ -57,6 +57,7 @@ fn start(view: View, request: &Request) -> HttpResult {
     };
     let period = |name: &str| term(name).map(period_of).transpose();
     let url = term("url").ok_or_else(|| HttpError::bad("the query has no url"))?;
+    view.note_url(url, None);
     let (kind, matching, results_type) = match term("type").unwrap_or("urlquery") {
         "urlquery" => ("urlquery", Match::Exact, "resultstypecapture"),
         "prefixquery" => ("prefixquery", Match::Prefix, "resultstypeurl"),

@@ -150,10 +150,10 @@ impl Rewriting {
                 None => element.remove_attribute(attribute),
             }
         }
-        // Behind a token, links open in the top window, since a browser sends credentials only for that. Giving each
+        // After a sign-in, links open in the top window, since a browser sends credentials only for that. Giving each
         // link a pass instead would open up the whole archive.
         let leaves_page = value_of("href").is_some_and(|url| !url.starts_with('#'));
-        if ["a", "area"].contains(&name) && leaves_page && self.addresses.borrow().view.needs_token() {
+        if ["a", "area"].contains(&name) && leaves_page && self.addresses.borrow().view.visitor.is_signed_in {
             element.set_attribute("target", "_top")?;
         }
         Ok(())

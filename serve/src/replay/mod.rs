@@ -8,6 +8,7 @@ mod content;
 mod html;
 
 use axum::http::{HeaderName, HeaderValue, StatusCode};
+use warcstore_format::Timestamp;
 use warcstore_format::body::is_encoded;
 use warcstore_format::text::header_text;
 use warcstore_query::CaptureResponse;
@@ -32,14 +33,19 @@ const ENCODING_HEADERS: [&str; 3] = ["content-encoding", "transfer-encoding", "c
 
 pub(crate) fn answer(view: View, request: &Request, wanted: &ReplayTarget, url: &str) -> HttpResult {
     let Some(capture) = wanted.find(&view, url)? else {
+        view.note_url(url, Some(wanted.time.min(Timestamp::now())));
         let missing = |message: String| Err(HttpError::not_found(message));
         return match wanted.number {
             Some(number) => missing(format!("there is no capture number {number} of {url} in that second")),
             // A pass opens one URL, and so must not list others.
-            None if request.has_pass => missing(format!("{url} was not captured")),
+            None if request.visitor.has_pass => missing(format!("{url} was not captured")),
             None => pages::not_captured(&view, url, wanted.time),
         };
     };
+    view.note_capture(&capture);
+    if capture.is_blocked() {
+        return Ok(pages::blocked(&view, &capture));
+    }
     let response = capture.response()?;
     let Some(body) = capture.body_reader()? else { return Ok(pages::no_body(&view, &capture)) };
     let is_framed = matches!(request.header("sec-fetch-dest"), Some("iframe" | "frame"));
@@ -54,7 +60,7 @@ pub(crate) fn answer(view: View, request: &Request, wanted: &ReplayTarget, url: 
     let mut reply = content::reply(&view, &capture, body, wanted.modifier, banner_url)?
         .status(status.and_then(|status| StatusCode::from_u16(status).ok()).unwrap_or(StatusCode::OK));
     if let Some(target) = target {
-        let path_of = if request.has_pass { View::embedded_path } else { View::path_of };
+        let path_of = if request.visitor.has_pass { View::embedded_path } else { View::path_of };
         let route = format!("{}{}", capture.time(), wanted.modifier);
         reply = reply.with("location", &path_of(&view, route, target.as_str()));
     }

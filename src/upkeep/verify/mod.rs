@@ -10,6 +10,7 @@ use std::path::PathBuf;
 use std::{fmt, io};
 
 use warcstore_ingest::fixity::Manifests;
+use warcstore_rules::{Book, books_over};
 use warcstore_store::{Counts, Family, FileRecord, PrefixHasher};
 
 use self::piece::{Checked, check_piece, finding_of};
@@ -178,6 +179,14 @@ impl Check<'_> {
         // The text index is mended by building it anew, so a fault in it is no reason to mend the store.
         if let Err(error) = warcstore_text::check_index(shard.path()) {
             self.report_corrupt(&store.label(shard_id, "the text index"), error);
+            self.totals.corrupt_extras += 1;
+        }
+        // The rules of a folder bind all its stores, and are checked with the first.
+        let is_due = |folder: &PathBuf| shard_id == 0 || warcstore_common::is_store(folder);
+        for error in
+            books_over([shard.path()]).into_iter().filter(is_due).filter_map(|folder| Book::of(&folder).err())
+        {
+            self.report_corrupt("the access rules", error);
             self.totals.corrupt_extras += 1;
         }
         Ok(())

@@ -9,13 +9,14 @@ use serde::{Deserialize, Serialize};
 use tantivy::{Index, IndexMeta};
 use warcstore_common::{Error, Result, contained};
 
+use super::directory::SharedDirectory;
 use super::schema::{TOKENIZER, WordTokenizer, schema};
 
 /// An index of another version is built anew. It must change whenever a body would give other words.
 const VERSION: u32 = 1;
 pub(super) const META: &str = "meta.json";
 
-/// For each file of the store that is indexed, two numbers that grow when the file does.
+/// For each file of the store that is indexed, two numbers that change when the file does.
 pub type Coverage = BTreeMap<u32, (u64, u64)>;
 
 /// What is committed along with the documents.
@@ -59,7 +60,7 @@ pub(super) fn guarded<T>(store: &Path, work: impl FnOnce() -> tantivy::Result<T>
 }
 
 pub(super) fn open(store: &Path) -> tantivy::Result<Index> {
-    let index = Index::open_in_dir(folder_of(store))?;
+    let index = Index::open(SharedDirectory::open(folder_of(store))?)?;
     if index.schema() != schema().0 {
         return Err(tantivy::TantivyError::SchemaError("it is of another version".to_owned()));
     }
@@ -73,5 +74,5 @@ pub(super) fn create(store: &Path) -> tantivy::Result<()> {
     fs::create_dir_all(&folder)?;
     let _ = fs::remove_file(folder.join(META));
     fs::read_dir(&folder)?.try_for_each(|entry| fs::remove_file(entry?.path()))?;
-    Index::create_in_dir(folder, schema().0).map(drop)
+    Index::create(SharedDirectory::open(folder)?, schema().0, Default::default()).map(drop)
 }

@@ -1,6 +1,6 @@
 //! Checking and copying the files of an index.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -29,14 +29,22 @@ fn on_one_state<T>(store: &Path, mut work: impl FnMut(&[u8]) -> Result<T>) -> Re
     work(&list)
 }
 
-/// The files of the segments in a list. Each has its segment's id, without the hyphens, for its stem.
+/// The files of the segments in a list. Each has its segment's id, without the hyphens, for its stem. Of a segment's
+/// lists of deleted documents, only the one with the number of its last commit is in use.
 fn files_of(store: &Path, list: &[u8]) -> io::Result<Vec<PathBuf>> {
     let list: serde_json::Value = serde_json::from_slice(list)?;
     let segments = list["segments"].as_array().into_iter().flatten();
-    let ids: HashSet<String> =
-        segments.filter_map(|segment| Some(segment["segment_id"].as_str()?.replace('-', ""))).collect();
+    let last_deletions: HashMap<String, String> = segments
+        .filter_map(|segment| {
+            Some((
+                segment["segment_id"].as_str()?.replace('-', ""),
+                format!("{}.del", segment["deletes"]["opstamp"]),
+            ))
+        })
+        .collect();
     let is_used = |name: &PathBuf| {
-        name.to_str().and_then(|name| name.split('.').next()).is_some_and(|id| ids.contains(id))
+        let (id, rest) = name.to_str().and_then(|name| name.split_once('.')).unwrap_or_default();
+        last_deletions.get(id).is_some_and(|deletions| rest == deletions || !rest.ends_with(".del"))
     };
     let names = fs::read_dir(folder_of(store))?.map(|entry| entry.map(|entry| entry.file_name().into()));
     names.filter(|name| name.as_ref().map_or(true, is_used)).collect()
@@ -61,7 +69,7 @@ pub fn check_index(store: &Path) -> Result<()> {
     })
 }
 
-/// Deletes what a killed writer has left, which may hold words that are to be erased.
+/// Deletes what a killed writer has left, which may hold words that are to be erased, or be in the next writer's way.
 pub(super) fn delete_unused_files(store: &Path) -> Result<()> {
     let folder = folder_of(store);
     let delete = || -> io::Result<()> {

@@ -3,6 +3,7 @@
 //! It knows a capture only as the bytes that its caller gives, and never decides whether a capture still exists.
 
 mod answering;
+mod directory;
 mod folder;
 mod keeping;
 mod reader;

@@ -11,7 +11,7 @@ use tantivy::{IndexWriter, TantivyDocument, Term};
 use warcstore_common::{Error, Result};
 
 use super::folder::{self, Coverage, failure, guarded};
-use super::keeping::check_index;
+use super::keeping::{check_index, delete_unused_files};
 use super::reader::TextIndex;
 use super::schema::{Holding, Language, Name};
 
@@ -50,6 +50,7 @@ impl TextWriter {
     /// Opens a store's index, which must be sound.
     pub fn open(store: &Path, threads: usize) -> Result<TextWriter> {
         let (committed, threads) = (open_existing(store)?, threads.clamp(1, MAX_THREADS));
+        delete_unused_files(store)?;
         let writer =
             guarded(store, || folder::open(store)?.writer_with_num_threads(threads, threads * THREAD_BYTES))?;
         let (new_bodies, new_bytes) = Default::default();
@@ -190,7 +191,7 @@ impl TextWriter {
         let merged = if marked.is_empty() { Ok(None) } else { self.writer.merge(&marked).wait() };
         merged.and_then(|_| self.writer.wait_merging_threads()).map_err(|error| written(&store, error))?;
         drop(self.committed);
-        super::keeping::delete_unused_files(&store)
+        delete_unused_files(&store)
     }
 }
 

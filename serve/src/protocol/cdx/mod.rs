@@ -215,7 +215,7 @@ fn select(view: &View, request: &Request, dialect: CdxDialect, counts_skipped: b
         resumption.take_if(|at| at.is_at(&capture, number));
         let resolves = resolves || (is_for_replay && !capture.names_its_original());
         let row = CdxRow::new(&view, capture, resolves)?;
-        let row = if is_for_replay { row.for_replay() } else { row };
+        let row = if is_for_replay { row.for_replay(&view)? } else { row };
         let is_kept = filters.iter().all(|filter| filter.admits(&row))
             && collapses.iter_mut().all(|collapse| collapse.admits(&row));
         Ok(((row, number), is_kept && !was_given))

@@ -11,7 +11,7 @@ use crate::collection::View;
 use crate::http::{HttpError, HttpResult, Request};
 use crate::protocol::memento;
 
-const PYWB_MEMBERS: &str = "urlkey,timestamp,url,mime,status,digest,length,offset,filename,redirect,orig.length,orig.offset,orig.filename";
+const PYWB_MEMBERS: &str = "urlkey,timestamp,url,mime,status,digest,length,offset,filename,redirect,orig.length,orig.offset,orig.filename,access";
 const PYWB_WORDS: &str = "urlkey,timestamp,url,mime,status,digest,redirect,robotflags,length,offset,filename";
 const INTERNET_ARCHIVE_WORDS: &str = "urlkey,timestamp,original,mimetype,statuscode,digest,length";
 

@@ -29,10 +29,11 @@ pub(crate) enum Column {
     SkipCount,
     GroupCount,
     EndTimestamp,
+    Access,
 }
 
 /// The names of both dialects. The first 11 are pywb's in CDX-11 order, so that a column's number is its index here.
-const NAMES: [(&str, Column); 22] = [
+const NAMES: [(&str, Column); 23] = [
     ("urlkey", Column::UrlKey),
     ("timestamp", Column::Timestamp),
     ("url", Column::Url),
@@ -55,6 +56,7 @@ const NAMES: [(&str, Column); 22] = [
     ("skipcount", Column::SkipCount),
     ("groupcount", Column::GroupCount),
     ("endtimestamp", Column::EndTimestamp),
+    ("access", Column::Access),
 ];
 
 impl Column {
@@ -90,14 +92,15 @@ impl CdxRow {
         Ok(CdxRow { capture, filename, original, earlier_copies: 0, skipped: None })
     }
 
-    /// Hides the file and offset of a record that pywb would misread: a zstd frame, one segment of several, or a
-    /// revisit with status 304. Without them, pywb asks this server for the body.
-    pub fn for_replay(self) -> CdxRow {
+    /// Hides the file and offset of a record that pywb would misread: a zstd frame, one segment of several, a revisit with
+    /// status 304, or one whose original it may not have. Without them, pywb asks this server for the body.
+    pub fn for_replay(self, view: &View) -> Result<CdxRow> {
         let is_not_modified = self.original.is_some() && self.capture.status() == Some(304);
         let is_readable = !is_not_modified
             && self.capture.is_one_plain_record()
-            && self.original.as_ref().is_none_or(|(original, _)| original.is_one_plain_record());
-        if is_readable { self } else { CdxRow { filename: None, ..self } }
+            && self.original.as_ref().is_none_or(|(original, _)| original.is_one_plain_record())
+            && !(view.has_rules() && self.capture.has_restricted_original()?);
+        Ok(if is_readable { self } else { CdxRow { filename: None, ..self } })
     }
 
     pub fn value(&self, column: Column) -> Option<Cow<'_, str>> {
@@ -119,6 +122,7 @@ impl CdxRow {
             Column::Digest => capture.digest()?.strip_prefix("sha1:").or(capture.digest())?.into(),
             Column::Redirect => capture.redirect()?.into(),
             Column::RobotFlags => return None,
+            Column::Access => capture.is_blocked().then_some("block")?.into(),
             Column::Length => capture.length().to_string().into(),
             Column::Offset => self.filename.as_ref().map(|_| capture.offset())?.to_string().into(),
             Column::Filename => self.filename.as_deref()?.into(),

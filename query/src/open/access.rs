@@ -1,0 +1,104 @@
+//! Making a source obey access rules.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use warcstore_format::{Error, Result, Timestamp};
+use warcstore_rules::{EXACT, Gate, Policy, Rule, books_over};
+use warcstore_store::Store;
+
+use super::recognise::SourceKind;
+use super::{Source, StoreSource};
+use crate::select::{Match, Query, SurtRange};
+
+impl Source {
+    /// The same source as its access rules show it to a user, or to `public`. The rules are those of this moment.
+    ///
+    /// Excluded captures are absent. Blocked ones are listed, but have no body, and all but their indexed fields are null.
+    pub fn as_user(self, user: &str) -> Result<Source> {
+        self.as_user_with(user, std::iter::empty::<&Path>())
+    }
+
+    /// The same, with the rules of some `.aclj` files as well. An index or plain archives have no others.
+    pub fn as_user_with(
+        self,
+        user: &str,
+        files: impl IntoIterator<Item = impl AsRef<Path>>,
+    ) -> Result<Source> {
+        let files = super::owned(files);
+        if user.trim().is_empty() {
+            return Err(Error::InvalidArgument(
+                "the user's name is empty; `public` is whoever has not signed in".into(),
+            ));
+        } else if files.is_empty() && !matches!(self.kind, SourceKind::Stores(_)) {
+            return Err(Error::InvalidArgument(
+                "only a store has access rules of its own; name an .aclj file with --rules".into(),
+            ));
+        }
+        let policy = Arc::new(Policy::read(&self.rule_books(), &files)?);
+        Ok(self.behind(Gate::of(&policy, user.trim())))
+    }
+}
+
+/// Methods for the server and for exports, which read the rules themselves.
+pub trait RuledSource {
+    /// The folders whose rules bind the source.
+    fn rule_books(&self) -> BTreeSet<PathBuf>;
+    /// The same source with every capture decided by a gate.
+    fn behind(self, gate: Option<Gate>) -> Source;
+    /// The gate that it is behind.
+    fn gate(&self) -> Option<&Gate>;
+}
+
+impl RuledSource for Source {
+    fn rule_books(&self) -> BTreeSet<PathBuf> {
+        books_over(self.stores().iter().map(Store::path))
+    }
+
+    fn behind(mut self, gate: Option<Gate>) -> Source {
+        self.visibility.gate = gate;
+        self
+    }
+
+    fn gate(&self) -> Option<&Gate> {
+        self.visibility.gate.as_ref()
+    }
+}
+
+/// The keys of a rule for a URL that is written as in a selection. They err on the wide side.
+pub fn keys_of_rule(url: &str, matching: Option<Match>) -> Result<Vec<String>> {
+    let mistake = |advice: &str| Err(Error::InvalidArgument(format!("{url} {advice}")));
+    let keys = match SurtRange::new(Some(url.as_bytes()), matching)? {
+        SurtRange::Everything => vec![String::new()],
+        SurtRange::Key(key) if key.ends_with(")/") && matching.is_none() => {
+            return mistake(
+                "could mean its front page, its host or its domain: add --match exact, --match host or --match domain",
+            );
+        }
+        SurtRange::Key(key) => vec![key + EXACT],
+        SurtRange::Prefixes(prefixes) => match prefixes[0]
+            .strip_suffix(['/', '?'])
+            .filter(|page| !page.ends_with(')'))
+        {
+            // A key has no last slash, so a folder's own page is not below it.
+            Some(page) => BTreeSet::from([format!("{page}{EXACT}"), format!("{page}?"), prefixes[0].clone()])
+                .into_iter()
+                .collect(),
+            None => prefixes,
+        },
+    };
+    if matching != Some(Match::Exact) && keys.iter().any(|key| key.contains('*')) {
+        return mistake("has a * that would match only itself: one works at the end, or as *. at the start");
+    }
+    Ok(keys)
+}
+
+/// The query for the captures that a rule is about.
+pub fn covered_by(rule: &Rule) -> Query {
+    let mut query =
+        Query::all().from(rule.from.unwrap_or(Timestamp::MIN)).to(rule.to.unwrap_or(Timestamp::MAX));
+    // In a row's key, a 0 follows the SURT key.
+    query.prefixes = Some(rule.keys.iter().map(|key| key.replace(EXACT, "\0")).collect());
+    query
+}

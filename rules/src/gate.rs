@@ -1,0 +1,88 @@
+//! What one reader may see at one moment.
+
+use std::fmt;
+use std::sync::Arc;
+
+use warcstore_format::Timestamp;
+
+use crate::age::Age;
+use crate::policy::Policy;
+use crate::rule::{Access, Rule};
+use crate::set::RuleSet;
+
+/// Decides about captures for one reader.
+#[derive(Clone)]
+pub struct Gate {
+    policy: Arc<Policy>,
+    user: Arc<str>,
+    now: Timestamp,
+    /// For each set of rules, the last second that is not under its embargo.
+    last_free_seconds: Arc<[i64]>,
+}
+
+/// What a reader gets of a capture, and why.
+#[derive(Clone, Copy, Debug)]
+pub struct Decision<'a> {
+    /// What the reader gets.
+    pub access: Access,
+    /// What decides that, unless nothing applies.
+    pub cause: Option<Cause<'a>>,
+}
+
+/// What decides about a capture.
+#[derive(Clone, Copy, Debug)]
+pub enum Cause<'a> {
+    /// A rule.
+    Rule(&'a Rule),
+    /// An embargo of this length.
+    Embargo(Age),
+}
+
+impl fmt::Display for Cause<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Cause::Rule(rule) => rule.fmt(f),
+            Cause::Embargo(age) => write!(f, "embargo {age}"),
+        }
+    }
+}
+
+impl Gate {
+    /// The gate for a user at this moment. Returns `None` if there are no rules.
+    pub fn of(policy: &Arc<Policy>, user: &str) -> Option<Gate> {
+        (!policy.is_empty()).then(|| Gate::at_present(Arc::clone(policy), user.into()))
+    }
+
+    /// The same rules and reader at this moment.
+    #[must_use]
+    pub fn renewed(&self) -> Gate {
+        Gate::at_present(Arc::clone(&self.policy), Arc::clone(&self.user))
+    }
+
+    fn at_present(policy: Arc<Policy>, user: Arc<str>) -> Gate {
+        let now = Timestamp::now();
+        let last_free = |set: &RuleSet| set.embargo.map_or(i64::MAX, |age| age.before(now).unix_seconds());
+        Gate { last_free_seconds: policy.sets.iter().map(last_free).collect(), policy, user, now }
+    }
+
+    /// Decides about the capture of a SURT key at a time.
+    pub fn decide(&self, urlkey: &str, time: Timestamp) -> Decision<'_> {
+        let decisions =
+            self.policy.sets.iter().zip(&*self.last_free_seconds).filter_map(|(set, &last_free)| {
+                let rule = set.deciding(urlkey, time, &self.user, self.now);
+                let is_exempt =
+                    rule.is_some_and(|rule| rule.ignores_embargo || rule.access == Access::Exclude);
+                match set.embargo.filter(|_| time.unix_seconds() > last_free && !is_exempt) {
+                    Some(age) => Some((Access::Exclude, Cause::Embargo(age))),
+                    None => rule.map(|rule| (rule.access, Cause::Rule(rule))),
+                }
+            });
+        let (access, cause) = decisions.max_by_key(|(access, _)| *access).unzip();
+        Decision { access: access.unwrap_or(Access::Allow), cause }
+    }
+
+    /// Whether the reader gets all of the capture of a SURT key at a time.
+    pub fn allows(&self, urlkey: &str, time: Timestamp) -> bool {
+        self.decide(urlkey, time).access == Access::Allow
+    }
+}

@@ -1,0 +1,96 @@
+//! Finding the most specific rule for a capture, among any number.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use warcstore_format::Timestamp;
+
+use crate::age::Age;
+use crate::rule::{EXACT, Rule};
+
+pub(crate) struct RuleSet {
+    pub rules: Vec<Rule>,
+    pub embargo: Option<Age>,
+    /// In the order of their keys.
+    nodes: Vec<Node>,
+    /// How many nodes came before the last key that was looked up. Rows come in key order, so it often fits the next.
+    last_place: AtomicUsize,
+}
+
+struct Node {
+    key: Box<str>,
+    /// The node with the longest key that this one's starts with.
+    parent: Option<usize>,
+    /// The numbers of its rules, most specific first, each with whether it wants the whole key.
+    rules: Vec<(usize, bool)>,
+}
+
+impl RuleSet {
+    pub fn new(rules: Vec<Rule>, embargo: Option<Age>) -> RuleSet {
+        let mut entries = Vec::new();
+        for (number, rule) in rules.iter().enumerate() {
+            let entry = |key| match str::strip_suffix(key, EXACT) {
+                Some(whole) => (whole, number, true),
+                None => (key, number, false),
+            };
+            entries.extend(rule.keys.iter().map(String::as_str).map(entry));
+        }
+        entries.sort_by_key(|&(key, number, is_exact)| (key, !is_exact, rules[number].breadth()));
+        let (mut nodes, mut ancestors) = (Vec::<Node>::new(), Vec::<usize>::new());
+        for alike in entries.chunk_by(|one, other| one.0 == other.0) {
+            let key = alike[0].0;
+            while ancestors.pop_if(|ancestor| !key.starts_with(&*nodes[*ancestor].key)).is_some() {}
+            let rules = alike.iter().map(|&(_, number, is_exact)| (number, is_exact)).collect();
+            nodes.push(Node { key: key.into(), parent: ancestors.last().copied(), rules });
+            ancestors.push(nodes.len() - 1);
+        }
+        RuleSet { rules, embargo, nodes, last_place: AtomicUsize::new(0) }
+    }
+
+    pub fn deciding(&self, urlkey: &str, time: Timestamp, user: &str, now: Timestamp) -> Option<&Rule> {
+        // Every node whose key starts this one is the last node that sorts before it, or an ancestor of that.
+        let nodes =
+            std::iter::successors(self.place_of(urlkey).checked_sub(1), |&node| self.nodes[node].parent);
+        let matching = nodes.map(|node| &self.nodes[node]).filter(|node| urlkey.starts_with(&*node.key));
+        let numbers = matching.flat_map(|node| {
+            node.rules.iter().filter(|(_, is_exact)| !is_exact || node.key.len() == urlkey.len())
+        });
+        numbers.map(|(number, _)| &self.rules[*number]).find(|rule| rule.applies(time, user, now))
+    }
+
+    fn place_of(&self, urlkey: &str) -> usize {
+        let (is_before, last) = (|node: &Node| *node.key <= *urlkey, self.last_place.load(Ordering::Relaxed));
+        if self.nodes[..last].last().is_none_or(is_before) && !self.nodes.get(last).is_some_and(is_before) {
+            return last;
+        }
+        let place = self.nodes.partition_point(is_before);
+        self.last_place.store(place, Ordering::Relaxed);
+        place
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_longest_key_that_matches_decides() {
+        let word = |random: &mut fastrand::Rng| {
+            (0..random.usize(..6)).map(|_| random.char('a'..='c')).collect::<String>()
+        };
+        let random = &mut fastrand::Rng::with_seed(1);
+        for count in 0..60 {
+            let keys: Vec<String> =
+                (0..count).map(|_| word(random) + ["", EXACT][random.usize(..2)]).collect();
+            let rule = |key: &String| Rule { keys: vec![key.clone()], ..Rule::default() };
+            let set = RuleSet::new(keys.iter().map(rule).collect(), None);
+            for urlkey in (0..200).map(|_| word(random)) {
+                let expected = keys
+                    .iter()
+                    .filter(|key| format!("{urlkey}{EXACT}").starts_with(*key))
+                    .max_by_key(|key| key.len());
+                let found = set.deciding(&urlkey, Timestamp::MIN, "", Timestamp::MIN);
+                assert_eq!(found.map(|rule| &rule.keys[0]), expected, "{urlkey} among {keys:?}");
+            }
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! The users of an htpasswd file.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parking_lot::RwLock;
+use quick_cache::sync::Cache;
+use sha2::{Digest, Sha256};
+use tokio::sync::Semaphore;
+use warcstore_format::{Error, Result};
+use warcstore_rules::PUBLIC;
+
+const REMEMBERED_SIGN_INS: usize = 4096;
+
+type Hashes = HashMap<String, String>;
+
+pub(crate) struct Users {
+    path: PathBuf,
+    hashes: RwLock<Hashes>,
+    /// bcrypt is slow on purpose, and a browser sends the password with every request. Each key is the hash of a
+    /// stored hash and the password that has matched it.
+    matched: Cache<[u8; 32], ()>,
+    /// Guesses are tried one at a time, so that they cannot take every core.
+    turn: Arc<Semaphore>,
+}
+
+fn read(path: &Path) -> Result<Hashes> {
+    let text = std::fs::read_to_string(path).map_err(|error| Error::io(path.display(), error))?;
+    let (lines, mut hashes) =
+        ((1..).zip(text.trim_start_matches('\u{feff}').lines().map(str::trim)), Hashes::new());
+    for (number, line) in lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#')) {
+        let mut parts = line.split(':');
+        let (name, hash) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
+        let mistake = if name.is_empty() || hash.parse::<bcrypt::HashParts>().is_err() {
+            "it is not NAME:HASH with a bcrypt hash, which `htpasswd -B` writes"
+        } else if name == PUBLIC {
+            "no user may be named `public`, which stands for whoever has not signed in"
+        } else if hashes.insert(name.to_owned(), hash.to_owned()).is_some() {
+            "an earlier line has the same name"
+        } else {
+            continue;
+        };
+        return Err(Error::InvalidArgument(format!("{}, line {number}: {mistake}", path.display())));
+    }
+    Ok(hashes)
+}
+
+impl Users {
+    pub fn open(path: &Path) -> Result<Users> {
+        let (matched, turn) = (Cache::new(REMEMBERED_SIGN_INS), Arc::new(Semaphore::new(1)));
+        Ok(Users { path: path.to_owned(), hashes: read(path)?.into(), matched, turn })
+    }
+
+    /// Reads the file again. While it cannot be read, nobody can sign in.
+    pub fn refresh(&self) -> Result<()> {
+        let (hashes, outcome) =
+            read(&self.path).map_or_else(|error| (Hashes::new(), Err(error)), |hashes| (hashes, Ok(())));
+        *self.hashes.write() = hashes;
+        outcome
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.hashes.read().contains_key(name)
+    }
+
+    pub async fn admits(&self, name: &str, password: Vec<u8>) -> bool {
+        // An unknown name is tried against another's hash, so that the time taken does not tell which names exist.
+        let (is_known, hash) = {
+            let hashes = self.hashes.read();
+            (
+                hashes.contains_key(name),
+                hashes.get(name).or(hashes.values().next()).cloned().unwrap_or_default(),
+            )
+        };
+        let key = Sha256::new().chain_update(&hash).chain_update(&password).finalize().into();
+        let is_remembered = || is_known && self.matched.get::<[u8; 32]>(&key).is_some();
+        if is_remembered() {
+            return true;
+        }
+        let turn = Arc::clone(&self.turn).acquire_owned().await;
+        let verify = move || (bcrypt::verify(password, &hash).unwrap_or(false), turn).0;
+        let is_right =
+            is_remembered() || (tokio::task::spawn_blocking(verify).await.unwrap_or(false) && is_known);
+        if is_right {
+            self.matched.insert(key, ());
+        }
+        is_right
+    }
+}

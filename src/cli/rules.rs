@@ -1,0 +1,346 @@
+//! `warcstore rules`
+
+use std::path::{Path, PathBuf};
+
+use clap::{Args, Subcommand};
+use warcstore::{
+    Change, Error, Match, NewRule, Period, Query, Result, RowWriter, Rule, Rules, Source, Timestamp, Value,
+    Verdict,
+};
+use warcstore_common::StagedFile;
+
+use crate::Outcome;
+use crate::console::{self, Console, counted};
+
+/// What a new rule covers is counted this far.
+const COUNTED_CAPTURES: u64 = 1_000_000;
+const MATCHES: [&str; 4] = ["exact", "prefix", "host", "domain"];
+const FORMATS: [&str; 3] = ["table", "jsonl", "csv"];
+const COLUMNS: [&str; 11] =
+    ["access", "url", "match", "user", "from", "to", "newer", "older", "until", "ignores_embargo", "reason"];
+
+#[derive(Args)]
+pub struct RulesArguments {
+    /// A store, or a folder of stores
+    store: PathBuf,
+
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(Subcommand)]
+enum Action {
+    /// Add a rule. The most specific one that applies to a capture decides
+    Add(AddArguments),
+
+    /// Delete the rules for a URL
+    Delete {
+        /// The URL, as `list` shows it
+        url: String,
+        /// Only the rules that match it in this way
+        #[arg(long = "match", value_name = "HOW", value_parser = MATCHES)]
+        matching: Option<String>,
+        /// Only this user's rules
+        #[arg(long, value_name = "NAME")]
+        user: Option<String>,
+    },
+
+    /// Hide captures that are younger than some age
+    Embargo {
+        /// Such as 2y, 6m or 30d, or `none` to lift the embargo
+        age: String,
+    },
+
+    /// List the rules that stand
+    List {
+        /// How to write them
+        #[arg(long, default_value = "table", value_parser = FORMATS)]
+        format: String,
+    },
+
+    /// List every change that has been made
+    History {
+        /// How to write them
+        #[arg(long, default_value = "table", value_parser = FORMATS)]
+        format: String,
+    },
+
+    /// Say what a reader gets of a URL, and which rule decides
+    Check {
+        /// One URL
+        url: String,
+        /// The time of the capture [default: that of each of its captures]
+        #[arg(long, value_name = "TIME")]
+        at: Option<String>,
+        /// The reader
+        #[arg(long = "as", value_name = "USER", default_value = "public")]
+        user: String,
+    },
+
+    /// Add the rules of one of pywb's .aclj files
+    Import {
+        /// The file
+        file: PathBuf,
+    },
+
+    /// Write the rules as an .aclj file
+    Export {
+        /// The file [default: standard output]
+        file: Option<PathBuf>,
+        /// The same
+        #[arg(short, long, value_name = "FILE", conflicts_with = "file")]
+        output: Option<PathBuf>,
+        /// Overwrite the file
+        #[arg(long)]
+        force: bool,
+    },
+}
+
+#[derive(Args)]
+struct AddArguments {
+    /// block lists a capture but never shows its content; exclude makes it absent
+    #[arg(value_parser = ["block", "exclude", "allow"])]
+    access: String,
+
+    /// A URL, a prefix (example.com/a/*), a domain (*.example.com), or * for everything
+    url: String,
+
+    /// How the URL is matched; a bare host needs this
+    #[arg(long = "match", value_name = "HOW", value_parser = MATCHES)]
+    matching: Option<String>,
+
+    /// Only captures from this time on
+    #[arg(long, value_name = "TIME")]
+    from: Option<String>,
+
+    /// Only captures up to this time
+    #[arg(long, value_name = "TIME")]
+    to: Option<String>,
+
+    /// Only for this user, or with `public` for whoever has not signed in
+    #[arg(long, value_name = "NAME")]
+    user: Option<String>,
+
+    /// The rule expires at the end of this date
+    #[arg(long, value_name = "DATE")]
+    until: Option<String>,
+
+    /// Also allow what is under an embargo
+    #[arg(long)]
+    ignore_embargo: bool,
+
+    /// Why, for the record; no reader is told
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
+}
+
+pub fn rules(arguments: &RulesArguments, console: &Console) -> Result<Outcome> {
+    let rules = Rules::of(&arguments.store)?;
+    match &arguments.action {
+        Action::Add(arguments) => add(&rules, arguments, console)?,
+        Action::Delete { url, matching, user } => {
+            let deleted =
+                rules.delete(url, matching.as_deref().map(str::parse).transpose()?, user.as_deref())?;
+            if deleted.is_empty() {
+                console.say(format_args!("error: there is no such rule for {url}; `list` shows the rules, and `check` the one that decides"));
+                return Ok(Outcome::Failed);
+            }
+            deleted.iter().for_each(|rule| console.print(format_args!("Deleted: {rule}")));
+        }
+        Action::Embargo { age } => {
+            let is_lifted = ["none", "off"].contains(&&*age.to_ascii_lowercase());
+            rules.set_embargo((!is_lifted).then(|| age.parse()).transpose()?)?;
+            console.print(embargo_of(&rules)?.unwrap_or("There is no embargo.".to_owned()));
+        }
+        Action::List { format } => list(&rules, format, console)?,
+        Action::History { format } => history(&rules, format)?,
+        Action::Check { url, at, user } => {
+            check(&rules, &arguments.store, url, at.as_deref(), user, console)?
+        }
+        Action::Import { file } => {
+            console.print(format_args!(
+                "Imported {}.",
+                counted(rules.import(file)? as u64, "new rule", "new rules")
+            ));
+        }
+        Action::Export { file, output, force } => {
+            export(&rules, file.as_deref().or(output.as_deref()), *force, console)?
+        }
+    }
+    Ok(Outcome::Done)
+}
+
+fn add(rules: &Rules, arguments: &AddArguments, console: &Console) -> Result<()> {
+    let mut new =
+        NewRule::new(arguments.access.parse()?, &arguments.url).ignore_embargo(arguments.ignore_embargo);
+    if let Some(matching) = &arguments.matching {
+        new = new.matching(matching.parse()?);
+    }
+    new = arguments.from.iter().fold(new, NewRule::from);
+    new = arguments.to.iter().fold(new, NewRule::to);
+    new = arguments.until.iter().fold(new, NewRule::until);
+    new = arguments.user.as_deref().into_iter().fold(new, NewRule::user);
+    new = arguments.reason.as_deref().into_iter().fold(new, NewRule::reason);
+    let (rule, replaced) = rules.add(new)?;
+    replaced.iter().for_each(|old| console.print(format_args!("Replaced: {old}")));
+    console.print(format_args!("Added: {rule}"));
+    let key = |key: &String| key.strip_suffix("###").map_or(format!("{key}*"), str::to_owned);
+    let keys = rule.keys.iter().map(key).collect::<Vec<_>>().join("  ");
+    console.print(format_args!("In this and every later crawl, it covers the keys  {keys}"));
+    if rule.until.is_some_and(|until| until < Timestamp::now()) {
+        console.say("note: the rule has expired already");
+    }
+    let (covered, overruled) = rules.reach_of(&rule, COUNTED_CAPTURES)?;
+    let bound = if covered == COUNTED_CAPTURES { "at least " } else { "" };
+    console.print(format_args!("It now covers {bound}{}.", counted(covered, "capture", "captures")));
+    if overruled > 0 {
+        let captures = counted(overruled, "of them gets", "of them get");
+        console.print(format_args!(
+            "{captures} another verdict, as by a more specific rule or the embargo. `check` says why."
+        ));
+    }
+    Ok(())
+}
+
+fn embargo_of(rules: &Rules) -> Result<Option<String>> {
+    let said = |age: warcstore::Age| {
+        format!(
+            "Embargo: captures younger than {age} are hidden, now those after {}.",
+            age.before(Timestamp::now()).to_iso()
+        )
+    };
+    Ok(rules.embargo()?.map(said))
+}
+
+fn values(rule: &Rule) -> [Value; COLUMNS.len()] {
+    let [from, to, until] = [rule.from, rule.to, rule.until].map(|time| time.map(Timestamp::to_iso).into());
+    let [newer, older] = [rule.newer, rule.older].map(|age| age.map(|age| age.to_string()).into());
+    let [matching, user, reason] =
+        [&rule.matching, &rule.user, &rule.reason].map(|text| text.as_deref().into());
+    let (access, url) = (rule.access.to_string().into(), rule.url.as_str().into());
+    [
+        access,
+        url,
+        matching,
+        user,
+        from,
+        to,
+        newer,
+        older,
+        until,
+        rule.ignores_embargo.then_some(true).into(),
+        reason,
+    ]
+}
+
+fn list(rules: &Rules, format: &str, console: &Console) -> Result<()> {
+    let all: Vec<_> = rules.list()?.iter().map(values).collect();
+    // A table leaves out the columns that no rule uses.
+    let is_shown = |&column: &usize| format != "table" || all.iter().any(|row| !row[column].is_null());
+    let shown: Vec<usize> = (0..COLUMNS.len()).filter(is_shown).collect();
+    let names = shown.iter().map(|&column| COLUMNS[column].to_owned()).collect();
+    if shown.is_empty() {
+        console.print("There are no rules.");
+    } else {
+        let mut rows = RowWriter::with_columns(console::output(), format.parse()?, names);
+        all.iter().try_for_each(|row| {
+            rows.write_values(&shown.iter().map(|&column| row[column].clone()).collect::<Vec<_>>())
+        })?;
+        rows.finish()?;
+    }
+    let tell = if format == "table" { Console::print } else { Console::say };
+    embargo_of(rules)?.into_iter().for_each(|embargo| tell(console, embargo));
+    rules
+        .others()
+        .iter()
+        .for_each(|other| console.say(format_args!("note: the rules of {} apply too", other.display())));
+    Ok(())
+}
+
+fn history(rules: &Rules, format: &str) -> Result<()> {
+    let names = ["time", "account", "change", "rule", "reason"].map(str::to_owned).into();
+    let mut rows = RowWriter::with_columns(console::output(), format.parse()?, names);
+    for logged in rules.history()? {
+        let (change, rule, reason) = match logged.change {
+            Change::Add(rule) => ("add", rule.to_string(), rule.reason),
+            Change::Delete(rule) => ("delete", rule.to_string(), rule.reason),
+            Change::Embargo(age) => ("embargo", age.map_or("none".to_owned(), |age| age.to_string()), None),
+            _ => continue,
+        };
+        rows.write_values(&[
+            logged.time.to_iso().into(),
+            logged.account.into(),
+            change.into(),
+            rule.into(),
+            reason.into(),
+        ])?;
+    }
+    rows.finish().map(drop)
+}
+
+fn check(
+    rules: &Rules,
+    store: &Path,
+    url: &str,
+    at: Option<&str>,
+    user: &str,
+    console: &Console,
+) -> Result<()> {
+    if url.starts_with("*.") || url.ends_with('*') {
+        return Err(Error::InvalidArgument(
+            "`check` takes one URL; for many, use `query` with --as".to_owned(),
+        ));
+    }
+    let tell = |verdict: &Verdict, subject: String| {
+        let cause = verdict
+            .cause
+            .as_ref()
+            .map_or("No rule applies.".to_owned(), |cause| format!("Decided by: {cause}"));
+        let reason = verdict.reason.as_ref().map_or(String::new(), |reason| format!(" ({reason})"));
+        console.print(format_args!("{}: {subject}. {cause}{reason}", verdict.access));
+    };
+    let times: Vec<Timestamp> = match at {
+        Some(_) => Vec::new(),
+        None => {
+            let captures =
+                Source::open(store)?.on_warning(|_| {}).query(&Query::url(url).matching(Match::Exact))?;
+            captures.map(|capture| Ok(capture?.time())).collect::<Result<_>>()?
+        }
+    };
+    if times.is_empty() {
+        let time = at.map(str::parse::<Period>).transpose()?.map_or(Timestamp::now(), Period::start);
+        rules
+            .check(url, user, [time])?
+            .for_each(|verdict| tell(&verdict, format!("a capture at {}", time.to_iso())));
+    }
+    let mut verdicts = rules.check(url, user, times.clone())?.zip(times).peekable();
+    while let Some((verdict, first)) = verdicts.next() {
+        let alike = std::iter::from_fn(|| verdicts.next_if(|(next, _)| *next == verdict));
+        let (count, last) = alike.fold((1, first), |(count, _), (_, time)| (count + 1, time));
+        let captures = counted(count, "capture", "captures");
+        tell(&verdict, format!("{captures} from {} to {}", first.to_iso(), last.to_iso()));
+    }
+    Ok(())
+}
+
+fn export(rules: &Rules, file: Option<&Path>, overwrites: bool, console: &Console) -> Result<()> {
+    match file.filter(|&file| file != Path::new("-")) {
+        Some(file) => {
+            let staged = StagedFile::create(file, overwrites)?;
+            rules.export(std::io::BufWriter::new(staged.file())).and_then(|()| staged.publish())?;
+        }
+        None => rules.export(console::output())?,
+    }
+    let has_dates =
+        |rule: &&Rule| rule.from.or(rule.to).or(rule.until).is_some() || rule.newer.or(rule.older).is_some();
+    if let dated @ 1.. = rules.list()?.iter().filter(has_dates).count() as u64 {
+        let dated = counted(dated, "rule has", "rules have");
+        console.say(format_args!(
+            "note: {dated} dates, which pywb reads differently, and may then show what they restrict"
+        ));
+    }
+    if rules.embargo()?.is_some() {
+        console.say("note: an .aclj file has no place for the embargo");
+    }
+    Ok(())
+}

@@ -1,0 +1,253 @@
+//! Changing and consulting the access rules of a store, or of a folder of stores.
+
+use std::collections::BTreeSet;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use warcstore_common::output_failed;
+use warcstore_query::{IndexSource, IntoPeriod, StoreSource, covered_by, keys_of_rule, store_paths};
+use warcstore_rules::{Book, Cause, EXACT, Gate, PUBLIC, Policy, aclj, books_over};
+
+use crate::{Access, Age, Change, Error, LoggedChange, Match, Period, Result, Rule, Source, Timestamp};
+
+/// The access rules of a store, or of a folder of stores. A change never waits for the store's writer.
+///
+/// ```no_run
+/// use warcstore::{Access, NewRule, Rules, Source};
+///
+/// Rules::of("my-store")?.add(NewRule::new(Access::Block, "example.com/private/*").reason("Request 17"))?;
+/// let public = Source::open("my-store")?.as_user("public")?;
+/// # Ok::<(), warcstore::Error>(())
+/// ```
+pub struct Rules {
+    path: PathBuf,
+}
+
+/// A rule to add.
+#[must_use]
+pub struct NewRule {
+    rule: Rule,
+    matching: Option<Match>,
+    mistake: Option<Error>,
+}
+
+/// What a reader gets of a capture, and why.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Verdict {
+    /// What the reader gets.
+    pub access: Access,
+    /// The rule or the embargo that decides, in words, unless nothing applies.
+    pub cause: Option<String>,
+    /// The reason that was given for that rule.
+    pub reason: Option<String>,
+}
+
+impl NewRule {
+    /// A rule for a URL, a prefix or a domain, written as for [`Query::url`](crate::Query::url). A folder's prefix also covers the folder's
+    /// own page. A bare host needs [`NewRule::matching`].
+    pub fn new(access: Access, url: &str) -> NewRule {
+        let mut rule = Rule::default();
+        (rule.access, rule.url) = (access, url.trim().to_owned());
+        NewRule { rule, matching: None, mistake: None }
+    }
+
+    /// Says how the URL is matched.
+    pub fn matching(self, matching: Match) -> NewRule {
+        NewRule { matching: Some(matching), ..self }
+    }
+
+    /// Covers only captures from the start of this period.
+    pub fn from(self, time: impl IntoPeriod) -> NewRule {
+        self.with(time, |rule, period| rule.from = Some(period.start()))
+    }
+
+    /// Covers only captures up to the end of this period.
+    pub fn to(self, time: impl IntoPeriod) -> NewRule {
+        self.with(time, |rule, period| rule.to = Some(period.end()))
+    }
+
+    /// Lets the rule expire at the end of this period.
+    pub fn until(self, time: impl IntoPeriod) -> NewRule {
+        self.with(time, |rule, period| rule.until = Some(period.end()))
+    }
+
+    /// Applies it only to this user, or with `public` to whoever has not signed in.
+    pub fn user(mut self, name: &str) -> NewRule {
+        self.rule.user = Some(name.trim().to_owned());
+        self
+    }
+
+    /// Lets a rule that allows also open what is under an embargo.
+    pub fn ignore_embargo(mut self, ignores: bool) -> NewRule {
+        self.rule.ignores_embargo = ignores;
+        self
+    }
+
+    /// Records why. No reader is told.
+    pub fn reason(mut self, reason: &str) -> NewRule {
+        self.rule.reason = Some(reason.to_owned());
+        self
+    }
+
+    fn with(mut self, time: impl IntoPeriod, set: fn(&mut Rule, Period)) -> NewRule {
+        match time.into_period() {
+            Ok(period) => set(&mut self.rule, period),
+            Err(mistake) => self.mistake = Some(mistake),
+        }
+        self
+    }
+
+    fn finish(self) -> Result<Rule> {
+        let NewRule { mut rule, matching, mistake } = self;
+        mistake.map_or(Ok(()), Err)?;
+        rule.keys = keys_of_rule(&rule.url, matching)?;
+        rule.matching = matching.map(|matching| format!("{matching:?}").to_lowercase());
+        Err(Error::InvalidArgument(String::from(
+            if rule.from.zip(rule.to).is_some_and(|(from, to)| from > to) {
+                "the rule would cover no capture: its --from is after its --to"
+            } else if rule.ignores_embargo && rule.access != Access::Allow {
+                "only a rule that allows can ignore an embargo"
+            } else if rule.user.as_deref() == Some("") {
+                "the user's name is empty; leave it out for a rule that applies to everyone"
+            } else {
+                return Ok(rule);
+            },
+        )))
+    }
+}
+
+impl Rules {
+    /// The rules of the store, or the folder of stores, at `path`.
+    pub fn of(path: impl AsRef<Path>) -> Result<Rules> {
+        match path.as_ref() {
+            path if !path.exists() => Err(Error::NotFound(path.to_owned())),
+            path if store_paths(path).is_empty() => {
+                Err(Error::wrong_kind(path, "a warcstore store or a folder of them"))
+            }
+            path => Ok(Rules { path: path.to_owned() }),
+        }
+    }
+
+    /// The rules that stand, oldest first. Expired ones stay until they are deleted.
+    pub fn list(&self) -> Result<Vec<Rule>> {
+        Ok(Book::of(&self.path)?.rules().into_iter().cloned().collect())
+    }
+
+    /// How young a capture must be to be hidden, if there is an embargo.
+    pub fn embargo(&self) -> Result<Option<Age>> {
+        Ok(Book::of(&self.path)?.embargo())
+    }
+
+    /// Every change, oldest first.
+    pub fn history(&self) -> Result<Vec<LoggedChange>> {
+        Ok(Book::of(&self.path)?.0)
+    }
+
+    /// The other places whose rules bind these captures: the folder around a store, or the stores in a folder.
+    pub fn others(&self) -> Vec<PathBuf> {
+        let own = self.path.canonicalize().ok();
+        self.books().into_iter().filter(|folder| Some(folder) != own.as_ref()).collect()
+    }
+
+    fn books(&self) -> BTreeSet<PathBuf> {
+        books_over(store_paths(&self.path).iter().map(PathBuf::as_path))
+    }
+
+    /// Adds a rule, and gives it with those that it replaces, which had the same URLs, user and capture times.
+    pub fn add(&self, new: NewRule) -> Result<(Rule, Vec<Rule>)> {
+        let (rule, mut replaced) = (new.finish()?, Vec::new());
+        self.change(|book| {
+            replaced = book.replaced_by(&rule);
+            Ok(replaced.iter().cloned().map(Change::Delete).chain([Change::Add(rule.clone())]).collect())
+        })?;
+        Ok((rule, replaced))
+    }
+
+    /// Deletes the rules for a URL, or only those for one user, and gives them.
+    pub fn delete(&self, url: &str, matching: Option<Match>, user: Option<&str>) -> Result<Vec<Rule>> {
+        let (keys, mut deleted) = (keys_of_rule(url, matching).ok(), Vec::new());
+        let is_meant = |rule: &&Rule| {
+            (Some(&rule.keys) == keys.as_ref() || (matching.is_none() && rule.url == url.trim()))
+                && user.is_none_or(|user| rule.user.as_deref() == Some(user))
+        };
+        self.change(|book| {
+            deleted = book.rules().into_iter().filter(is_meant).cloned().collect();
+            Ok(deleted.iter().cloned().map(Change::Delete).collect())
+        })?;
+        Ok(deleted)
+    }
+
+    /// Hides captures that are younger than this, or lifts the embargo.
+    pub fn set_embargo(&self, age: Option<Age>) -> Result<()> {
+        self.change(|_| Ok(vec![Change::Embargo(age)]))
+    }
+
+    /// Adds all the rules of one of pywb's `.aclj` files, or none if a line is wrong. Gives how many were new.
+    pub fn import(&self, file: impl AsRef<Path>) -> Result<usize> {
+        let (rules, mut count) = (aclj::read(file.as_ref())?, 0);
+        self.change(|book| {
+            let mut standing = book.rules();
+            standing.sort_by_key(|rule| &rule.keys);
+            let stands = |new: &Rule| {
+                let alike = &standing[standing.partition_point(|rule| rule.keys < new.keys)..];
+                alike.iter().take_while(|rule| rule.keys == new.keys).any(|rule| *rule == new)
+            };
+            let added: Vec<Change> =
+                rules.into_iter().filter(|rule| !stands(rule)).map(Change::Add).collect();
+            count = added.len();
+            Ok(added)
+        })?;
+        Ok(count)
+    }
+
+    /// Writes the rules as an `.aclj` file, which has no place for the embargo.
+    pub fn export(&self, mut output: impl Write) -> Result<()> {
+        aclj::write(&Book::of(&self.path)?.rules(), &mut output)
+            .and_then(|()| output.flush())
+            .map_err(output_failed)
+    }
+
+    /// What a user, or `public`, gets of a URL's captures at each of these times.
+    pub fn check(
+        &self,
+        url: &str,
+        user: &str,
+        times: impl IntoIterator<Item = Timestamp>,
+    ) -> Result<impl Iterator<Item = Verdict>> {
+        let (gate, keys) = (self.gate(user)?, keys_of_rule(url, Some(Match::Exact))?);
+        let urlkey = keys.concat().trim_end_matches(EXACT).to_owned();
+        Ok(times.into_iter().map(move |time| {
+            let decision = gate.as_ref().map(|gate| gate.decide(&urlkey, time));
+            let cause = decision.and_then(|decision| decision.cause);
+            let reason = if let Some(Cause::Rule(rule)) = cause { rule.reason.clone() } else { None };
+            let access = decision.map_or(Access::Allow, |decision| decision.access);
+            Verdict { access, cause: cause.map(|cause| cause.to_string()), reason }
+        }))
+    }
+
+    /// How many of the present captures a rule is about, up to `limit`, and how many of those get another verdict.
+    pub fn reach_of(&self, rule: &Rule, limit: u64) -> Result<(u64, u64)> {
+        let source = Source::open_stores(&self.path)?.as_listed().on_warning(|_| {});
+        let gate = self.gate(rule.user.as_deref().unwrap_or(PUBLIC))?;
+        source.query(&covered_by(rule).limit(limit))?.try_fold((0, 0), |(covered, overruled), capture| {
+            let capture = capture?;
+            let access = gate.as_ref().map(|gate| gate.decide(capture.urlkey(), capture.time()).access);
+            Ok((covered + 1, overruled + u64::from(access != Some(rule.access))))
+        })
+    }
+
+    fn gate(&self, user: &str) -> Result<Option<Gate>> {
+        Ok(Gate::of(&Arc::new(Policy::read(&self.books(), &[])?), user))
+    }
+
+    fn change(&self, decide: impl FnOnce(&Book) -> Result<Vec<Change>>) -> Result<()> {
+        Book::change(&self.path, |book| {
+            let changes = decide(book)?;
+            let stores = store_paths(&self.path).into_iter().filter(|_| !changes.is_empty());
+            stores.into_iter().try_for_each(|store| warcstore_store::shut_out_first_release(&store))?;
+            Ok(changes)
+        })
+    }
+}

@@ -1,0 +1,66 @@
+//! tantivy's folder of files, with one change. Its own writes the list of segments so that only its owner can read it,
+//! which would shut out a server that runs under another account.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use tantivy::Directory;
+use tantivy::directory::error::{DeleteError, LockError, OpenReadError, OpenWriteError};
+use tantivy::directory::{
+    DirectoryLock, FileHandle, Lock, MmapDirectory, WatchCallback, WatchHandle, WritePtr,
+};
+
+#[derive(Clone, Debug)]
+pub(super) struct SharedDirectory {
+    inner: MmapDirectory,
+    folder: PathBuf,
+}
+
+impl SharedDirectory {
+    pub fn open(folder: PathBuf) -> tantivy::Result<SharedDirectory> {
+        Ok(SharedDirectory { inner: MmapDirectory::open(&folder)?, folder })
+    }
+}
+
+impl Directory for SharedDirectory {
+    fn atomic_write(&self, path: &Path, data: &[u8]) -> io::Result<()> {
+        let (target, draft) = (self.folder.join(path), self.folder.join(path).with_extension("unfinished"));
+        let mut file = File::create(&draft)?;
+        file.write_all(data).and_then(|()| file.sync_data())?;
+        fs::rename(draft, target)
+    }
+
+    fn atomic_read(&self, path: &Path) -> Result<Vec<u8>, OpenReadError> {
+        self.inner.atomic_read(path)
+    }
+
+    fn get_file_handle(&self, path: &Path) -> Result<Arc<dyn FileHandle>, OpenReadError> {
+        self.inner.get_file_handle(path)
+    }
+
+    fn delete(&self, path: &Path) -> Result<(), DeleteError> {
+        self.inner.delete(path)
+    }
+
+    fn exists(&self, path: &Path) -> Result<bool, OpenReadError> {
+        self.inner.exists(path)
+    }
+
+    fn open_write(&self, path: &Path) -> Result<WritePtr, OpenWriteError> {
+        self.inner.open_write(path)
+    }
+
+    fn sync_directory(&self) -> io::Result<()> {
+        self.inner.sync_directory()
+    }
+
+    fn acquire_lock(&self, lock: &Lock) -> Result<DirectoryLock, LockError> {
+        self.inner.acquire_lock(lock)
+    }
+
+    fn watch(&self, callback: WatchCallback) -> tantivy::Result<WatchHandle> {
+        self.inner.watch(callback)
+    }
+}
