@@ -30,14 +30,19 @@ def pack(store: Path, label: str, *options: str) -> float:
 def compare_reading(packed: Path, unpacked: Path, index: list[object]) -> None:
     """The sources take turns, so that a drift in the machine's speed falls on all alike."""
     sources: list[list[object]] = [[packed], [unpacked], index]
-    turns = [[run(WARCSTORE, "query", *source, *PAGES_WITH_SCRIPTS) for source in sources] for _ in range(TURNS)]
+    turns = [
+        [run(WARCSTORE, "query", *source, *PAGES_WITH_SCRIPTS) for source in sources] for _ in range(TURNS)
+    ]
     assert len({ran.output for turn in turns for ran in turn}) == 1
     medians = [statistics.median(ran.seconds for ran in runs) for runs in zip(*turns, strict=True)]
     print("pages with scripts: {:.2f} s packed, {:.2f} s unpacked, {:.2f} s by CDX".format(*medians))
 
     urls = run(WARCSTORE, "query", packed, "--latest", "--format", "cdx", "--fields", "url").output.split()
     chosen = random.Random(0).choices([url for url in urls if url.startswith("http")], k=GETS)
-    gets = [[run(WARCSTORE, "get", store, url, keeps_output=False) for store in (packed, unpacked)] for url in chosen]
+    gets = [
+        [run(WARCSTORE, "get", store, url, keeps_output=False) for store in (packed, unpacked)]
+        for url in chosen
+    ]
     means = [1000 * statistics.mean(ran.seconds for ran in runs) for runs in zip(*gets, strict=True)]
     print("get: {:.1f} ms packed, {:.1f} ms unpacked".format(*means), flush=True)
 
@@ -45,7 +50,9 @@ def compare_reading(packed: Path, unpacked: Path, index: list[object]) -> None:
         seconds = []
         for store in packed, unpacked:
             output = store.with_name("restored")
-            seconds.append(run(WARCSTORE, command, store, *(["-o", output] if command == "restore" else [])).seconds)
+            seconds.append(
+                run(WARCSTORE, command, store, *(["-o", output] if command == "restore" else [])).seconds
+            )
             shutil.rmtree(output, ignore_errors=True)
         print("{}: {:.1f} s packed, {:.1f} s unpacked".format(command, *seconds), flush=True)
 
@@ -56,7 +63,9 @@ def main() -> None:
     crawls = [sorted(map(Path, glob.glob(pattern))) for pattern in parser.parse_args().crawls]
     files = [file for crawl in crawls for file in crawl]
     with tempfile.TemporaryDirectory() as work:
-        stepwise, packed, unpacked, index = (Path(work, name) for name in ("step", "packed", "unpacked", "i.cdxj"))
+        stepwise, packed, unpacked, index = (
+            Path(work, name) for name in ("step", "packed", "unpacked", "i.cdxj")
+        )
         for number, crawl in enumerate(crawls, 1):
             run(WARCSTORE, "ingest", stepwise, *crawl)
             pack(stepwise, f"packed after crawl {number}")

@@ -22,15 +22,22 @@ def main() -> None:
         work, noise = Path(name), random.Random(0)
         run(WARCSTORE, "ingest", work / "store", arguments.archives, "--in-place")
         run(WARCSTORE, "index", arguments.archives, "-o", work / "index.cdxj")
-        (work / "config.yaml").write_text("collections:\n  store:\n    index_paths: index.cdxj\n    archive_paths: .\n")
+        (work / "config.yaml").write_text(
+            "collections:\n  store:\n    index_paths: index.cdxj\n    archive_paths: .\n"
+        )
         # The rules lie among the collection's own keys, and the URL's verdict comes from a rule for its host.
         keys = [line.split()[0] for line in (work / "index.cdxj").read_text().splitlines()]
         lines = [f'{noise.choice(keys)}/{number} - {{"access": "block"}}\n' for number in range(RULES)]
-        lines += [f'{host}) - {{"access": "allow"}}\n' for host in {key.split(")")[0] for key in keys if ")" in key}]
+        lines += [
+            f'{host}) - {{"access": "allow"}}\n' for host in {key.split(")")[0] for key in keys if ")" in key}
+        ]
         (work / "rules.aclj").write_text("".join(lines))
         with (
             started(work, WARCSTORE, "serve", "store", "--listen=127.0.0.1:") as (plain, _),
-            started(work, WARCSTORE, "serve", "store", "--rules=rules.aclj", "--listen=127.0.0.1:") as (ruled, _),
+            started(work, WARCSTORE, "serve", "store", "--rules=rules.aclj", "--listen=127.0.0.1:") as (
+                ruled,
+                _,
+            ),
             started(work, PYWB, "--bind=127.0.0.1", "--port=") as (pywb, _),
         ):
             turns = [[1 / load(port, arguments.url) for port in (plain, ruled, pywb)] for _ in range(TURNS)]

@@ -27,20 +27,29 @@ def compare_building(archives: Path, store: Path) -> None:
         ours.append(run(WARCSTORE, "index-text", store))
         theirs.append(run(sys.executable, ROOT / "benches/fastwarc_jobs.py", archives, "fts5").seconds)
     seconds, peer = statistics.median(ran.seconds for ran in ours), statistics.median(theirs)
-    print(f"building: {seconds:.1f} s in {max(ran.peak_megabytes for ran in ours):.0f} MB; the peer {peer:.1f} s")
+    print(
+        f"building: {seconds:.1f} s in {max(ran.peak_megabytes for ran in ours):.0f} MB; the peer {peer:.1f} s"
+    )
     print(f"index: {size_of(store / 'text') / size_of(archives):.3f} of the input", flush=True)
 
 
 def compare_searching(store: Path, phrase: str) -> None:
-    searching = statistics.median(run(WARCSTORE, "search", store, f'"{phrase}"').seconds for _ in range(7 * TURNS))
+    searching = statistics.median(
+        run(WARCSTORE, "search", store, f'"{phrase}"').seconds for _ in range(7 * TURNS)
+    )
     pattern = "text~(?i)" + r"\W+".join(map(re.escape, phrase.split()))
     filtering = run(WARCSTORE, "query", store, "--filter", pattern, "--count")
     count = filtering.output.strip()
-    print(f"{phrase!r}, {count} captures: {1000 * searching:.0f} ms; by a filter {filtering.seconds:.1f} s", flush=True)
+    print(
+        f"{phrase!r}, {count} captures: {1000 * searching:.0f} ms; by a filter {filtering.seconds:.1f} s",
+        flush=True,
+    )
 
 
 def rows(store: Path, *selection: str) -> list[dict[str, str]]:
-    lines = run(WARCSTORE, "query", store, "--latest", "--status", "200", "--format", "jsonl", *selection).output
+    lines = run(
+        WARCSTORE, "query", store, "--latest", "--status", "200", "--format", "jsonl", *selection
+    ).output
     return [json.loads(line) for line in lines.split("\n") if line]
 
 
@@ -60,7 +69,10 @@ def compare_pdfs(store: Path, work: Path) -> None:
         counts.append(((theirs & words(row["text"])).total(), max(theirs.total(), 1)))
     found, wanted = map(sum, zip(*counts, strict=True))
     least = min(found / wanted for found, wanted in counts)
-    print(f"{len(counts)} PDFs: {found / wanted:.1%} of pdftotext's words, and in the worst {least:.1%}", flush=True)
+    print(
+        f"{len(counts)} PDFs: {found / wanted:.1%} of pdftotext's words, and in the worst {least:.1%}",
+        flush=True,
+    )
 
 
 def f1(ours: Counter[str], theirs: Counter[str]) -> float:
@@ -76,17 +88,34 @@ def compare_main_texts(store: Path, work: Path) -> None:
     for host, urls in by_host.items():
         chosen = random.Random(0).sample(urls, min(PAGES_PER_HOST, len(urls)))
         selection = ["--mime", "text/html", "--filter", f"url~^({'|'.join(map(re.escape, chosen))})$"]
-        run(WARCSTORE, "export", store, "--latest", *selection, "--format", "warc", "-o", work / "some.warc.gz", "--force")
+        run(
+            WARCSTORE,
+            "export",
+            store,
+            "--latest",
+            *selection,
+            "--format",
+            "warc",
+            "-o",
+            work / "some.warc.gz",
+            "--force",
+        )
         run(WARCSTORE, "ingest", work / host, work / "some.warc.gz")
-        our_seconds += run(WARCSTORE, "query", work / host, "--fields", "main_text", "--format", "jsonl", "--threads", 1).cpu_seconds
+        our_seconds += run(
+            WARCSTORE, "query", work / host, "--fields", "main_text", "--format", "jsonl", "--threads", 1
+        ).cpu_seconds
         pages = rows(work / host, "--fields", "content,main_text")
         started = time.process_time()
         theirs = [trafilatura.extract(page["content"]) for page in pages]
         their_seconds += time.process_time() - started
-        scores[host] = [f1(words(page["main_text"]), words(text)) for page, text in zip(pages, theirs, strict=True)]
+        scores[host] = [
+            f1(words(page["main_text"]), words(text)) for page, text in zip(pages, theirs, strict=True)
+        ]
     every = [score for of_host in scores.values() for score in of_host]
     means = sorted(statistics.mean(of_host) for of_host in scores.values())
-    print(f"main_text of {len(every)} pages: word F1 {statistics.mean(every):.3f}, by host {means[0]:.2f} to {means[-1]:.2f}")
+    print(
+        f"main_text of {len(every)} pages: word F1 {statistics.mean(every):.3f}, by host {means[0]:.2f} to {means[-1]:.2f}"
+    )
     print(f"main_text: {our_seconds:.1f} s; Trafilatura {their_seconds:.1f} s")
 
 

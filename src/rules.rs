@@ -75,7 +75,8 @@ impl NewRule {
 
     /// Applies it only to this user, or with `public` to whoever has not signed in.
     pub fn user(mut self, name: &str) -> NewRule {
-        self.rule.user = Some(name.trim().to_owned());
+        let name = name.trim();
+        self.rule.user = Some(if name.eq_ignore_ascii_case(PUBLIC) { PUBLIC } else { name }.to_owned());
         self
     }
 
@@ -109,13 +110,24 @@ impl NewRule {
                 "the rule would cover no capture: its --from is after its --to"
             } else if rule.ignores_embargo && rule.access != Access::Allow {
                 "only a rule that allows can ignore an embargo"
-            } else if rule.user.as_deref() == Some("") {
-                "the user's name is empty; leave it out for a rule that applies to everyone"
+            } else if rule.user.as_ref().is_some_and(|user| user.is_empty() || user.contains(',')) {
+                "a rule is for one user; add one for each, or leave the user out for a rule that applies to everyone"
+            } else if rule.access == Access::Allow && loses_a_part(&rule.url, matching) {
+                "this would allow more than it says, since a key has no www. and no #, and a host no path"
             } else {
                 return Ok(rule);
             },
         )))
     }
+}
+
+/// Whether a part of the URL that seems to narrow it makes no difference.
+fn loses_a_part(url: &str, matching: Option<Match>) -> bool {
+    let rest = url.split_once("://").map_or(url, |(_, rest)| rest).to_ascii_lowercase();
+    let has_path = rest.trim_end_matches(['/', '*']).contains(['/', '?']);
+    let is_below_www =
+        rest.starts_with("*.www.") || (matching == Some(Match::Domain) && rest.starts_with("www."));
+    rest.contains('#') || is_below_www || (has_path && matches!(matching, Some(Match::Host | Match::Domain)))
 }
 
 impl Rules {

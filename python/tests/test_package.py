@@ -249,7 +249,11 @@ def test_words_select_and_rank_with_an_index_and_without(folder, source, tmp_pat
 
 def test_rules_are_obeyed_as_a_user(folder, tmp_path):
     store = shutil.copytree(folder / "store", tmp_path / "store")
-    for rule in "block example.org/about", "exclude shop.example.org/*", "allow example.org/about --user staff":
+    for rule in (
+        "block example.org/about",
+        "exclude shop.example.org/*",
+        "allow example.org/about --user staff",
+    ):
         assert command("rules", store, "add", *rule.split()).returncode == 0
     public = warcstore.open(store, as_="public")
     about = public.query("example.org/about").first()

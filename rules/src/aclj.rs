@@ -30,15 +30,25 @@ pub fn read(path: &Path) -> Result<Vec<Rule>> {
     Ok(rules.iter().filter(|rule| seen.insert(rule.scope())).cloned().collect())
 }
 
+/// A URL in place of a key, or a key in a spelling that none has, would match nothing and so leave its page open.
+fn may_match(key: &str) -> bool {
+    let host = key.split(')').next().unwrap_or_default();
+    let is_url = host.contains(['.', '/']) && !key.starts_with("dns:") && !key.starts_with("urn:");
+    let has_last_slash =
+        key.strip_suffix("/###").is_some_and(|page| !page.ends_with(')') && !page.contains('?'));
+    key.is_ascii()
+        && !is_url
+        && !has_last_slash
+        && !host.contains('*')
+        && !key.ends_with('*')
+        && !key.contains(",www)")
+}
+
 fn rule_of(line: &str) -> Result<Rule, String> {
     let shape = r#"a rule is a key, a hyphen and JSON, as in com,example)/a - {"access": "block"}"#;
     let (start, json) = line.split_at(line.find(" {").or(line.find("\t{")).ok_or(shape)?);
     let [key, "-"] = start.split_whitespace().collect::<Vec<_>>()[..] else { return Err(shape.to_owned()) };
-    // A URL in place of a key would match nothing, and so leave its page open.
-    let host = key.split(')').next().unwrap_or_default();
-    if host.contains(['.', '/']) && !key.starts_with("dns:")
-        || (key != EVERYTHING && (host.contains('*') || key.ends_with('*')))
-    {
+    if key != EVERYTHING && !may_match(key) {
         return Err(format!("{key} is not a SURT key or the start of one, such as com,example)/a"));
     }
     let members: Map<String, Value> =

@@ -18,6 +18,8 @@ use crate::rule::Rule;
 
 /// The name of the file.
 pub const FILE_NAME: &str = "ACCESS-RULES";
+/// This appears beside the first book, so that the loss of the book is not taken for having no rules.
+const WITNESS_NAME: &str = "ACCESS-RULES-REQUIRED";
 const LOCK_NAME: &str = ".ACCESS-RULES.lock";
 
 /// A change to the rules.
@@ -53,11 +55,23 @@ fn last_line(lines: &[u8]) -> String {
     format!("{{\"xxh3\":\"{:016x}\"}}\n", xxh3_64(lines))
 }
 
+/// A file that cannot even be looked for must fail the reading, and not be passed over.
+fn may_have(folder: &Path, name: &str) -> bool {
+    !matches!(folder.join(name).try_exists(), Ok(false))
+}
+
 impl Book {
     /// Reads the book of a store or a folder. It is empty if there is none.
     pub fn of(folder: &Path) -> Result<Book> {
+        let has_witness = may_have(folder, WITNESS_NAME);
         let bytes = match fs::read(folder.join(FILE_NAME)) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Book::default()),
+            Err(error) if error.kind() == io::ErrorKind::NotFound && !has_witness => {
+                return Ok(Book::default());
+            }
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                let advice = format!("copy it back from a backup, or delete {WITNESS_NAME} to have no rules");
+                return Err(Error::storage(folder, format!("its {FILE_NAME} file is missing; {advice}")));
+            }
             bytes => bytes.map_err(|error| Error::io(folder.join(FILE_NAME).display(), error))?,
         };
         let (lines, end) = bytes.split_at(bytes.len().saturating_sub(last_line(b"").len()));
@@ -102,6 +116,10 @@ impl Book {
         lines.extend(last_line(&lines).bytes());
         staged.file().write_all(&lines).map_err(failed)?;
         staged.publish()?;
+        if !may_have(folder, WITNESS_NAME) {
+            fs::write(folder.join(WITNESS_NAME), format!("Nothing here is served without {FILE_NAME}.\n"))
+                .map_err(failed)?;
+        }
         File::open(folder).and_then(|folder| folder.sync_all()).map_err(failed)
     }
 
@@ -120,10 +138,10 @@ impl Book {
         rules.into_iter().map(|(_, rule)| rule).collect()
     }
 
-    /// The rules that a new one replaces. A lasting rule also ends an exception that would expire.
+    /// The rules that a new one replaces. One that outlasts it stays, and holds again when the new one has expired.
     pub fn replaced_by(&self, new: &Rule) -> Vec<Rule> {
         let is_alike = |rule: &&Rule| rule.keys == new.keys && rule.conditions() == new.conditions();
-        let is_outlasted = |rule: &&Rule| rule.until.is_some() || new.until.is_none();
+        let is_outlasted = |rule: &&Rule| rule.last_second() <= new.last_second();
         self.rules().into_iter().filter(is_alike).filter(is_outlasted).cloned().collect()
     }
 
@@ -136,18 +154,18 @@ impl Book {
     }
 }
 
-/// The folders whose books bind these stores: their own, and those of the folders that they lie in.
+/// The folders whose books bind these stores: their own, and those of all the folders above them.
 pub fn books_over<'a>(stores: impl IntoIterator<Item = &'a Path>) -> BTreeSet<PathBuf> {
     let mut folders = BTreeSet::new();
     for store in stores {
         // A store may be linked into a folder from elsewhere.
         let named = std::path::absolute(store).ok().filter(|path| path.file_name().is_some());
         let real = store.canonicalize().unwrap_or_else(|_| store.to_owned());
-        folders.extend(named.and_then(|path| path.parent()?.canonicalize().ok()));
-        folders.extend(real.ancestors().take(2).map(Path::to_owned));
+        let around = named.and_then(|path| path.parent()?.canonicalize().ok());
+        folders
+            .extend(around.iter().chain([&real]).flat_map(|folder| folder.ancestors()).map(Path::to_owned));
     }
-    // A book that cannot even be looked for must fail the reading, and not be passed over.
-    folders.retain(|folder| !matches!(folder.join(FILE_NAME).try_exists(), Ok(false)));
+    folders.retain(|folder| may_have(folder, FILE_NAME) || may_have(folder, WITNESS_NAME));
     folders
 }
 

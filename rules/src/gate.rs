@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use warcstore_format::Timestamp;
+use warcstore_format::surt::surt;
 
 use crate::age::Age;
 use crate::policy::Policy;
@@ -47,6 +48,13 @@ impl fmt::Display for Cause<'_> {
     }
 }
 
+/// Crawlers keep a page's text and pictures under keys such as `urn:text:http://…` and `screenshot:http://…`.
+fn page_within(urlkey: &str) -> Option<&str> {
+    let colon = urlkey.bytes().position(|byte| matches!(byte, b')' | b'/'))?.checked_sub(1)?;
+    let scheme = urlkey.get(colon..)?.starts_with("://").then(|| urlkey[..colon].rfind("http"))??;
+    Some(&urlkey[scheme..])
+}
+
 impl Gate {
     /// The gate for a user at this moment. Returns `None` if there are no rules.
     pub fn of(policy: &Arc<Policy>, user: &str) -> Option<Gate> {
@@ -67,6 +75,12 @@ impl Gate {
 
     /// Decides about the capture of a SURT key at a time.
     pub fn decide(&self, urlkey: &str, time: Timestamp) -> Decision<'_> {
+        let own = self.decide_by_key(urlkey, time);
+        let of_page = page_within(urlkey).map(|url| self.decide_by_key(&surt(url.as_bytes()), time));
+        of_page.filter(|of_page| of_page.access > own.access).unwrap_or(own)
+    }
+
+    fn decide_by_key(&self, urlkey: &str, time: Timestamp) -> Decision<'_> {
         let decisions =
             self.policy.sets.iter().zip(&*self.last_free_seconds).filter_map(|(set, &last_free)| {
                 let rule = set.deciding(urlkey, time, &self.user, self.now);

@@ -94,9 +94,13 @@ impl Rule {
         (self.user.as_deref(), seconds, [self.newer, self.older])
     }
 
-    /// A later rule with the same scope replaces an earlier one. One that will expire leaves a lasting one in place.
-    pub(crate) fn scope(&self) -> (&[String], Conditions<'_>, bool) {
-        (&self.keys, self.conditions(), self.until.is_some())
+    /// A later rule with the same scope replaces an earlier one.
+    pub(crate) fn scope(&self) -> (&[String], Conditions<'_>, i64) {
+        (&self.keys, self.conditions(), self.last_second())
+    }
+
+    pub(crate) fn last_second(&self) -> i64 {
+        self.until.unwrap_or(Timestamp::MAX).unix_seconds()
     }
 
     pub(crate) fn applies(&self, time: Timestamp, user: &str, now: Timestamp) -> bool {
@@ -115,7 +119,7 @@ impl Rule {
     pub(crate) fn breadth(&self) -> impl Ord + use<> {
         let span = self.to.unwrap_or(Timestamp::MAX).unix_seconds()
             - self.from.unwrap_or(Timestamp::MIN).unix_seconds();
-        let is_lasting = (self.newer.or(self.older).is_none(), self.until.is_none());
+        let is_lasting = (self.newer.or(self.older).is_none(), self.last_second());
         (
             self.keys.len(),
             self.user.is_none(),

@@ -40,6 +40,8 @@ pub(crate) async fn receive(State(app): State<Arc<App>>, request: Request, next:
 fn fault(app: &App) -> Option<&'static str> {
     if app.collections.iter().any(|collection| collection.rule_count().is_none()) {
         Some("the access rules cannot be read")
+    } else if app.door.users.as_ref().is_some_and(|users| !users.is_readable()) {
+        Some("the users cannot be read")
     } else {
         app.monitor.log.as_ref().filter(|log| log.is_failing()).map(|_| "the audit log cannot be written")
     }

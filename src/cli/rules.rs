@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
 use warcstore::{
-    Change, Error, Match, NewRule, Period, Query, Result, RowWriter, Rule, Rules, Source, Timestamp, Value,
-    Verdict,
+    Access, Change, Error, Match, NewRule, Period, Query, Result, RowWriter, Rule, Rules, Source, Timestamp,
+    Value, Verdict,
 };
 use warcstore_common::StagedFile;
 
@@ -137,7 +137,7 @@ struct AddArguments {
 pub fn rules(arguments: &RulesArguments, console: &Console) -> Result<Outcome> {
     let rules = Rules::of(&arguments.store)?;
     match &arguments.action {
-        Action::Add(arguments) => add(&rules, arguments, console)?,
+        Action::Add(new) => add(&rules, &arguments.store, new, console)?,
         Action::Delete { url, matching, user } => {
             let deleted =
                 rules.delete(url, matching.as_deref().map(str::parse).transpose()?, user.as_deref())?;
@@ -170,7 +170,7 @@ pub fn rules(arguments: &RulesArguments, console: &Console) -> Result<Outcome> {
     Ok(Outcome::Done)
 }
 
-fn add(rules: &Rules, arguments: &AddArguments, console: &Console) -> Result<()> {
+fn add(rules: &Rules, store: &Path, arguments: &AddArguments, console: &Console) -> Result<()> {
     let mut new =
         NewRule::new(arguments.access.parse()?, &arguments.url).ignore_embargo(arguments.ignore_embargo);
     if let Some(matching) = &arguments.matching {
@@ -193,6 +193,15 @@ fn add(rules: &Rules, arguments: &AddArguments, console: &Console) -> Result<()>
     let (covered, overruled) = rules.reach_of(&rule, COUNTED_CAPTURES)?;
     let bound = if covered == COUNTED_CAPTURES { "at least " } else { "" };
     console.print(format_args!("It now covers {bound}{}.", counted(covered, "capture", "captures")));
+    // A folder's rule takes in the page that a selection would leave out.
+    if rule.access != Access::Allow && rule.keys.len() == 1 {
+        let query =
+            rule.matching.iter().fold(Query::url(&*rule.url), |query, how| query.option("match", how));
+        for relative in Source::open(store)?.on_warning(|_| {}).relatives(&query)? {
+            let captures = counted(relative.captures, "other capture", "other captures");
+            console.print(format_args!("It does not cover {captures} that '{}' would.", relative.pattern));
+        }
+    }
     if overruled > 0 {
         let captures = counted(overruled, "of them gets", "of them get");
         console.print(format_args!(

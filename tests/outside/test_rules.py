@@ -1,6 +1,8 @@
 """Access rules, beside pywb and behind it."""
 
+import grp
 import json
+import os
 import urllib.parse
 import urllib.request
 
@@ -52,7 +54,9 @@ def test_our_verdicts_are_pywbs(tmp_path, name):
     ):
         theirs, ours, also = ([verdict(base, *case) for case in cases] for base in (pywb, imported, added))
     assert ours == also and set(ours) == {"allow", "block", "exclude"}
-    different = [(*case, *pair) for case, *pair in zip(cases, ours, theirs, strict=True) if pair[0] != pair[1]]
+    different = [
+        (*case, *pair) for case, *pair in zip(cases, ours, theirs, strict=True) if pair[0] != pair[1]
+    ]
     assert [case for case in different if not is_listed_difference(*case)] == []
     assert different
 
@@ -60,7 +64,11 @@ def test_our_verdicts_are_pywbs(tmp_path, name):
 @pytest.mark.parametrize("source", ["store", "index"])
 def test_pywb_in_front_replays_just_what_is_allowed(tmp_path, sample, source):
     warcstore("ingest", tmp_path / "demo", sample)
-    for rule in "block example.org/logo.svg", "exclude example.org/about --to 2008", "exclude shop.example.org/*":
+    for rule in (
+        "block example.org/logo.svg",
+        "exclude example.org/about --to 2008",
+        "exclude shop.example.org/*",
+    ):
         warcstore("rules", tmp_path / "demo", "add", *rule.split())
     warcstore("rules", tmp_path / "demo", "export", tmp_path / "rules.aclj")
     warcstore("index", sample, "-o", tmp_path / "demo.cdxj")
@@ -76,20 +84,40 @@ def test_pywb_in_front_replays_just_what_is_allowed(tmp_path, sample, source):
 def test_the_manuals_proxy_passes_urls_passwords_and_addresses_on(store, tmp_path):
     key, certificate, port = tmp_path / "key", tmp_path / "certificate", free_port()
     subject = ["-subj", "/CN=localhost", "-addext", "subjectAltName=IP:127.0.0.1"]
-    run("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-keyout", key, "-out", certificate, *subject)
+    run(
+        "openssl",
+        "req",
+        "-x509",
+        "-newkey",
+        "rsa:2048",
+        "-nodes",
+        "-keyout",
+        key,
+        "-out",
+        certificate,
+        *subject,
+    )
     run("htpasswd", "-Bbc", tmp_path / "users", "ada", "sesame")
     with serving(store, "--public", "--users", tmp_path / "users", "--log", tmp_path / "audit") as ours:
         site = (ROOT / "docs/access.md").read_text().split("```nginx")[1].split("```")[0]
         site = site.replace("443", f"127.0.0.1:{port}").replace("http://127.0.0.1:8090", ours)
-        site = site.replace("/etc/ssl/archive.pem", str(certificate)).replace("/etc/ssl/private/archive.key", str(key))
-        folders = "".join(f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
-        (tmp_path / "nginx.conf").write_text(
-            f"daemon off; master_process off; pid pid; events {{}} http {{ access_log off; {folders} {site} }}"
+        site = site.replace("/etc/ssl/archive.pem", str(certificate)).replace(
+            "/etc/ssl/private/archive.key", str(key)
         )
-        with server(port, "nginx", "-p", tmp_path, "-c", "nginx.conf", "-e", "stderr"):
+        folders = "".join(
+            f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+        )
+        (tmp_path / "nginx.conf").write_text(
+            f"user nobody {grp.getgrgid(os.getgid()).gr_name}; daemon off; master_process off; pid pid; events {{}} http {{ access_log off; {folders} {site} }}"
+        )
+        with server(
+            port, ROOT / "target/nginx/bin/nginx", "-p", tmp_path, "-c", "nginx.conf", "-e", "stderr"
+        ):
             curl = ["curl", "-si", "--noproxy", "*", "--cacert", certificate, "-u", "ada:sesame"]
             base = f"https://127.0.0.1:{port}"
-            page = run(*curl, "-H", "X-Forwarded-For: 192.0.2.1", f"{base}/demo/2011id_/http://www.example.org/about")
+            page = run(
+                *curl, "-H", "X-Forwarded-For: 192.0.2.1", f"{base}/demo/2011id_/http://www.example.org/about"
+            )
             assert "anyone may pick" in page and f"<{base}/demo/timemap/" in page
             assert run(*curl, f"{base}/-/metrics").startswith("HTTP/1.1 403")
     [line] = map(json.loads, (tmp_path / "audit").read_text().splitlines())

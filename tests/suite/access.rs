@@ -32,6 +32,7 @@ fn records() -> Vec<Record> {
         Record::typed("http://example.org/blocked/archive", "2020", "application/warc", inner),
         Record::http("http://example.org/secret-excluded", "2020", head, text),
         Record::typed("http://example.org/secret-file", "2020", "application/pdf", "%PDF-broken"),
+        Record::new("resource", "urn:text:https://www.example.org/secret-excluded", "2020", "quince secret"),
         original,
     ];
     let allowed = [
@@ -207,10 +208,10 @@ fn no_command_goes_round_a_rule() {
             assert_keeps_secrets(&std::fs::read(&path).unwrap(), path.to_str().unwrap());
         }
     }
-    for (format, count) in [("warc", 7), ("csv", 7), ("parquet", 7), ("files", 7), ("dataset", 7)] {
+    for format in ["warc", "csv", "parquet", "files", "dataset"] {
         scratch
             .run(&format!("export store --format {format} -o all-{format}"))
-            .says(&format!("{count} restricted captures"))
+            .says("8 restricted captures")
             .exits(0);
     }
     scratch
@@ -247,4 +248,17 @@ fn a_running_server_follows_the_rules_and_closes_while_it_cannot_read_them() {
     scratch.run("rules store delete *.secret.example").quietly();
     eventually(|| status() == 200);
     served.get("/-/health").has_status(200);
+}
+
+#[test]
+fn a_request_that_names_no_capture_is_judged_by_its_own_date() {
+    let later = Record::page("http://example.org/a", "2020", "secret");
+    let request = Record::request_for(&later).without("WARC-Concurrent-To").with("X-Note", "secret");
+    let records = [Record::page("http://example.org/a", "2019", "open"), request, later];
+    let scratch = Scratch::with_store(&[("a.warc", plain_warc(&records))]);
+    scratch.run("rules store add exclude example.org/a --from 2020").quietly();
+    assert_keeps_secrets(
+        &scratch.run("export store --as public --format warc -o -").quietly().stdout,
+        "the export",
+    );
 }

@@ -79,6 +79,7 @@ fn the_guide_and_the_pages_for_operators_print_what_they_show() {
         include_str!("../../docs/guide.md"),
         include_str!("../../docs/operating.md"),
         include_str!("../../docs/in-place.md"),
+        include_str!("../../docs/access.md"),
     ] {
         let scratch = Scratch::new();
         sample::write_into(&scratch.path("crawls")).unwrap();

@@ -72,6 +72,12 @@ fn a_url_errs_on_the_wide_side() {
         ("add block example.org/a --from 2020 --to 2019", "would cover no capture"),
         ("add block example.org/a --until soon", "soon"),
         ("add block example.org/a --ignore-embargo", "only a rule that allows"),
+        ("add block /private/*", "is not a URL"),
+        ("add block org,example)/a", "is not a URL"),
+        ("add block example.org/a --user ada,bob", "for one user"),
+        ("add allow *.www.example.org", "allow more than it says"),
+        ("add allow example.org/a/#/b/*", "allow more than it says"),
+        ("add allow example.org/a --match host", "allow more than it says"),
         ("embargo 2", "such as 2y"),
     ] {
         scratch.run(&format!("rules store {arguments}")).says(message).exits(2);
@@ -152,6 +158,9 @@ fn a_line_of_pywbs_that_is_in_doubt_is_refused_by_its_number() {
         "org,example)/a - {\"access\": \"block\"",
         "org,example)/a {\"access\": \"block\"}",
         "http://example.org/a - {\"access\": \"block\"}",
+        "org,example,www)/a - {}",
+        "org,example)/a/### - {}",
+        "org,example)/café - {}",
         "org,example)/a/* - {\"access\": \"block\"}",
         "org,example)/a - {\"access\": \"allow\", \"usr\": \"staff\"}",
         "org,example)/a - {\"access\": \"block\", \"newer\": {\"yaers\": 1}}",
@@ -197,6 +206,8 @@ fn rules_stand_through_ingests_upkeep_and_backups() {
         scratch.run(command).says("ACCESS-RULES file is corrupt").exits(1);
     }
     assert!(scratch.run("verify store").exits(1).text().contains("ACCESS-RULES"));
+    fs::remove_file(scratch.path("store/ACCESS-RULES")).unwrap();
+    scratch.run("query store --as public").says("ACCESS-RULES file is missing").exits(1);
     fs::copy(scratch.path("copy/ACCESS-RULES"), scratch.path("store/ACCESS-RULES")).unwrap();
     assert_eq!(verdicts(&scratch, "store --as public"), "axxxaaaa");
 }
@@ -211,6 +222,8 @@ fn the_rules_of_a_folder_bind_each_of_its_stores_and_the_reverse() {
     scratch.run("ingest folder/late in").quietly();
     scratch.run("rules folder/late add allow example.org/private/*").exits(0);
     scratch.run("rules folder/late list").says("folder apply too").exits(0);
+    scratch.run("ingest folder/2027/deep in").quietly();
+    assert_eq!(verdicts(&scratch, "folder/2027/deep --as public"), "abbbaaaa");
     scratch.run("backup folder -o all").quietly();
     scratch.run("backup folder/late -o one").quietly();
     for (source, expected) in
@@ -236,4 +249,18 @@ fn a_store_with_rules_has_a_version_that_the_first_release_refuses() {
         assert_eq!(scratch.read(&format!("{store}/WARCSTORE")), b"warcstore format 2\n");
     }
     assert_eq!(listing("store"), listing("twin"));
+}
+
+#[test]
+fn an_exception_that_expires_leaves_a_longer_closure_standing() {
+    let scratch = store();
+    assert!(
+        rules(&scratch, "add block example.org/private/ --until 9000")
+            .contains("not cover 1 other capture that")
+    );
+    for (until, expected) in [("2001", "abaaaaaa"), ("8000", "aaaaaaaa")] {
+        rules(&scratch, &format!("add allow example.org/private --until {until}"));
+        assert_eq!(verdicts(&scratch, "store --as public"), expected);
+    }
+    assert!(rules(&scratch, "list").contains("9000-12-31"));
 }

@@ -75,9 +75,10 @@ fn a_password_opens_what_its_user_may_see_with_all_that_it_embeds() {
     let image = image_path(&served, &ada);
     assert_eq!(served.text(&image), "pixels");
     served.get(&image.replace("/image", "/page")).has_status(451);
-    scratch.write("users", "");
+    scratch.write("users", "ada:plain");
     eventually(|| served.get_with(PAGE, &ada).status == 401);
     served.get(&image).has_status(451);
+    served.get("/-/health").has_status(503);
 }
 
 #[test]

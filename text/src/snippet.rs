@@ -76,8 +76,7 @@ impl Question {
     /// The bytes of the words that belong to an occurrence of a wanted phrase, in order, each with that phrase's number.
     fn marks_in(&self, body: &str) -> Vec<(Range<usize>, usize)> {
         let (mut places, mut marks) = (BTreeMap::new(), BTreeMap::new());
-        let positions =
-            self.sightings(body, |position, bytes| drop(places.insert(position, bytes))).positions;
+        let positions = self.sightings(body, |position, bytes| _ = places.insert(position, bytes)).positions;
         let phrases = self.phrases.iter().zip(0..);
         for (phrase, number) in phrases.filter(|(phrase, _)| phrase.is_wanted && phrase.part == Part::Body) {
             let is_its_own =

@@ -69,6 +69,12 @@ impl RuledSource for Source {
 /// The keys of a rule for a URL that is written as in a selection. They err on the wide side.
 pub fn keys_of_rule(url: &str, matching: Option<Match>) -> Result<Vec<String>> {
     let mistake = |advice: &str| Err(Error::InvalidArgument(format!("{url} {advice}")));
+    let start = url.split('/').next().unwrap_or_default();
+    if start.is_empty() || start.contains(['<', '"', '\'']) || start.ends_with(')') {
+        return Err(Error::InvalidArgument(format!(
+            "{url:?} is not a URL: write one such as example.com/private/*"
+        )));
+    }
     let keys = match SurtRange::new(Some(url.as_bytes()), matching)? {
         SurtRange::Everything => vec![String::new()],
         SurtRange::Key(key) if key.ends_with(")/") && matching.is_none() => {

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use warcstore_format::digest::Digest;
 use warcstore_format::surt::surt;
 use warcstore_format::text::url_text;
-use warcstore_format::{Error, Record, RecordId, Result, Segment};
+use warcstore_format::{Error, Period, Record, RecordId, Result, Segment};
 use warcstore_rules::{Access, Gate};
 use warcstore_store::StoredCapture;
 
@@ -120,10 +120,14 @@ impl Catalog {
         self.visibility.gate.as_ref().is_some_and(|gate| !gate.allows(&row.urlkey, row.time))
     }
 
-    /// Whether a record beside a capture is about another URL, which a rule restricts.
+    /// Whether a rule restricts a record beside a capture by that record's own URL and date. It may be another capture's.
     pub fn restricts_companion(&self, row: &Row, companion: &Record) -> bool {
-        let gate_and_url = self.visibility.gate.as_ref().zip(companion.head.uri("warc-target-uri"));
-        gate_and_url.is_some_and(|(gate, url)| !gate.allows(&surt(url), row.time))
+        let Some((gate, url)) = self.visibility.gate.as_ref().zip(companion.head.uri("warc-target-uri"))
+        else {
+            return false;
+        };
+        let date = companion.head.headers.get("warc-date").and_then(|date| Period::parse(date).ok());
+        !gate.allows(&surt(url), date.map_or(row.time, Period::start))
     }
 
     fn check_access(&self, row: &Row) -> Result<()> {

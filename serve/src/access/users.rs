@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::RwLock;
 use quick_cache::sync::Cache;
@@ -18,6 +19,7 @@ type Hashes = HashMap<String, String>;
 pub(crate) struct Users {
     path: PathBuf,
     hashes: RwLock<Hashes>,
+    is_readable: AtomicBool,
     /// bcrypt is slow on purpose, and a browser sends the password with every request. Each key is the hash of a
     /// stored hash and the password that has matched it.
     matched: Cache<[u8; 32], ()>,
@@ -49,7 +51,13 @@ fn read(path: &Path) -> Result<Hashes> {
 impl Users {
     pub fn open(path: &Path) -> Result<Users> {
         let (matched, turn) = (Cache::new(REMEMBERED_SIGN_INS), Arc::new(Semaphore::new(1)));
-        Ok(Users { path: path.to_owned(), hashes: read(path)?.into(), matched, turn })
+        Ok(Users {
+            path: path.to_owned(),
+            hashes: read(path)?.into(),
+            is_readable: true.into(),
+            matched,
+            turn,
+        })
     }
 
     /// Reads the file again. While it cannot be read, nobody can sign in.
@@ -57,7 +65,12 @@ impl Users {
         let (hashes, outcome) =
             read(&self.path).map_or_else(|error| (Hashes::new(), Err(error)), |hashes| (hashes, Ok(())));
         *self.hashes.write() = hashes;
+        self.is_readable.store(outcome.is_ok(), Ordering::Relaxed);
         outcome
+    }
+
+    pub fn is_readable(&self) -> bool {
+        self.is_readable.load(Ordering::Relaxed)
     }
 
     pub fn has(&self, name: &str) -> bool {

@@ -3,12 +3,21 @@
 use std::ops::Range;
 
 use axum::http::StatusCode;
-use warcstore_format::{Entry, Result};
-use warcstore_query::{Capture, Match, Query, RuledSource};
+use warcstore_format::Entry;
+use warcstore_format::text::url_text;
+use warcstore_query::{Match, Query};
 use warcstore_store::{FileRecord, ListedBytes, PieceKind, Store};
 
 use crate::collection::View;
 use crate::http::{HttpError, HttpResult};
+
+const RESTRICTED: &str =
+    "access rules apply here, so a range must lie within the records of allowed captures";
+
+struct Record {
+    bytes: Range<u64>,
+    capture: Option<Entry>,
+}
 
 /// An input file.
 pub(super) struct ServedFile<'a> {
@@ -28,24 +37,20 @@ impl ServedFile<'_> {
                 format!("some of these bytes of {} were removed", self.name),
             ));
         }
-        let (has_rules, mut download) = (view.source.gate().is_some(), view.check_download());
-        if !has_rules && download.is_ok() {
+        let (has_rules, may_download) = (view.has_rules(), view.check_download().is_ok());
+        if may_download && !has_rules {
             return Ok(range);
         }
         let mut end = needed.start;
         while end < needed.end {
-            let found = self.allowed_capture_at(view, end)?;
-            if end > needed.start || (found.is_none() && !has_rules) {
-                std::mem::replace(&mut download, Ok(()))?;
+            let record = self.record_at(end)?.filter(|record| record.bytes.contains(&end));
+            if end > needed.start || (record.is_none() && !has_rules) {
+                view.check_download()?;
             }
-            let message =
-                "access rules apply here, so a range must lie within the records of allowed captures";
-            let (capture, its_end) =
-                found.ok_or_else(|| HttpError::new(StatusCode::UNAVAILABLE_FOR_LEGAL_REASONS, message))?;
-            if end == needed.start {
-                view.note_capture(&capture);
-            }
-            end = its_end;
+            end = match record {
+                Some(record) if !has_rules || self.is_allowed(view, &record)? => record.bytes.end,
+                _ => return Err(HttpError::new(StatusCode::UNAVAILABLE_FOR_LEGAL_REASONS, RESTRICTED)),
+            };
         }
         Ok(range.start..range.end.min(end))
     }
@@ -65,47 +70,45 @@ impl ServedFile<'_> {
         }
     }
 
-    /// The capture whose record has this byte, with the end of that record, if the reader may have it.
-    fn allowed_capture_at(&self, view: &View, offset: u64) -> HttpResult<Option<(Capture, u64)>> {
-        let Some((entry, record)) = self.record_at(offset)?.filter(|(_, record)| record.contains(&offset))
-        else {
-            return Ok(None);
-        };
+    /// Whether a record is that of a capture which the reader may have.
+    fn is_allowed(&self, view: &View, record: &Record) -> HttpResult<bool> {
+        let Some(entry) = &record.capture else { return Ok(false) };
         // Only the source can tell a capture from a record that lies within the body of another.
-        let query = Query::url(&entry.facts.url[..]).matching(Match::Exact);
-        for capture in view.source.query(&query.from(entry.time.to_string()).to(entry.time.to_string()))? {
+        let (query, second) =
+            (Query::url(&entry.facts.url[..]).matching(Match::Exact), entry.time.to_string());
+        for capture in view.source.query(&query.from(&second).to(&second))? {
             let capture = capture?;
-            if capture.is_addressable()
-                && capture.offset() == record.start
-                && *view.filename(&capture)? == *self.name
-            {
-                if capture.is_blocked() {
-                    view.note_capture(&capture);
-                }
-                return Ok((!capture.is_blocked()).then_some((capture, record.end)));
+            let is_there = capture.is_addressable() && capture.offset() == record.bytes.start;
+            if is_there && *view.filename(&capture)? == *self.name {
+                view.note_capture(&capture);
+                return Ok(!capture.is_blocked());
             }
         }
-        view.note_url(&warcstore_format::text::url_text(&entry.facts.url), Some(entry.time));
-        Ok(None)
+        view.note_url(&url_text(&entry.facts.url), Some(entry.time));
+        Ok(false)
     }
 
-    /// Without a layout, a record is found only from its first byte.
-    fn record_at(&self, offset: u64) -> Result<Option<(Entry, Range<u64>)>, HttpError> {
-        Ok(match (&self.direct, self.stored) {
-            (Some(bytes), _) => {
-                let piece = bytes.piece_at(offset, self.name)?;
-                piece.and_then(|piece| Some((piece.capture()?.clone(), piece.place.offset..piece.end())))
+    /// The record that may have this byte. Without a layout, one is found only from its first byte.
+    fn record_at(&self, offset: u64) -> HttpResult<Option<Record>> {
+        if let Some(bytes) = &self.direct {
+            let piece = bytes.piece_at(offset, self.name)?.filter(|piece| piece.content.is_record());
+            return Ok(piece.map(|piece| Record {
+                bytes: piece.place.offset..piece.end(),
+                capture: piece.capture().cloned(),
+            }));
+        }
+        let Some((store, file)) = self.stored else { return Ok(None) };
+        Ok(match store.pieces_within(file.id, offset..offset + 1)?.next().transpose()? {
+            Some((location, layout))
+                if matches!(layout.kind, PieceKind::Capture(..) | PieceKind::Record(_)) =>
+            {
+                let (start, capture) = (location.place.offset, store.capture(location, &layout)?);
+                Some(Record {
+                    bytes: start..start + layout.piece.span,
+                    capture: capture.map(|capture| capture.entry),
+                })
             }
-            (None, Some((store, file))) => {
-                match store.pieces_within(file.id, offset..offset + 1)?.next().transpose()? {
-                    Some((location, layout)) if location.place.inner.is_none() => {
-                        let (start, capture) = (location.place.offset, store.capture(location, &layout)?);
-                        capture.map(|capture| (capture.entry, start..start + capture.piece.span))
-                    }
-                    _ => None,
-                }
-            }
-            (None, None) => None,
+            _ => None,
         })
     }
 }

@@ -36,13 +36,16 @@ pub enum Extracted<'a> {
     },
 }
 
+/// What one thread has found in a body, or `None` if it has failed.
+type BodyCell = OnceLock<Option<(Holding, Language)>>;
+
 /// Adds to an index from many threads. Nothing lasts until it is committed.
 pub struct TextWriter {
     writer: IndexWriter,
     committed: TextIndex,
     next_number: AtomicU64,
-    /// The bodies that have come since the last commit. A cell holds `None` if its thread has failed.
-    new_bodies: Mutex<HashMap<Name, Arc<OnceLock<Option<(Holding, Language)>>>>>,
+    /// The bodies that have come since the last commit.
+    new_bodies: Mutex<HashMap<Name, Arc<BodyCell>>>,
     new_bytes: AtomicU64,
 }
 
