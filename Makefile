@@ -56,6 +56,7 @@ bench: build install-wheel
 	scripts/prepare-python venv-pywb tests/outside/requirements-pywb.txt
 	scripts/install-command libdeflate-gunzip libdeflate-tools
 	scripts/install-command wrk wrk
+	scripts/install-command pdftotext poppler-utils
 	$(VENV)/python benches/peers.py "$(ARCHIVES)"
 
 clean:
