@@ -31,6 +31,7 @@ lint: prepare
 	cargo fmt --manifest-path fuzz/Cargo.toml --check
 	cargo clippy $(CARGO_FLAGS) --all-targets -- -D warnings
 	cargo clippy --release --locked --no-default-features --features cli -- -D warnings
+	cp Cargo.lock fuzz/Cargo.lock
 	cargo clippy --release --manifest-path fuzz/Cargo.toml --target-dir target -- -D warnings
 	RUSTDOCFLAGS=-Dwarnings cargo doc $(CARGO_FLAGS) --no-deps
 	$(VENV)/python scripts/public_api.py target/doc/warcstore tests/data/released-api.txt

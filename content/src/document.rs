@@ -12,7 +12,7 @@ use crate::budget::{Budget, MAX_NODES};
 use crate::charset::encoding_of;
 use crate::html::ParsedHtml;
 use crate::selector::CssSelector;
-use crate::sniff::detect_mime;
+use crate::sniff::{detect_mime, says_nothing};
 use crate::{main_text, selector, sniff};
 
 /// How a text is parsed.
@@ -39,13 +39,6 @@ impl Syntax {
             _ => return None,
         })
     }
-}
-
-/// Whether the declared MIME type is missing or too vague to use, so that the type must be sniffed from the body.
-pub(crate) fn says_nothing(mime: Option<&str>) -> bool {
-    mime.is_none_or(|mime| {
-        !mime.contains('/') || mime.contains("unknown") || ["*/*", "application/octet-stream"].contains(&mime)
-    })
 }
 
 /// Whether a MIME type is a text type.

@@ -21,6 +21,13 @@ const HTML_STARTS: [&str; 14] = [
     "<a href",
 ];
 
+/// Whether the declared MIME type is missing or too vague to use, so that the type must be sniffed from the body.
+pub(crate) fn says_nothing(mime: Option<&str>) -> bool {
+    mime.is_none_or(|mime| {
+        !mime.contains('/') || mime.contains("unknown") || ["*/*", "application/octet-stream"].contains(&mime)
+    })
+}
+
 fn sample(body: &[u8]) -> &[u8] {
     &body[..body.len().min(SAMPLE_BYTES)]
 }

@@ -25,4 +25,4 @@ def pack(store: Path, *, dry_run: bool = False) -> PackReport:
     Every file can still be restored byte for byte. It packs only what is new, and an interrupted run goes on where
     it stopped. `dry_run` estimates the outcome from a sample, and changes nothing.
     """
-    return PackReport(**_native.pack(*paths([store]), dry_run))
+    return PackReport(**_native.pack(paths([store])[0], dry_run))

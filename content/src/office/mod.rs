@@ -8,8 +8,8 @@ use std::io;
 use serde::{Deserialize, Serialize};
 use warcstore_common::{Allowance, isolated};
 
-use crate::document::says_nothing;
 use crate::html::{as_shown, lines_as_shown};
+use crate::sniff::says_nothing;
 
 /// R's reference manual, at 6.5 MB, takes a tenth of this.
 pub(crate) const ALLOWANCE: Allowance = Allowance { seconds: 20, bytes: 1 << 30 };

@@ -5,19 +5,12 @@ use warcstore_format::text::header_text;
 use warcstore_format::{Period, Result};
 use warcstore_query::{Capture, Field};
 
-use super::{blocked, page, readable, size};
+use super::{blocked, capture_path, page, readable, size};
 use crate::collection::{View, exactly};
-use crate::http::{HttpError, HttpResult, Request, form_encoded};
+use crate::http::{HttpError, HttpResult, Request};
 use crate::timeline::path_to;
 
 const TEXT_SHOWN_BYTES: usize = 100_000;
-
-/// The path of a capture's details page. The file and offset tell apart captures of one URL in the same second.
-pub(crate) fn capture_path(view: &View, capture: &Capture) -> String {
-    let (url, file) = (form_encoded(&capture.url()), form_encoded(capture.filename()));
-    let (time, offset) = (capture.time(), capture.offset());
-    format!("{}/capture?url={url}&at={time}&file={file}&offset={offset}", view.collection.root)
-}
 
 pub(crate) fn capture(view: &View, request: &Request) -> HttpResult {
     let (Some(url), Some(at)) = (request.get("url"), request.get("at")) else {

@@ -12,10 +12,10 @@ use warcstore_format::{CaptureType, Result, Timestamp};
 use warcstore_query::Capture;
 
 use crate::collection::View;
-use crate::http::Reply;
+use crate::http::{Reply, form_encoded};
 use crate::timeline::path_to;
 
-pub(crate) use capture::{capture, capture_path};
+pub(crate) use capture::capture;
 pub(crate) use history::history;
 pub(crate) use notices::{blocked, error_page, home, no_body, not_captured};
 pub(crate) use overview::overview;
@@ -77,6 +77,13 @@ fn size(bytes: u64) -> String {
 /// The style that fills a bar to `count` of `most`.
 fn share(count: u64, most: u64) -> String {
     format!("--share:{}%", (count * 100).div_ceil(most.max(1)))
+}
+
+/// The path of a capture's details page. The file and offset tell apart captures of one URL in the same second.
+pub(crate) fn capture_path(view: &View, capture: &Capture) -> String {
+    let (url, file) = (form_encoded(&capture.url()), form_encoded(capture.filename()));
+    let (time, offset) = (capture.time(), capture.offset());
+    format!("{}/capture?url={url}&at={time}&file={file}&offset={offset}", view.collection.root)
 }
 
 fn empty(heading: &str, advice: Markup) -> Markup {
