@@ -1,13 +1,12 @@
 //! Changing and consulting the access rules of a store, or of a folder of stores.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use warcstore_common::output_failed;
 use warcstore_query::{IndexSource, IntoPeriod, StoreSource, covered_by, keys_of_rule, store_paths};
-use warcstore_rules::{Book, Cause, EXACT, Gate, PUBLIC, Policy, aclj, books_over};
+use warcstore_rules::{Book, Cause, EXACT, Gate, PUBLIC, aclj, books_over};
 
 use crate::{Access, Age, Change, Error, LoggedChange, Match, Period, Result, Rule, Source, Timestamp};
 
@@ -200,14 +199,9 @@ impl Rules {
     pub fn import(&self, file: impl AsRef<Path>) -> Result<usize> {
         let (rules, mut count) = (aclj::read(file.as_ref())?, 0);
         self.change(|book| {
-            let mut standing = book.rules();
-            standing.sort_by_key(|rule| &rule.keys);
-            let stands = |new: &Rule| {
-                let alike = &standing[standing.partition_point(|rule| rule.keys < new.keys)..];
-                alike.iter().take_while(|rule| rule.keys == new.keys).any(|rule| *rule == new)
-            };
+            let standing: HashSet<&Rule> = book.rules().into_iter().collect();
             let added: Vec<Change> =
-                rules.into_iter().filter(|rule| !stands(rule)).map(Change::Add).collect();
+                rules.into_iter().filter(|rule| !standing.contains(rule)).map(Change::Add).collect();
             count = added.len();
             Ok(added)
         })?;
@@ -251,14 +245,17 @@ impl Rules {
     }
 
     fn gate(&self, user: &str) -> Result<Option<Gate>> {
-        Ok(Gate::of(&Arc::new(Policy::read(&self.books(), &[])?), user))
+        Gate::read(&self.books(), &[], user)
     }
 
     fn change(&self, decide: impl FnOnce(&Book) -> Result<Vec<Change>>) -> Result<()> {
         Book::change(&self.path, |book| {
             let changes = decide(book)?;
-            let stores = store_paths(&self.path).into_iter().filter(|_| !changes.is_empty());
-            stores.into_iter().try_for_each(|store| warcstore_store::shut_out_first_release(&store))?;
+            if !changes.is_empty() {
+                store_paths(&self.path)
+                    .iter()
+                    .try_for_each(|store| warcstore_store::shut_out_first_release(store))?;
+            }
             Ok(changes)
         })
     }

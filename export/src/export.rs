@@ -3,13 +3,12 @@
 use std::io::Write;
 use std::ops::ControlFlow;
 use std::path::Path;
-use std::sync::Arc;
 
 use warcstore_common::output_failed;
 use warcstore_format::text::has_extension;
 use warcstore_format::{Error, Result};
 use warcstore_query::{Field, Query, RuledSource, Source, check_output};
-use warcstore_rules::{Gate, PUBLIC, Policy};
+use warcstore_rules::{Gate, PUBLIC};
 
 use crate::files::safe_name;
 use crate::formats::{ExportFormat, Writer};
@@ -128,7 +127,7 @@ impl<'a> Export<'a> {
         self.settings.filename = filename;
         let mut job = Job::new(&self.settings, source, query, &mut self.on_progress);
         if source.gate().is_none() {
-            job.public = Gate::of(&Arc::new(Policy::read(&source.rule_books(), &[])?), PUBLIC);
+            job.public = Gate::read(&source.rule_books(), &[], PUBLIC)?;
         }
         write(&mut job)?;
         let originals = job.selected.map_or(0, |selected| job.done.saturating_sub(selected));

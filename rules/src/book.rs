@@ -16,8 +16,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::age::Age;
 use crate::rule::Rule;
 
-/// The name of the file.
-pub const FILE_NAME: &str = "ACCESS-RULES";
+pub(crate) const FILE_NAME: &str = "ACCESS-RULES";
 /// This appears beside the first book, so that the loss of the book is not taken for having no rules.
 const WITNESS_NAME: &str = "ACCESS-RULES-REQUIRED";
 const LOCK_NAME: &str = ".ACCESS-RULES.lock";

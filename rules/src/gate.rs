@@ -1,10 +1,12 @@
 //! What one reader may see at one moment.
 
+use std::collections::BTreeSet;
 use std::fmt;
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use warcstore_format::Timestamp;
 use warcstore_format::surt::surt;
+use warcstore_format::{Result, Timestamp};
 
 use crate::age::Age;
 use crate::policy::Policy;
@@ -59,6 +61,11 @@ impl Gate {
     /// The gate for a user at this moment. Returns `None` if there are no rules.
     pub fn of(policy: &Arc<Policy>, user: &str) -> Option<Gate> {
         (!policy.is_empty()).then(|| Gate::at_present(Arc::clone(policy), user.into()))
+    }
+
+    /// The same, for a caller who needs the rules for nothing else. See [`Policy::read`].
+    pub fn read(books: &BTreeSet<PathBuf>, aclj_files: &[PathBuf], user: &str) -> Result<Option<Gate>> {
+        Ok(Gate::of(&Arc::new(Policy::read(books, aclj_files)?), user))
     }
 
     /// The same rules and reader at this moment.

@@ -11,7 +11,7 @@ mod rule;
 mod set;
 
 pub use age::Age;
-pub use book::{Book, Change, FILE_NAME, LoggedChange, books_over, copy_books};
+pub use book::{Book, Change, LoggedChange, books_over, copy_books};
 pub use gate::{Cause, Decision, Gate};
 pub use policy::{Policy, Stamps};
 pub use rule::{Access, EXACT, PUBLIC, Rule};

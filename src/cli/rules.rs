@@ -8,6 +8,7 @@ use warcstore::{
     Value, Verdict,
 };
 use warcstore_common::StagedFile;
+use warcstore_rules::EXACT;
 
 use crate::Outcome;
 use crate::console::{self, Console, counted};
@@ -184,7 +185,7 @@ fn add(rules: &Rules, store: &Path, arguments: &AddArguments, console: &Console)
     let (rule, replaced) = rules.add(new)?;
     replaced.iter().for_each(|old| console.print(format_args!("Replaced: {old}")));
     console.print(format_args!("Added: {rule}"));
-    let key = |key: &String| key.strip_suffix("###").map_or(format!("{key}*"), str::to_owned);
+    let key = |key: &String| key.strip_suffix(EXACT).map_or(format!("{key}*"), str::to_owned);
     let keys = rule.keys.iter().map(key).collect::<Vec<_>>().join("  ");
     console.print(format_args!("In this and every later crawl, it covers the keys  {keys}"));
     if rule.until.is_some_and(|until| until < Timestamp::now()) {
@@ -321,6 +322,7 @@ fn check(
         rules
             .check(url, user, [time])?
             .for_each(|verdict| tell(&verdict, format!("a capture at {}", time.to_iso())));
+        return Ok(());
     }
     let mut verdicts = rules.check(url, user, times.clone())?.zip(times).peekable();
     while let Some((verdict, first)) = verdicts.next() {

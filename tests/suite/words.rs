@@ -224,6 +224,7 @@ fn words_select_what_is_exported_and_removed() {
     let scratch = orchard();
     scratch.run("export store --text cider --format warc -o cider.warc.gz").exits(0);
     assert_eq!(scratch.run("query cider.warc.gz --count").quietly().text(), "2\n");
+    assert!(scratch.run("graph store --text cider -o graph").exits(0).text().contains("from 2 pages"));
     scratch.run("remove store --text cider --yes").exits(0);
     assert_eq!(scratch.rows("", "url"), ["http://a.org/2", "http://a.org/2", "http://a.org/3"]);
 }

@@ -2,10 +2,9 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use warcstore_format::{Error, Result, Timestamp};
-use warcstore_rules::{EXACT, Gate, Policy, Rule, books_over};
+use warcstore_rules::{EXACT, Gate, Rule, books_over};
 use warcstore_store::Store;
 
 use super::recognise::SourceKind;
@@ -36,8 +35,8 @@ impl Source {
                 "only a store has access rules of its own; name an .aclj file with --rules".into(),
             ));
         }
-        let policy = Arc::new(Policy::read(&self.rule_books(), &files)?);
-        Ok(self.behind(Gate::of(&policy, user.trim())))
+        let gate = Gate::read(&self.rule_books(), &files, user.trim())?;
+        Ok(self.behind(gate))
     }
 }
 

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::RwLock;
 use quick_cache::sync::Cache;
@@ -18,8 +17,8 @@ type Hashes = HashMap<String, String>;
 
 pub(crate) struct Users {
     path: PathBuf,
-    hashes: RwLock<Hashes>,
-    is_readable: AtomicBool,
+    /// `None` while the file cannot be read.
+    hashes: RwLock<Option<Hashes>>,
     /// bcrypt is slow on purpose, and a browser sends the password with every request. Each key is the hash of a
     /// stored hash and the password that has matched it.
     matched: Cache<[u8; 32], ()>,
@@ -51,41 +50,31 @@ fn read(path: &Path) -> Result<Hashes> {
 impl Users {
     pub fn open(path: &Path) -> Result<Users> {
         let (matched, turn) = (Cache::new(REMEMBERED_SIGN_INS), Arc::new(Semaphore::new(1)));
-        Ok(Users {
-            path: path.to_owned(),
-            hashes: read(path)?.into(),
-            is_readable: true.into(),
-            matched,
-            turn,
-        })
+        Ok(Users { path: path.to_owned(), hashes: Some(read(path)?).into(), matched, turn })
     }
 
     /// Reads the file again. While it cannot be read, nobody can sign in.
     pub fn refresh(&self) -> Result<()> {
-        let (hashes, outcome) =
-            read(&self.path).map_or_else(|error| (Hashes::new(), Err(error)), |hashes| (hashes, Ok(())));
-        *self.hashes.write() = hashes;
-        self.is_readable.store(outcome.is_ok(), Ordering::Relaxed);
-        outcome
+        let reading = read(&self.path);
+        let mut hashes = self.hashes.write();
+        *hashes = None;
+        reading.map(|read| *hashes = Some(read))
     }
 
     pub fn is_readable(&self) -> bool {
-        self.is_readable.load(Ordering::Relaxed)
+        self.hashes.read().is_some()
     }
 
     pub fn has(&self, name: &str) -> bool {
-        self.hashes.read().contains_key(name)
+        self.hashes.read().as_ref().is_some_and(|hashes| hashes.contains_key(name))
     }
 
     pub async fn admits(&self, name: &str, password: Vec<u8>) -> bool {
         // An unknown name is tried against another's hash, so that the time taken does not tell which names exist.
-        let (is_known, hash) = {
-            let hashes = self.hashes.read();
-            (
-                hashes.contains_key(name),
-                hashes.get(name).or(hashes.values().next()).cloned().unwrap_or_default(),
-            )
+        let known_and_hash = |hashes: &Hashes| {
+            Some((hashes.contains_key(name), hashes.get(name).or(hashes.values().next())?.clone()))
         };
+        let (is_known, hash) = self.hashes.read().as_ref().and_then(known_and_hash).unwrap_or_default();
         let key = Sha256::new().chain_update(&hash).chain_update(&password).finalize().into();
         let is_remembered = || is_known && self.matched.get::<[u8; 32]>(&key).is_some();
         if is_remembered() {

@@ -77,10 +77,9 @@ impl AuditLog {
         });
         let failure = self.file.lock().write_all(format!("{line}\n").as_bytes()).err();
         let was_failing = self.is_failing.swap(failure.is_some(), Ordering::Relaxed);
-        failure
-            .inspect(|error| {
-                _ = (!was_failing).then(|| (self.on_error)(&format!("{}: {error}", self.path.display())))
-            })
-            .is_none()
+        if !was_failing && let Some(error) = &failure {
+            (self.on_error)(&format!("{}: {error}", self.path.display()));
+        }
+        failure.is_none()
     }
 }

@@ -59,12 +59,12 @@ impl ServedFile<'_> {
         match (&self.direct, self.stored) {
             (Some(bytes), _) => Ok(bytes.allows(range)?),
             (None, Some((store, file))) if file.counts.removed > 0 && !range.is_empty() => {
-                let mut kinds =
-                    store.pieces_within(file.id, range)?.map(|piece| piece.map(|(_, layout)| layout.kind));
-                Ok(kinds
-                    .find(|kind| !kind.as_ref().is_ok_and(|kind| *kind != PieceKind::Removed))
-                    .transpose()?
-                    .is_none())
+                for piece in store.pieces_within(file.id, range)? {
+                    if piece?.1.kind == PieceKind::Removed {
+                        return Ok(false);
+                    }
+                }
+                Ok(true)
             }
             _ => Ok(true),
         }
