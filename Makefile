@@ -20,7 +20,7 @@ test: examples install-wheel
 	cargo test $(CARGO_FLAGS) --no-fail-fast
 	$(VENV)/pytest --quiet python/tests
 
-# pywb, Chromium, DuckDB, an S3 server, Spark and others, all on loopback.
+# pywb, Chromium, Firefox, DuckDB, an S3 server, Spark and others, all on loopback.
 test-outside: examples install-wheel
 	scripts/prepare-outside
 	$(VENV)/pytest --quiet tests/outside
@@ -39,6 +39,7 @@ lint: prepare
 	$(VENV)/ruff check
 	$(VENV)/ruff format --check
 	$(VENV)/mypy
+	npm ci --silent && npm run --silent lint
 	$(VENV)/shellcheck $(filter-out %.py,$(wildcard scripts/*)) $(filter-out %.toml,$(wildcard .ci/*))
 
 # With nothing built yet, a smaller and less optimised program gets to the first answer much sooner.

@@ -183,7 +183,7 @@ impl Gatherer {
         let mut styles = std::mem::take(&mut self.page.styles);
         let mut has_url = false;
         for (name, value) in self.attributes() {
-            has_url |= name == b"background" || name == b"cite";
+            has_url |= matches!(name, b"background" | b"cite" | b"formaction");
             if name == b"style" && value.contains(&b'(') {
                 styles.push(string_of(value));
             }

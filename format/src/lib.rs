@@ -14,6 +14,7 @@ mod head;
 mod headers;
 mod http;
 pub mod limits;
+pub mod post;
 mod record;
 pub mod scan;
 pub mod surt;

@@ -5,6 +5,7 @@
 //! This crate is an internal part of `warcstore`, which is the one to depend on.
 
 mod capture;
+mod change;
 mod field;
 mod open;
 mod output;
@@ -15,12 +16,13 @@ mod text;
 pub use capture::{
     Capture, CaptureMemory, CaptureRecords, CaptureResponse, FileOrder, FiledRecord, domain_of,
 };
+pub use change::is_unchanged;
 pub use field::{Field, FieldType, headers_json, split_fields, text_of};
 pub use open::{
     Hit, Hits, IndexSource, Relative, RuledSource, Search, Source, StoreSource, check_output, covered_by,
     keys_of_rule, store_paths,
 };
-pub use output::{Format, RowWriter, index_line, push_ascii_object, push_words};
+pub use output::{Format, RowWriter, index_line, post_index_line, push_ascii_object, push_words};
 pub use select::{Captures, IntoPeriod, Match, OptionValue, Partition, Query, SelectionOption};
 pub use source::{Statistics, Warning};
 pub use text::{TextIndexReport, TextScope, erase_text, update_text_index};

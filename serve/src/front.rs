@@ -13,16 +13,32 @@ use crate::http::{Peer, Reply};
 use crate::monitor::Account;
 use crate::routes::App;
 
-pub(crate) async fn receive(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
+/// Which of the server's two origins a request came to.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Origin {
+    Pages,
+    Scripts,
+}
+
+pub(crate) async fn receive(
+    State((app, origin)): State<(Arc<App>, Origin)>,
+    request: Request,
+    next: Next,
+) -> Response {
     let (mut head, body) = request.into_parts();
     let peer = head.extensions.get::<Peer>().map_or(Ipv4Addr::UNSPECIFIED.into(), |peer| peer.0);
     match head.uri.path() {
+        _ if origin == Origin::Scripts => {}
         "/-/health" => return health(&app).into_response(),
         "/-/metrics" => return app.door.admit(&mut head, peer).await.map(|_| metrics(&app)).into_response(),
         _ => {}
     }
     let account = Account::open(&app.monitor, app.door.proxies.client(peer, &head.headers), &head.method);
-    let visitor = match app.door.admit(&mut head, peer).await {
+    let admitted = match origin {
+        Origin::Pages => app.door.admit(&mut head, peer).await,
+        Origin::Scripts => app.door.admit_ticket(&mut head),
+    };
+    let visitor = match admitted {
         Ok(visitor) => visitor,
         Err(refusal) => return account.follow(refusal.into_response()),
     };

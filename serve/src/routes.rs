@@ -11,7 +11,7 @@ use axum::routing::get;
 
 use crate::access::Door;
 use crate::collection::{Collection, View};
-use crate::http::{HttpError, HttpResult, InlineLookups, Request, Workers, decoded};
+use crate::http::{HttpError, HttpResult, InlineLookups, Reply, Request, Workers, decoded};
 use crate::monitor::Monitor;
 use crate::protocol::cdx::{self, CdxDialect};
 use crate::protocol::{files, memento, xml};
@@ -32,7 +32,9 @@ type Handler = fn(View, &Request) -> HttpResult;
 
 /// Each route below a collection: its name in the log and the metrics, its paths, and its handler.
 const ROUTES: [(&str, &[&str], Handler); 11] = [
-    ("overview", &["", "/"], |view, request| unless_xml(view, request, |view, _| pages::overview(&view))),
+    ("overview", &["", "/"], |view, request| {
+        unless_xml(view, request, |view, request| pages::overview(&view, request))
+    }),
     ("search", &["/search"], |view, request| pages::search(&view, request)),
     ("download", &["/download"], pages::download),
     ("capture", &["/capture"], |view, request| pages::capture(&view, request)),
@@ -51,7 +53,7 @@ pub(crate) fn route_names() -> impl Iterator<Item = &'static str> {
 
 pub(crate) fn router(app: Arc<App>) -> Router {
     let mut router =
-        Router::new().route("/", get(async |State(app): State<Arc<App>>, request| home(&app, &request)));
+        Router::new().route("/", get(async |State(app): State<Arc<App>>, request| home(app, request).await));
     for (name, paths, handler) in ROUTES {
         let answering = get(async move |State(app), request| answer(app, request, name, handler).await);
         for path in paths {
@@ -59,7 +61,9 @@ pub(crate) fn router(app: Arc<App>) -> Router {
         }
     }
     router
-        .fallback(async |request: Request| explain(&request, HttpError::not_found("there is no such path")))
+        .fallback(async |request: Request| {
+            explain(&request, None, HttpError::not_found("there is no such path"))
+        })
         .method_not_allowed_fallback(async || {
             HttpError::new(StatusCode::METHOD_NOT_ALLOWED, "this server is read-only")
         })
@@ -67,12 +71,32 @@ pub(crate) fn router(app: Arc<App>) -> Router {
 }
 
 /// A browser signs in here, since it then sends the password for every path below the one that asked for it.
-fn home(app: &App, request: &Request) -> HttpResult {
+async fn home(app: Arc<App>, request: Request) -> HttpResult<Response> {
     request.notes.lock().route = Some("home");
     if request.is_set("sign-in") && app.door.users.is_some() && request.visitor.user.is_none() {
         return Err(HttpError::new(StatusCode::UNAUTHORIZED, "give your name and password"));
+    } else if let [only] = &app.collections[..] {
+        return Ok(Reply::redirect(&format!("{}/", only.root)).into_response());
     }
-    Ok(pages::home(&app.collections))
+    let shared = Arc::clone(&app);
+    let list = move |deadline: &_| {
+        let views = shared
+            .collections
+            .iter()
+            .map(|one| (&**one, View::new(one, &shared.door, &request, deadline).ok()));
+        Ok(pages::home(&views.collect::<Vec<_>>()))
+    };
+    app.workers.run(list).await
+}
+
+/// The routes of the second origin, on which archived scripts run. `worker` is the service worker's code.
+pub(crate) fn script_router(app: Arc<App>, worker: Arc<[u8]>) -> Router {
+    let captures = async |State(app), request| answer(app, request, "replay", replay::answer_worker).await;
+    Router::new()
+        .route("/", get(async || replay::starter()))
+        .route("/sw.js", get(async move || replay::worker(&worker)))
+        .route("/{collection}/{*time_and_url}", get(captures))
+        .with_state(app)
 }
 
 /// Answers an XML query (the `q` parameter) in place of `handler`. OpenWayback's client sends such a query to whichever
@@ -120,7 +144,11 @@ async fn answer(app: Arc<App>, request: Request, route: &'static str, handler: H
     request.notes.lock().route = Some(route);
     let name = decoded(request.segment(0));
     let Some(collection) = app.collections.iter().find(|collection| collection.name == name) else {
-        return explain(&request, HttpError::not_found(format!("there is no collection named {name:?}")));
+        return explain(
+            &request,
+            None,
+            HttpError::not_found(format!("there is no collection named {name:?}")),
+        );
     };
     {
         let mut facts = request.notes.lock();
@@ -128,29 +156,31 @@ async fn answer(app: Arc<App>, request: Request, route: &'static str, handler: H
         (facts.collection, facts.url) =
             (Some(name), request.get("url").filter(|_| route != "replay").map(str::to_owned));
     }
-    let (request, collection, door) = (Arc::new(request), Arc::clone(collection), Arc::clone(&app.door));
+    let (request, served, door) = (Arc::new(request), Arc::clone(collection), Arc::clone(&app.door));
     // A CDX request for one URL is first tried without a worker.
     let (asked, may_be_quick) =
         (Arc::clone(&request), route.starts_with("cdx") && collection.looks_up_quickly());
-    let work = move |deadline: &_| handler(View::new(&collection, &door, &asked, deadline)?, &asked);
+    let work = move |deadline: &_| handler(View::new(&served, &door, &asked, deadline)?, &asked);
     if may_be_quick
         && cdx::is_look_up(&request)
         && let Some(response) = app.inline.answer(app.workers.query_time, &work)
     {
         return response.map(Body::from);
     }
-    app.workers.run(work).await.unwrap_or_else(|error| explain(&request, error))
+    app.workers.run(work).await.unwrap_or_else(|error| explain(&request, Some(collection), error))
 }
 
 /// Formats an error for its client: an exception for WebHDFS, a page for a browser, and JSON for any other.
-fn explain(request: &Request, error: HttpError) -> Response {
+fn explain(request: &Request, collection: Option<&Collection>, error: HttpError) -> Response {
     let is_browser = request.header("accept").is_some_and(|accepted| accepted.contains("text/html"));
     match error.status {
         StatusCode::SERVICE_UNAVAILABLE | StatusCode::UNAUTHORIZED => error.into_response(),
         _ if request.get("op").is_some() && request.segment(1) == "warcs" => {
             files::remote_exception(&error).into_response()
         }
-        _ if is_browser && request.method == Method::GET => pages::error_page(&error).into_response(),
+        _ if is_browser && request.method == Method::GET => {
+            pages::error_page(&error, request, collection).into_response()
+        }
         _ => error.into_response(),
     }
 }

@@ -6,17 +6,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::middleware::from_fn_with_state;
-use tokio::net::TcpSocket;
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::net::{TcpListener, TcpSocket};
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::task::JoinSet;
 use tower::Layer;
+use url::Url;
 use warcstore_format::{Error, Result};
 
-use crate::access::{Door, Downloads, Proxies, Users};
+use crate::access::{Door, Downloads, Proxies, ScriptOrigin, Users};
 use crate::collection::Collection;
-use crate::front::receive;
+use crate::front::{Origin, receive};
 use crate::http::{InlineLookups, Log, Workers, limits, serve_connections};
 use crate::monitor::{AuditLog, Metrics, Monitor};
-use crate::routes::{App, route_names, router};
+use crate::routes::{App, route_names, router, script_router};
 
 const REFRESH_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -36,6 +38,9 @@ pub struct Server {
     proxies: Vec<String>,
     downloads: Downloads,
     audit_log: Option<PathBuf>,
+    wabac: Option<PathBuf>,
+    wabac_address: Option<SocketAddr>,
+    wabac_origin: Option<String>,
     query_time: Duration,
     log: Log,
 }
@@ -55,6 +60,9 @@ impl Server {
             proxies: Vec::new(),
             downloads: Downloads::default(),
             audit_log: None,
+            wabac: None,
+            wabac_address: None,
+            wabac_origin: None,
             query_time: limits::QUERY_TIME,
             log: Arc::new(|_| {}),
         }
@@ -113,6 +121,60 @@ impl Server {
         Server { audit_log: Some(file.as_ref().to_owned()), ..self }
     }
 
+    /// Offers replay with scripts through this file, which is the `sw.js` of Webrecorder's wabac.js. They run on a
+    /// second origin: by default, the next port.
+    pub fn wabac(self, file: impl AsRef<Path>) -> Server {
+        Server { wabac: Some(file.as_ref().to_owned()), ..self }
+    }
+
+    /// Where that second origin listens.
+    pub fn wabac_listen(self, address: SocketAddr) -> Server {
+        Server { wabac_address: Some(address), ..self }
+    }
+
+    /// The name by which readers reach it through a proxy, such as `https://replay.example.org`.
+    pub fn wabac_origin(self, origin: &str) -> Server {
+        Server { wabac_origin: Some(origin.to_owned()), ..self }
+    }
+
+    fn scripts(&self) -> Result<Option<Scripts>> {
+        let invalid = |message: &str| Error::InvalidArgument(message.to_owned());
+        let Some(file) = &self.wabac else {
+            let is_placed = self.wabac_address.is_some() || self.wabac_origin.is_some();
+            return if is_placed {
+                Err(invalid("--wabac-listen and --wabac-origin go with --wabac"))
+            } else {
+                Ok(None)
+            };
+        };
+        let worker = std::fs::read(file).map_err(|error| Error::io(file.display(), error))?;
+        if !["addColl", "archivePrefix"].iter().all(|word| String::from_utf8_lossy(&worker).contains(word)) {
+            return Err(Error::wrong_kind(
+                file,
+                "the service worker of wabac.js, which is dist/sw.js in its package",
+            ));
+        } else if self.user_header.is_some() && self.wabac_origin.is_none() {
+            return Err(invalid(
+                "a browser sends a proxy's cookies to every port, so give scripts another host with --wabac-origin",
+            ));
+        }
+        let parse = |text: &String| {
+            let url =
+                Url::parse(text).ok().filter(|url| url.path() == "/" && url.scheme().starts_with("http"));
+            let origin = url.map(|url| url.origin().ascii_serialization());
+            origin.ok_or_else(|| {
+                invalid("--wabac-origin takes a scheme and a host, such as https://replay.example.org")
+            })
+        };
+        let next_port = self.address.port().checked_add(1).filter(|_| self.address.port() > 0).unwrap_or(0);
+        let address = self.wabac_address.unwrap_or((self.address.ip(), next_port).into());
+        Ok(Some(Scripts {
+            worker: worker.into(),
+            address,
+            origin: self.wabac_origin.as_ref().map(parse).transpose()?,
+        }))
+    }
+
     /// How long a query may work without giving the next 64 KB of its response. The default is 30 seconds.
     pub fn query_time(self, query_time: Duration) -> Server {
         Server { query_time, ..self }
@@ -125,6 +187,7 @@ impl Server {
 
     /// Serves until SIGTERM or SIGINT. `on_listening` is given the address once requests can be made.
     pub fn run(self, on_listening: impl FnOnce(SocketAddr)) -> Result<()> {
+        let scripts = self.scripts()?;
         let users = self.users.as_deref().map(Users::open).transpose()?;
         let proxies = Proxies::new(&self.proxies, self.user_header.as_deref())?;
         let door =
@@ -147,52 +210,87 @@ impl Server {
         let monitor = Arc::new(Monitor { metrics: Metrics::new(route_names()), log });
         let app =
             App { collections, door: Arc::new(door), monitor, workers, inline: InlineLookups::default() };
-        let failed = |error| Error::io(format!("listening on {}", self.address), error);
         // One core is left for the workers, and for a client on this machine, such as pywb.
         let threads = std::thread::available_parallelism().map_or(1, |cores| (cores.get() - 1).max(1));
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(threads)
             .enable_all()
             .build()
-            .map_err(failed)?;
-        let outcome = runtime.block_on(serve(Arc::new(app), self.log, self.address, on_listening));
+            .map_err(|error| Error::io("the server's threads", error))?;
+        let outcome = runtime.block_on(serve(Arc::new(app), self.log, self.address, scripts, on_listening));
         runtime.shutdown_timeout(Duration::from_secs(1));
-        outcome.map_err(failed)
+        outcome
     }
+}
+
+/// The second origin, on which archived scripts run.
+struct Scripts {
+    worker: Arc<[u8]>,
+    address: SocketAddr,
+    origin: Option<String>,
+}
+
+fn listen(address: SocketAddr) -> Result<(SocketAddr, TcpListener)> {
+    let open = || {
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        socket.set_reuseaddr(true)?;
+        // Accepted connections inherit TCP_NODELAY from the listening socket.
+        socket.set_nodelay(true)?;
+        socket.bind(address)?;
+        Ok((socket.local_addr()?, socket.listen(limits::CONNECTIONS as u32)?))
+    };
+    open().map_err(|error| Error::io(format!("listening on {address}"), error))
+}
+
+fn watch(kind: SignalKind) -> Result<Signal> {
+    signal(kind).map_err(|error| Error::io("signals", error))
+}
+
+/// Ends at SIGTERM or SIGINT.
+fn stop() -> Result<impl Future<Output = ()>> {
+    let (mut terminate, mut interrupt) = (watch(SignalKind::terminate())?, watch(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
 }
 
 async fn serve(
     app: Arc<App>,
     log: Log,
     address: SocketAddr,
+    scripts: Option<Scripts>,
     on_listening: impl FnOnce(SocketAddr),
-) -> std::io::Result<()> {
-    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-    socket.set_reuseaddr(true)?;
-    // Accepted connections inherit TCP_NODELAY from the listening socket.
-    socket.set_nodelay(true)?;
-    socket.bind(address)?;
-    let listener = socket.listen(limits::CONNECTIONS as u32)?;
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+) -> Result<()> {
+    let (address, listener) = listen(address)?;
+    let mut origins = vec![(listener, Origin::Pages, router(Arc::clone(&app)))];
+    if let Some(Scripts { worker, address, origin }) = scripts {
+        let (address, listener) = listen(address)?;
+        app.door
+            .script_origin
+            .get_or_init(|| origin.map_or(ScriptOrigin::Port(address.port()), ScriptOrigin::Named));
+        origins.push((listener, Origin::Scripts, script_router(Arc::clone(&app), worker)));
+    }
     tokio::spawn(keep_fresh(Arc::clone(&app), log));
     if app.monitor.log.is_some() {
-        let (mut hang_ups, monitor) = (signal(SignalKind::hangup())?, Arc::clone(&app.monitor));
+        let (mut hang_ups, monitor) = (watch(SignalKind::hangup())?, Arc::clone(&app.monitor));
         tokio::spawn(async move {
             while hang_ups.recv().await.is_some() {
                 monitor.log.iter().for_each(AuditLog::reopen);
             }
         });
     }
-    on_listening(listener.local_addr()?);
-    let stop = async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    };
-    let service = from_fn_with_state(Arc::clone(&app), receive).layer(router(app));
-    // Run as a task, the accept loop starts each connection on the same thread, and need not wake another.
-    Ok(tokio::spawn(serve_connections(listener, service, stop)).await?)
+    // Run as a task, an accept loop starts each connection on the same thread, and need not wake another.
+    let mut loops = JoinSet::new();
+    for (listener, origin, routes) in origins {
+        let service = from_fn_with_state((Arc::clone(&app), origin), receive).layer(routes);
+        loops.spawn(serve_connections(listener, service, stop()?));
+    }
+    on_listening(address);
+    loops.join_all().await;
+    Ok(())
 }
 
 /// Reads again the stores, rules and users that have changed. Each failure is logged once.

@@ -22,6 +22,10 @@ pub struct IndexArguments {
     #[arg(long, value_parser = ["cdxj", "cdx", "zipnum"])]
     format: Option<String>,
 
+    /// Key the answers to POST, PUT and the like by their method and body too, as pywb does
+    #[arg(long)]
+    post_keys: bool,
+
     /// Overwrite an earlier output
     #[arg(long)]
     force: bool,
@@ -35,7 +39,7 @@ pub fn index(arguments: &IndexArguments, console: &Console) -> Result<Outcome> {
         None => IndexFormat::Cdxj,
     };
     let source = console.listening_to(Source::open_archives(&arguments.inputs)?);
-    let index = Index::new(format).overwrite(arguments.force);
+    let index = Index::new(format).overwrite(arguments.force).post_keys(arguments.post_keys);
     let is_stream = arguments.output.as_os_str() == "-";
     let report = if is_stream {
         index.write_to(&source, &mut console::output())

@@ -1,6 +1,6 @@
 //! `warcstore serve`
 
-use std::net::ToSocketAddrs;
+use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -56,6 +56,18 @@ pub struct ServeArguments {
     #[arg(long, value_name = "FILE")]
     log: Option<PathBuf>,
 
+    /// Offer replay with scripts, through this sw.js of Webrecorder's wabac.js
+    #[arg(long, value_name = "FILE")]
+    wabac: Option<PathBuf>,
+
+    /// The second address, on which those scripts run [default: the next port]
+    #[arg(long, value_name = "ADDRESS")]
+    wabac_listen: Option<String>,
+
+    /// How readers reach that address through a proxy, such as https://replay.example.org
+    #[arg(long, value_name = "URL")]
+    wabac_origin: Option<String>,
+
     /// How long a query may work without giving more of its response
     #[arg(long, value_name = "SECONDS", default_value = "30", value_parser = seconds)]
     query_time: Duration,
@@ -66,17 +78,20 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
     duration.ok_or("write a number of seconds")
 }
 
+fn address_of(text: &str) -> Result<SocketAddr> {
+    let address = text.to_socket_addrs().ok().and_then(|mut addresses| addresses.next());
+    address.ok_or_else(|| {
+        Error::InvalidArgument(format!("{text:?} is not an address: write one such as 127.0.0.1:8090"))
+    })
+}
+
 pub fn serve(arguments: &ServeArguments, console: &Console) -> Result<Outcome> {
-    let listen = &arguments.listen;
-    let address = listen.to_socket_addrs().ok().and_then(|mut addresses| addresses.next());
-    let invalid =
-        || Error::InvalidArgument(format!("{listen:?} is not an address: write one such as 127.0.0.1:8090"));
     let log = console.clone();
     let mut server = arguments
         .archives
         .iter()
         .fold(Server::new(&arguments.stores), Server::archives)
-        .listen(address.ok_or_else(invalid)?)
+        .listen(address_of(&arguments.listen)?)
         .public(arguments.public)
         .downloads(arguments.downloads.parse()?)
         .query_time(arguments.query_time)
@@ -89,5 +104,10 @@ pub fn serve(arguments: &ServeArguments, console: &Console) -> Result<Outcome> {
     server = arguments.user_header.iter().fold(server, |server, name| server.user_header(name));
     server = arguments.proxy.iter().fold(server, |server, network| server.proxy(network));
     server = arguments.log.iter().fold(server, Server::log);
+    server = arguments.wabac.iter().fold(server, Server::wabac);
+    server = arguments.wabac_origin.iter().fold(server, |server, origin| server.wabac_origin(origin));
+    if let Some(address) = &arguments.wabac_listen {
+        server = server.wabac_listen(address_of(address)?);
+    }
     server.run(|address| console.print(format_args!("Serving on http://{address}/"))).map(|()| Outcome::Done)
 }

@@ -3,6 +3,7 @@
 import subprocess
 
 import pytest
+from browser import Browser, chromium, firefox
 from support import ROOT, warcstore
 
 
@@ -28,3 +29,17 @@ def no_instance_metadata():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
         yield
+
+
+@pytest.fixture(scope="session", params=[chromium, firefox])
+def started_browser(request, tmp_path_factory):
+    downloads = tmp_path_factory.mktemp("downloads")
+    with request.param(downloads) as driver:
+        yield Browser(driver, downloads)
+
+
+@pytest.fixture
+def browser(started_browser):
+    started_browser.open("about:blank")
+    started_browser.resize(1200)
+    return started_browser

@@ -76,6 +76,9 @@ def serving(*arguments):
 
 def record(url, date, body, status="200 OK", mime="text/html"):
     """A response as a gzip member."""
-    block = f"HTTP/1.1 {status}\r\nContent-Type: {mime}\r\n\r\n".encode() + body
-    head = f"WARC/1.0\r\nWARC-Type: response\r\nWARC-Date: {date}\r\nWARC-Target-URI: {url}\r\nContent-Length: {len(block)}\r\n\r\n"
+    return member("response", url, date, f"HTTP/1.1 {status}\r\nContent-Type: {mime}\r\n\r\n".encode() + body)
+
+
+def member(kind, url, date, block):
+    head = f"WARC/1.0\r\nWARC-Type: {kind}\r\nWARC-Date: {date}\r\nWARC-Target-URI: {url}\r\nContent-Length: {len(block)}\r\n\r\n"
     return gzip.compress(head.encode() + block + b"\r\n\r\n", 1, mtime=0)

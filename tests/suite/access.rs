@@ -64,8 +64,13 @@ fn assert_keeps_secrets(bytes: &[u8], what: &str) {
 }
 
 /// Each is tried with every URL in place of `URL`.
-const PATHS: [&str; 27] = [
+const PATHS: [&str; 32] = [
     "",
+    "?list=domains",
+    "?list=types",
+    "?list=files",
+    "2020/URL?_=1",
+    "2020/URL?__wb_method=POST",
     "search",
     "search?url=URL",
     "search?text=quince",
@@ -114,7 +119,9 @@ fn no_route_goes_round_a_rule() {
         };
         for (path, url) in PATHS.iter().flat_map(|path| urls.iter().map(move |url| (path, url))) {
             let asked = url.split('/').find(|part| part.contains("secret")).unwrap_or("\0");
-            given(&path.replace("URL", url), "Accept: text/html", asked);
+            for headers in ["Accept: text/html", "Accept: text/html\r\nSec-Fetch-Dest: document"] {
+                given(&path.replace("URL", url), headers, asked);
+            }
         }
         for (index, start) in starts.iter().enumerate() {
             let end = starts.get(index + 1).unwrap_or(&file.len()) - 1;

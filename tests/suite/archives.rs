@@ -64,6 +64,13 @@ impl Record {
             .with("Content-Type", "application/http; msgtype=request")
     }
 
+    /// The capture, and after it a request that starts with this method and goes on with these headers and this body.
+    pub fn asked_by(self, method: &str, rest: &str) -> [Record; 2] {
+        let block = format!("{method} / HTTP/1.1\r\n{rest}").into_bytes();
+        let request = Record { block, ..Record::request_for(&self).without("WARC-Block-Digest") };
+        [self, request]
+    }
+
     pub fn with(self, name: &str, value: impl AsRef<[u8]>) -> Record {
         let mut record = self.without(name);
         record.fields.push((name.to_owned(), value.as_ref().to_vec()));

@@ -52,6 +52,11 @@ impl Served {
         self.get_with(target, "Accept: */*")
     }
 
+    /// As a browser asks for a page in its window.
+    pub fn navigate(&self, target: &str) -> Response {
+        self.get_with(target, "Accept: text/html\r\nSec-Fetch-Dest: document")
+    }
+
     #[track_caller]
     pub fn text(&self, target: &str) -> String {
         self.get(target).has_status(200).text()

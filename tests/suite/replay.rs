@@ -1,18 +1,18 @@
 //! Which capture is replayed, and how it is rewritten. tests/outside looks at it in a browser.
 
-use crate::archives::{DATE, Record, gzip, gzip_warc, plain_warc};
+use crate::archives::{DATE, Record, gzip, gzip_warc, noise, plain_warc, sha1};
 use crate::client::Served;
 use crate::harness::Scratch;
 use crate::server::{HOME, history};
 
-fn serving(records: &[Record], arguments: &str) -> (Scratch, Served) {
+pub fn serving(records: &[Record], arguments: &str) -> (Scratch, Served) {
     let scratch = Scratch::with_store(&[("a.warc", plain_warc(records))]);
     let served = Served::start(&scratch, &format!("store {arguments}"));
     (scratch, served)
 }
 
 /// What lies between each `start` in a text and the next quotation mark.
-fn quoted<'a>(text: &'a str, start: &str) -> Vec<&'a str> {
+pub fn quoted<'a>(text: &'a str, start: &str) -> Vec<&'a str> {
     text.split(start).skip(1).map(|rest| rest.split('"').next().unwrap()).collect()
 }
 
@@ -229,4 +229,130 @@ fn a_page_of_an_odd_type_is_rewritten_all_the_same() {
     let (_scratch, served) =
         serving(&[Record::typed(HOME, DATE, "text/html(x)", "<a href=//live.example>")], "");
     served.get("/store/2020/example.org").shows(&["/store/20200304050607/http://live.example/"]);
+}
+
+#[test]
+fn replay_chooses_what_a_browser_would_have_got() {
+    let text = |path: &str, date: &str, head: &str, body: &str| {
+        Record::http(&format!("{HOME}{path}"), date, &format!("{head}\r\nContent-Type: text/plain"), body)
+    };
+    let mut records = vec![
+        text("part", "2010", "200 OK", "whole"),
+        text("part", "2019", "200 OK", "wh").with("WARC-Truncated", "length"),
+        text("part", "2020", "206 Part\r\nContent-Range: bytes 1-2/5", "ho"),
+        text("all", "2020", "206 Part\r\nContent-Range: bytes 0-4/5", "whole"),
+        text("logo", "2010", "200 OK", "found"),
+        text("logo", "2020", "503 Busy", "busy"),
+        Record::typed("http://www.example.org/", "20200101000000", "text/plain", "www"),
+        Record::typed("http://www2.example.org/", "20200101000030", "text/plain", "www2"),
+        Record::new("revisit", &format!("{HOME}old"), "2020", "HTTP/1.1 301 Moved\r\nLocation: /all\r\n\r\n"),
+    ];
+    records.extend(text("api", "2010", "200 OK", "got").asked_by("GET", "\r\n"));
+    records.extend(text("api", "2019", "200 OK", "posted").asked_by("POST", "\r\n"));
+    records.extend(text("api", "2020", "200 OK", "").asked_by("HEAD", "\r\n"));
+    let (_scratch, served) = serving(&records, "");
+    for (path, body) in [
+        ("2020mp_/example.org/part", "whole"),
+        ("2020mp_/example.org/all", "whole"),
+        ("2020im_/example.org/logo", "found"),
+        ("2020mp_/example.org/api", "got"),
+        ("20190101000000id_/http://example.org/api", "posted"),
+        ("20200101000030/http://www.example.org/", "www"),
+        ("20200101000000/http://www2.example.org/", "www2"),
+    ] {
+        assert_eq!(served.text(&format!("/store/{path}")), body, "{path}");
+    }
+    served.get("/store/2020/example.org/logo").has_status(503);
+    served.get("/store/2020/example.org/old").has_status(301);
+    let next = served.navigate("/store/2010/example.org/api").text();
+    served.navigate(quoted(&next, "rel=\"next\" href=\"")[0]).shows(&["answer to POST", "-1if_/"]);
+}
+
+#[test]
+fn a_body_keeps_its_bytes_its_ranges_and_its_charset() {
+    let (png, film) = (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\xff\xfe<a href=x>", noise(1, 300_000));
+    let late = [
+        b"<script>",
+        &b"var a;\n".repeat(10_000)[..],
+        b"</script><p>\xcf\xf0\xe8\xe2\xe5\xf2, \xfd\xf2\xee \xf1\xf2\xf0\xe0\xed\xe8\xf6\xe0",
+    ]
+    .concat();
+    let records = [
+        Record::page(&format!("{HOME}a.png"), DATE, png),
+        Record::typed(&format!("{HOME}b.png"), DATE, "text/css", png),
+        Record::typed(&format!("{HOME}plain"), DATE, "video/mp4", &film),
+        Record::http(
+            &format!("{HOME}zipped"),
+            DATE,
+            "200 OK\r\nContent-Type: video/mp4\r\nContent-Encoding: gzip",
+            gzip(&film),
+        ),
+        Record::revisit(&format!("{HOME}again"), DATE).with("WARC-Payload-Digest", sha1(&film)),
+        Record::page(&format!("{HOME}late"), DATE, late),
+    ];
+    let (_scratch, served) = serving(&records, "");
+    for path in ["im_/example.org/a.png", "im_/example.org/b.png", "/example.org/a.png"] {
+        let image = served.get(&format!("/store/2020{path}"));
+        assert_eq!((image.header("Content-Type"), &image.body[..]), (Some("image/png"), &png[..]));
+    }
+    for name in ["plain", "zipped", "again"] {
+        let part = |range: &str| {
+            served.get_with(&format!("/store/2020im_/example.org/{name}"), &format!("Range: bytes={range}"))
+        };
+        let end = part("-200000").has_status(206);
+        assert_eq!(end.header("Content-Range"), Some("bytes 100000-299999/300000"));
+        assert!(end.body == film[100_000..] && part("5-7").body == film[5..8] && part("5-2").body == film);
+        part("300000-").has_status(416);
+    }
+    served.get("/store/2020mp_/example.org/late").shows(&["Привет, это страница"]);
+}
+
+#[test]
+fn cache_busters_are_ignored_only_when_nothing_matches() {
+    let text = |path: &str| Record::typed(&format!("{HOME}{path}"), DATE, "text/plain", path);
+    let (_scratch, served) =
+        serving(&["a?id=1&_=111", "a?id=2&_=222", "a?id=2&_=333", "b/", "c?v=1"].map(text), "");
+    for (asked, found) in
+        [("a?_=9&id=1", "a?id=1&_=111"), ("a?id=1", "a?id=1&_=111"), ("b/?utm_source=x&t=1700000000", "b/")]
+    {
+        let response = served.get(&format!("/store/2020id_/{HOME}{asked}"));
+        assert_eq!(
+            (response.header("X-Archive-Fuzzy-Match"), &*response.text()),
+            (Some(&*format!("{HOME}{found}")), found)
+        );
+    }
+    let exact = served.get("/store/2020/example.org/a?id=2&_=333");
+    assert_eq!((exact.header("X-Archive-Fuzzy-Match"), &*exact.text()), (None, "a?id=2&_=333"));
+    for other in ["a?id=3&_=111", "a?_=111", "c?v=2", "b/?t=5"] {
+        served.get(&format!("/store/2020/{HOME}{other}")).has_status(404);
+    }
+}
+
+#[test]
+fn the_origin_for_scripts_gives_only_captures_and_only_for_a_ticket() {
+    let scratch = Scratch::with_store(&[("a.warc", plain_warc(&[Record::page(HOME, DATE, "<p>Hello")]))]);
+    scratch.run("serve store --wabac in/a.warc").exits(1).says("dist/sw.js");
+    scratch.write("sw.js", "// addColl archivePrefix");
+    let (mut served, path) =
+        (Served::start(&scratch, "store --wabac sw.js --token sesame"), "/store/2020sc_/example.org");
+    let page = served.get_with(path, "Authorization: Bearer sesame").text();
+    let starter =
+        quoted(&page, "id=\"scripted\" src=\"http://localhost:")[0].replace("%2F", "/").replace("%40", "@");
+    let (port, ticket) = starter.split('&').next().unwrap().split_once("/#ticket=").unwrap();
+    let capture = format!("{ticket}/2020id_/example.org");
+    served.get(&capture).has_status(401);
+
+    served.address = format!("127.0.0.1:{port}");
+    assert_eq!(served.text(&capture), "<p>Hello");
+    served.get_with(&capture, "Service-Worker: script").has_status(404);
+    for other in ["search", "cdx?url=*", "warcs/a.warc", "2020/example.org"] {
+        served.get(&format!("{ticket}/{other}")).has_status(404);
+    }
+    for other in ["/store/2020id_/example.org", "/-/metrics"] {
+        assert_eq!(
+            served.get_with(other, "Authorization: Bearer sesame").has_status(403).header("Www-Authenticate"),
+            None
+        );
+    }
+    Served::start(&scratch, "store").get(path).has_status(404).shows(&["--wabac"]);
 }

@@ -56,7 +56,7 @@ fn both_cdx_dialects_select_filter_and_sort() {
         ("url=example.org&from=201&to=20120231", "10 11 12", "10 11 12"),
         ("url=example.org&limit=0", "10 11 12 13", ""),
         ("url=example.org&filter=%22status%22:+%22301", "13", ""),
-        ("url=example.org&filter=.*+301+.*", "", "13"),
+        ("url=example.org&filter=.*+301+\\w{32}+.*", "", "13"),
         ("url=nothing.example", "", ""),
     ] {
         assert_eq!(

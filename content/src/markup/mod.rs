@@ -44,6 +44,7 @@ impl Role {
             ("a" | "area" | "link", "href")
             | ("a", "xlink:href")
             | ("form", "action")
+            | ("button" | "input", "formaction")
             | ("blockquote" | "q" | "ins" | "del", "cite") => Role::Link,
             // Flash and the media players of its time.
             ("param", "value") if has("name", &["movie", "src", "filename", "url"]) => Role::Media,
@@ -54,11 +55,21 @@ impl Role {
             | ("image", "src")
             | ("video", "poster")
             | ("object", "data")
-            | ("image" | "use", "href" | "xlink:href")
-            | ("body" | "table" | "tr" | "td" | "th", "background") => Role::Media,
-            _ => return None,
+            | ("image" | "use" | "feimage", "href" | "xlink:href")
+            | (_, "background") => Role::Media,
+            _ => return Role::of(element, lazily_set_by(element, attribute)?, value_of),
         })
     }
+}
+
+/// The attribute that a script fills from this one, such as `src` from `data-src`, once the element scrolls into view.
+pub fn lazily_set_by(element: &str, attribute: &str) -> Option<&'static str> {
+    let set = match attribute.strip_prefix("data-")? {
+        "src" | "lazy-src" | "original" | "lazy" => "src",
+        "srcset" | "lazy-srcset" => "srcset",
+        _ => return None,
+    };
+    ["img", "source", "iframe"].contains(&element).then_some(set)
 }
 
 /// Where the URLs are in a `srcset`. A URL may hold commas, and ends only at white space.

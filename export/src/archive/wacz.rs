@@ -8,12 +8,12 @@ use serde_json::{Value, json};
 use warcstore_common::{StagedFile, output_failed};
 use warcstore_format::digest::{Algorithm, Hasher};
 use warcstore_format::{Result, Timestamp};
-use warcstore_query::{Capture, Field, Format, Query, Source, index_line};
+use warcstore_query::{Field, Query, Source};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
 use super::record::SOFTWARE;
-use crate::index::sorted_lines;
+use crate::index::{Index, IndexFormat};
 use crate::job::Job;
 use crate::output::{Sink, write_file};
 
@@ -38,10 +38,9 @@ pub fn write_wacz(
 ) -> Result<()> {
     write_file(&work.join(ARCHIVE), write_archive)?;
     let copied = Source::open_archives([work.join(ARCHIVE)])?.on_warning(|_| {});
-    let line_of = |capture: &Capture| index_line(capture, Format::Cdxj, None);
-    write_file(&work.join(INDEX), |index| {
-        sorted_lines(&copied, line_of, &mut |line| index.write_all(line).map_err(output_failed))
-    })?;
+    // Without their methods and bodies, ReplayWeb.page finds no answer to a POST.
+    let index = Index::new(IndexFormat::Cdxj).post_keys(true);
+    write_file(&work.join(INDEX), |file| index.write_to(&copied, file))?;
     write_file(&work.join(PAGES), |pages| write_pages(&copied, pages))?;
     pack(work, output).map_err(output_failed)
 }

@@ -7,9 +7,9 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::str::FromStr;
 
-use warcstore_common::{StagedFolder, choice_named, output_failed};
+use warcstore_common::{Sorter, StagedFolder, choice_named, output_failed};
 use warcstore_format::{Error, Problem, Result};
-use warcstore_query::{Capture, Format, Query, Source, check_output, index_line};
+use warcstore_query::{Capture, Field, Format, Query, Source, check_output, index_line, post_index_line};
 
 use crate::output::write_staged;
 use zipnum::ZipNum;
@@ -43,6 +43,7 @@ impl FromStr for IndexFormat {
 pub struct Index {
     format: IndexFormat,
     overwrites: bool,
+    has_post_keys: bool,
 }
 
 /// What went into an index.
@@ -58,7 +59,12 @@ pub struct IndexReport {
 impl Index {
     /// An index in this format.
     pub fn new(format: IndexFormat) -> Index {
-        Index { format, overwrites: false }
+        Index { format, overwrites: false, has_post_keys: false }
+    }
+
+    /// Keys the answers to POST and other such requests by their method and body too, as pywb does.
+    pub fn post_keys(self, has_post_keys: bool) -> Index {
+        Index { has_post_keys, ..self }
     }
 
     /// Allows an earlier output to be replaced.
@@ -74,8 +80,7 @@ impl Index {
         if self.format == IndexFormat::ZipNum {
             let staged = StagedFolder::create(output, self.overwrites, zipnum::SUMMARY, &zipnum::is_part)?;
             let mut cluster = ZipNum::create(&staged.draft()).map_err(failed)?;
-            let line_of = |capture: &Capture| index_line(capture, Format::Cdxj, None);
-            let report = sorted_lines(source, line_of, &mut |line| cluster.add(line).map_err(failed))?;
+            let report = self.lines(source, Format::Cdxj, &mut |line| cluster.add(line).map_err(failed))?;
             cluster.finish().map_err(failed)?;
             return staged.publish().map(|()| report);
         }
@@ -98,38 +103,66 @@ impl Index {
     ) -> Result<IndexReport> {
         let format = if self.format == IndexFormat::Cdx { Format::Cdx } else { Format::Cdxj };
         output.write_all(if format == Format::Cdx { CDX_HEADER } else { b"" }).map_err(failed)?;
-        let line_of = |capture: &Capture| index_line(capture, format, None);
-        let report = sorted_lines(source, line_of, &mut |line| output.write_all(line).map_err(failed))?;
+        let report = self.lines(source, format, &mut |line| output.write_all(line).map_err(failed))?;
         output.flush().map(|()| report).map_err(failed)
     }
+
+    fn lines(&self, source: &Source, format: Format, write: WriteLine<'_>) -> Result<IndexReport> {
+        if !self.has_post_keys {
+            return sorted_lines(source, |capture| index_line(capture, format, None), write);
+        }
+        // These keys are in another order than the captures.
+        let mut lines = Sorter::default();
+        let report = each_addressable(source, &Query::all().prefetch([Field::Method]), |capture| {
+            lines.push(post_index_line(capture, format)?).map_err(Error::temporary)
+        })?;
+        lines
+            .finish()
+            .map_err(Error::temporary)?
+            .try_for_each(|line| write(&line.map_err(Error::temporary)?))?;
+        Ok(report)
+    }
 }
+
+type WriteLine<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
 
 pub(crate) fn sorted_lines(
     source: &Source,
     line_of: impl Fn(&Capture) -> Vec<u8>,
-    write: &mut dyn FnMut(&[u8]) -> Result<()>,
+    write: WriteLine<'_>,
 ) -> Result<IndexReport> {
-    let (mut captures, mut left_out) = (0, BTreeMap::<String, u64>::new());
     // Captures come in order of key and time, so only the lines of one second are left to sort.
     let (mut second, mut lines) = ((String::new(), 0), Vec::<Vec<u8>>::new());
     let mut flush = |lines: &mut Vec<Vec<u8>>| {
         lines.sort();
         lines.drain(..).try_for_each(|line| write(&line))
     };
-    for capture in source.query(&Query::all())? {
-        let capture = capture?;
-        if !capture.is_addressable() {
-            *left_out.entry(capture.filename().to_owned()).or_default() += 1;
-            continue;
-        }
+    let report = each_addressable(source, &Query::all(), |capture| {
         if (capture.urlkey(), capture.time().unix_seconds()) != (&second.0, second.1) {
             flush(&mut lines)?;
             second = (capture.urlkey().to_owned(), capture.time().unix_seconds());
         }
-        lines.push(line_of(&capture));
-        captures += 1;
+        lines.push(line_of(capture));
+        Ok(())
+    })?;
+    flush(&mut lines).map(|()| report)
+}
+
+fn each_addressable(
+    source: &Source,
+    query: &Query,
+    mut visit: impl FnMut(&Capture) -> Result<()>,
+) -> Result<IndexReport> {
+    let (mut captures, mut left_out) = (0, BTreeMap::<String, u64>::new());
+    for capture in source.query(query)? {
+        let capture = capture?;
+        if capture.is_addressable() {
+            visit(&capture)?;
+            captures += 1;
+        } else {
+            *left_out.entry(capture.filename().to_owned()).or_default() += 1;
+        }
     }
-    flush(&mut lines)?;
     let problem = |(file, count): (String, u64)| {
         let reason = format!(
             "{count} of its captures are compressed together, so no offset can address them and they are left out; \

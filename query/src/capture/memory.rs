@@ -44,6 +44,8 @@ pub trait CaptureMemory {
     fn forget_large_values(&mut self);
     /// Frees the record and the body, but keeps the values that came from them.
     fn release(&mut self);
+    /// The same capture with nothing read. Unlike a clone, it keeps no body in memory.
+    fn unread(&self) -> Self;
 }
 
 impl CaptureMemory for Capture {
@@ -52,6 +54,10 @@ impl CaptureMemory for Capture {
         let values: usize = lazy.values.lock().iter().map(|(_, value)| memory_of(value)).sum();
         let document = lazy.document.get().and_then(Option::as_ref).map_or(0, |document| document.text.len());
         values + document + lazy.body.get().and_then(Option::as_ref).map_or(0, |body| body.len())
+    }
+
+    fn unread(&self) -> Capture {
+        Capture::new(self.row.clone(), &self.context)
     }
 
     fn forget_large_values(&mut self) {

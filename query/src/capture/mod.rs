@@ -6,6 +6,7 @@ mod content;
 mod file_order;
 mod memory;
 mod records;
+mod request;
 mod response;
 mod revisit;
 
@@ -27,12 +28,12 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use warcstore_content::{Document, OfficeText};
 use warcstore_format::digest::{Algorithm, Digest, Hasher};
+use warcstore_format::post::RequestQuery;
 use warcstore_format::text::url_text;
 use warcstore_format::{Bytes, CaptureType, Data, Error, Headers, Problem, Record, Result, Timestamp};
 
 use crate::source::{BodySummary, Catalog, Row};
 use body::body_of;
-use companions::request_of;
 
 /// One URL at one time.
 ///
@@ -83,6 +84,7 @@ struct Lazy {
     measures: OnceCell<(u64, String)>,
     /// The values of fields, by their keys.
     values: Mutex<Vec<(Arc<str>, Value)>>,
+    request_query: OnceCell<Option<RequestQuery>>,
     content: OnceCell<Option<Document>>,
     document: OnceCell<Option<OfficeText>>,
     /// What the selection found out when it tested the capture.
@@ -246,10 +248,6 @@ impl Capture {
 
     pub(crate) fn catalog(&self) -> &Arc<Catalog> {
         &self.context.catalog
-    }
-
-    pub(crate) fn request(&self) -> Result<Option<Record>> {
-        request_of(self.catalog(), &self.row, &self.record()?.head)
     }
 
     pub(crate) fn body_summary(&self) -> Option<&BodySummary> {

@@ -2,8 +2,11 @@
 
 use std::borrow::Cow;
 
+use url::Url;
 use warcstore_content::{Document, ParsedHtml};
-use warcstore_format::{Reference, Result, Timestamp};
+use warcstore_format::body::is_encoded;
+use warcstore_format::post::RequestQuery;
+use warcstore_format::{Reference, Result, Timestamp, browser_url};
 use warcstore_store::Direction;
 
 use super::{Capture, CaptureRecords};
@@ -23,6 +26,12 @@ pub trait CaptureResponse {
     fn content_digest(&self) -> Result<Option<String>>;
     /// The Content-Type with its parameters. A revisit that declares none has its original's.
     fn content_type(&self) -> Result<Option<Vec<u8>>>;
+    /// The method and the body of its request, unless that is a GET or is not held.
+    fn unusual_request(&self) -> Result<Option<&RequestQuery>>;
+    /// Where a redirect leads.
+    fn destination(&self) -> Option<Url>;
+    /// The length of the body, if that is known without reading it.
+    fn evident_length(&self) -> Result<Option<u64>>;
     /// The page's title, text and tags, if the body is HTML.
     fn page(&self) -> Result<Option<&ParsedHtml>>;
     /// Whether any capture with this SURT key is not an HTTP error, or `None` if the source has no capture with it.
@@ -64,6 +73,25 @@ impl CaptureResponse for Capture {
             Some(value) => Ok(Some(value.to_vec())),
             None => self.holder_of_body()?.map_or(Ok(None), |original| original.content_type()),
         }
+    }
+
+    fn unusual_request(&self) -> Result<Option<&RequestQuery>> {
+        let request =
+            if self.is_blocked() { None } else { self.tolerating_damage(|| self.read_request_query())? };
+        Ok(request.filter(|request| request.method != "GET"))
+    }
+
+    fn destination(&self) -> Option<Url> {
+        let location = self.redirect()?;
+        Url::options().base_url(browser_url(&self.url()).as_ref()).parse(location).ok()
+    }
+
+    fn evident_length(&self) -> Result<Option<u64>> {
+        let holder = self.holder_of_body()?.map_or(Cow::Borrowed(self), Cow::Owned);
+        let record = holder.record()?;
+        let is_plain = record.http.as_ref().is_none_or(|http| !is_encoded(&http.headers));
+        let length = record.head.block_length.checked_sub(record.http.map_or(0, |http| http.length as u64));
+        Ok(length.filter(|_| is_plain && !holder.row.facts.is_segmented && !holder.row.is_revisit()))
     }
 
     fn page(&self) -> Result<Option<&ParsedHtml>> {

@@ -115,4 +115,9 @@ built_in_fields! {
         |capture| Ok(capture.prose()?.and_then(|prose| language_of(prose.text)).into());
     /// `main_text`: the text without the page's menus, headers and footers.
     MainText("main_text", Tree, Text, "payload string html main text") = |capture| Ok(capture.main_text()?.into());
+    /// `method`: that of the request, such as `POST`.
+    Method("method", Record, Text, "request method") =
+        |capture| Ok(capture.read_request_query()?.map(|request| &*request.method).into());
+    /// `post_key`: the `urlkey` with the request's method and body added, as pywb keys it.
+    PostKey("post_key", Record, Text, "request postKey") = |capture| Ok(capture.post_key()?.into());
 }

@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use warcstore_format::post::names_method;
 use warcstore_format::{Error, Result, Timestamp};
 use warcstore_rules::{EXACT, Gate, Rule, books_over};
 use warcstore_store::Store;
 
 use super::recognise::SourceKind;
 use super::{Source, StoreSource};
-use crate::select::{Match, Query, SurtRange};
+use crate::select::{KEY_END, Match, Query, SurtRange};
 
 impl Source {
     /// The same source as its access rules show it to a user, or to `public`. The rules are those of this moment.
@@ -81,6 +82,11 @@ pub fn keys_of_rule(url: &str, matching: Option<Match>) -> Result<Vec<String>> {
                 "could mean its front page, its host or its domain: add --match exact, --match host or --match domain",
             );
         }
+        SurtRange::Key(key) if names_method(&key) => {
+            return mistake(
+                "names a request's method, but a rule covers every request to a URL: leave that and the body out",
+            );
+        }
         SurtRange::Key(key) => vec![key + EXACT],
         SurtRange::Prefixes(prefixes) => match prefixes[0]
             .strip_suffix(['/', '?'])
@@ -103,7 +109,6 @@ pub fn keys_of_rule(url: &str, matching: Option<Match>) -> Result<Vec<String>> {
 pub fn covered_by(rule: &Rule) -> Query {
     let mut query =
         Query::all().from(rule.from.unwrap_or(Timestamp::MIN)).to(rule.to.unwrap_or(Timestamp::MAX));
-    // In a row's key, a 0 follows the SURT key.
-    query.prefixes = Some(rule.keys.iter().map(|key| key.replace(EXACT, "\0")).collect());
+    query.prefixes = Some(rule.keys.iter().map(|key| key.replace(EXACT, KEY_END)).collect());
     query
 }

@@ -3,10 +3,10 @@
 use std::io::Write;
 
 use serde_json::Value;
-use warcstore_format::Place;
+use warcstore_format::{Place, Result};
 
 use super::Format;
-use crate::capture::Capture;
+use crate::capture::{Capture, CaptureResponse};
 use crate::field::{Field, text_of};
 
 /// The usual fields of a CDX line, with the letters that name them in its header.
@@ -94,13 +94,20 @@ pub fn push_words(line: &mut Vec<u8>, values: &[Value]) {
 
 pub(super) fn push_cdxj(line: &mut Vec<u8>, capture: &Capture, fields: &[Field], values: Vec<Value>) {
     let _ = write!(line, "{} {} ", capture.urlkey(), capture.time());
+    push_ascii_object(line, cdxj_members(capture, fields, values));
+}
+
+fn cdxj_members<'a>(
+    capture: &Capture,
+    fields: &'a [Field],
+    values: Vec<Value>,
+) -> impl Iterator<Item = (&'a str, String)> + use<'a> {
     let members = members(capture, fields, values, USUAL_MEMBERS.iter());
     let present = members.into_iter().filter(|(_, value)| !value.is_null());
-    let texts = present.map(|(field, value)| match value {
+    present.map(|(field, value)| match value {
         Value::String(text) => (field.name(), text),
         other => (field.name(), other.to_string()),
-    });
-    push_ascii_object(line, texts);
+    })
 }
 
 /// Writes a JSON object of strings, with nothing but ASCII in it.
@@ -147,4 +154,20 @@ pub fn index_line(capture: &Capture, format: Format, position: Option<(&str, u64
     push(&mut line, moved.as_ref().unwrap_or(capture), &[], Vec::new());
     line.push(b'\n');
     line
+}
+
+/// Like [`index_line`], with pywb's key for a request that is not a GET. CDXJ also gets `method` and `requestBody`.
+pub fn post_index_line(capture: &Capture, format: Format) -> Result<Vec<u8>> {
+    let Some(request) = capture.unusual_request()? else { return Ok(index_line(capture, format, None)) };
+    let mut line = request.key(&capture.row.facts.url).into_bytes();
+    if format == Format::Cdx {
+        line.extend(index_line(capture, format, None).into_iter().skip_while(|&byte| byte != b' '));
+        return Ok(line);
+    }
+    let _ = write!(line, " {} ", capture.time());
+    let added = [("method", request.method.clone()), ("requestBody", request.body.clone())];
+    let added = added.into_iter().filter(|(_, value)| !value.is_empty());
+    push_ascii_object(&mut line, cdxj_members(capture, &[], Vec::new()).chain(added));
+    line.push(b'\n');
+    Ok(line)
 }

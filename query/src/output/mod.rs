@@ -16,7 +16,7 @@ use crate::field::Field;
 use csv::push_csv;
 use table::Table;
 
-pub use cdx::{index_line, push_ascii_object, push_words};
+pub use cdx::{index_line, post_index_line, push_ascii_object, push_words};
 
 /// A way to write rows. It parses from its name in lower case.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

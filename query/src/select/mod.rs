@@ -19,4 +19,4 @@ pub use query::{IntoPeriod, Partition, Query};
 pub use results::Captures;
 pub(crate) use summaries::BodySummariser;
 pub use surt_range::Match;
-pub(crate) use surt_range::SurtRange;
+pub(crate) use surt_range::{KEY_END, SurtRange};

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use warcstore_format::post::split_key;
 use warcstore_format::{Result, Timestamp};
 use warcstore_store::{Direction, KeyRange};
 
@@ -28,6 +29,8 @@ pub(crate) struct Plan {
     text: Option<Arc<TextTest>>,
     /// The only URL keys that can have the words, if the text indexes know them.
     urls: Option<BTreeSet<String>>,
+    /// The key that a capture's request must give, if the URL names a method.
+    post_key: Option<String>,
     lists: Vec<RowList>,
     has_warned: AtomicBool,
 }
@@ -55,7 +58,9 @@ impl Plan {
         let urls =
             text.as_ref().map(|(test, floor)| urls_to_try(test, *floor, has_rows)).transpose()?.flatten();
         let (text, has_warned) = (text.map(|(test, _)| test), AtomicBool::new(false));
-        let mut plan = Plan { query, surt_range, context, text, urls, lists: Vec::new(), has_warned };
+        let post_key = query.post_key();
+        let mut plan =
+            Plan { query, surt_range, context, text, urls, post_key, lists: Vec::new(), has_warned };
         let only = plan.query.partition.as_ref().map(|partition| partition.shard);
         let shards = 0..plan.context.catalog.shards();
         for shard in shards.filter(|&shard| only.is_none_or(|only| only == shard)) {
@@ -126,6 +131,9 @@ impl Plan {
             && conditions.admits_type(row)
             && (conditions.admits_status(facts.status) || (row.is_partial && facts.status.is_none()))
             && (may_inherit_mime || conditions.admits_mime(facts.mime.as_deref()))
+            && self.post_key.as_ref().is_none_or(|wanted| {
+                split_key(&row.urlkey).1.all(|own| split_key(wanted).1.any(|other| other == own))
+            })
     }
 
     /// Tests a row against every condition, cheapest first.
@@ -154,11 +162,19 @@ impl Plan {
         // Words are the cheapest test if an index knows them, and otherwise as costly as the page's text.
         let has_words = |is_indexed| self.has_words(&capture, is_indexed);
         let is_admitted = has_words(true)?
+            && self.answers_request(&capture)?
             && passes(early)?
             && self.has_patterns(&capture)?
             && has_words(false)?
             && passes(late)?;
         Ok(is_admitted.then_some(capture))
+    }
+
+    fn answers_request(&self, capture: &Capture) -> Result<bool> {
+        match &self.post_key {
+            Some(key) if key != capture.urlkey() => Ok(capture.field(&Field::PostKey)? == **key),
+            _ => Ok(true),
+        }
     }
 
     fn has_words(&self, capture: &Capture, is_indexed: bool) -> Result<bool> {
@@ -194,6 +210,7 @@ impl Plan {
     /// Whether the conditions need more than the index.
     pub fn filters_on_records(&self) -> bool {
         !self.query.patterns.is_empty()
+            || self.post_key.is_some()
             || self.text.as_ref().is_some_and(|test| !test.is_indexed)
             || self.query.filters.iter().any(|filter| filter.field.cost() > Cost::Index)
     }
@@ -228,6 +245,7 @@ impl Plan {
             true => (Cost::Index, "words by the text index".to_owned()),
             false => (Cost::Body, "words by reading".to_owned()),
         }));
+        tests.extend(self.post_key.as_ref().map(|key| (Cost::Record, format!("post_key={key}"))));
         tests.sort_by_key(|(cost, _)| *cost);
         let tests: Vec<String> = tests.into_iter().map(|(_, test)| test).collect();
         let bodies = match (self.filters_on_records(), self.reads_selected_records()) {

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use warcstore_format::post::{names_method, split_key};
 use warcstore_format::{Error, Period, Result, Timestamp};
 use warcstore_text::Question;
 
 use super::conditions::IndexConditions;
 use super::filter::Filter;
 use super::pattern::Pattern;
-use super::surt_range::{Match, SurtRange};
+use super::surt_range::{KEY_END, Match, SurtRange};
 use crate::field::Field;
 
 /// A time as a query takes it: text such as `"2008"` or `"2008-04-30T22:48+02:00"`, or a parsed value.
@@ -90,7 +91,7 @@ pub struct Query {
 impl Query {
     /// A test of whether the query's URL pattern covers a URL key.
     pub fn url_test(&self) -> Result<impl Fn(&str) -> bool + use<>> {
-        self.surt_range().map(|surt_range| move |urlkey: &str| surt_range.contains(urlkey))
+        self.written_range().map(|surt_range| move |urlkey: &str| surt_range.contains(urlkey))
     }
 
     /// The URL or URL pattern that the query was made with, and the way to match it if one was set.
@@ -238,6 +239,25 @@ impl Query {
 
     /// The keys that the query covers, unless it has a mistake.
     pub(crate) fn surt_range(&self) -> Result<SurtRange> {
+        Ok(match self.written_range()? {
+            // The URL's own parameters cannot be told from those of the body, so all keys with its path are tried.
+            SurtRange::Key(key) if names_method(&key) => {
+                SurtRange::Prefixes([KEY_END, "?"].map(|next| format!("{}{next}", split_key(&key).0)).into())
+            }
+            range => range,
+        })
+    }
+
+    /// The key, if the query is a look-up whose URL names a request's method.
+    pub(super) fn post_key(&self) -> Option<String> {
+        self.url.as_ref().filter(|url| url.contains(&b'='))?;
+        match self.written_range() {
+            Ok(SurtRange::Key(key)) if names_method(&key) => Some(key),
+            _ => None,
+        }
+    }
+
+    fn written_range(&self) -> Result<SurtRange> {
         if let Some(mistake) = &self.mistake {
             return Err(Error::InvalidArgument(mistake.clone()));
         }

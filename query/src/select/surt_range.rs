@@ -33,6 +33,9 @@ impl FromStr for Match {
     }
 }
 
+/// What follows the SURT key in a row's key. A prefix that ends in it covers just one URL.
+pub(crate) const KEY_END: &str = "\0";
+
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum SurtRange {
     Everything,
@@ -91,7 +94,9 @@ impl SurtRange {
         match self {
             SurtRange::Everything => true,
             SurtRange::Key(key) => key == urlkey,
-            SurtRange::Prefixes(prefixes) => prefixes.iter().any(|prefix| urlkey.starts_with(prefix)),
+            SurtRange::Prefixes(prefixes) => prefixes
+                .iter()
+                .any(|prefix| urlkey.starts_with(prefix) || prefix.strip_suffix(KEY_END) == Some(urlkey)),
         }
     }
 
@@ -111,7 +116,9 @@ impl fmt::Display for SurtRange {
         match self {
             SurtRange::Everything => write!(f, "all"),
             SurtRange::Key(key) => write!(f, "{key}"),
-            SurtRange::Prefixes(prefixes) => write!(f, "{}*", prefixes.join("*  ")),
+            SurtRange::Prefixes(prefixes) => {
+                write!(f, "{}", format!("{}*", prefixes.join("*  ")).replace("\0*", ""))
+            }
         }
     }
 }

@@ -10,13 +10,14 @@ pub(crate) use users::Users;
 
 use std::net::{IpAddr, SocketAddr};
 use std::str::FromStr;
+use std::sync::OnceLock;
 
 use axum::http::StatusCode;
 use axum::http::request::Parts;
 use axum::http::uri::Authority;
 use warcstore_common::choice_named;
 use warcstore_format::digest::{Algorithm, Digest};
-use warcstore_format::{Error, Result};
+use warcstore_format::{Error, Result, Timestamp};
 use warcstore_rules::PUBLIC;
 
 use crate::http::{HttpError, HttpResult, Visitor};
@@ -45,13 +46,23 @@ impl FromStr for Downloads {
 
 pub(crate) struct Door {
     /// Guards against DNS rebinding: a web site can point its name at 127.0.0.1, but the Host header still shows it.
-    checks_host: bool,
+    pub checks_host: bool,
     /// The token's hash. Hashes are compared so that the time taken reveals nothing about the token.
     token: Option<Digest>,
-    passes: Passes,
+    pub passes: Passes,
     pub users: Option<Users>,
     pub proxies: Proxies,
     downloads: Downloads,
+    /// Where archived scripts run, if anywhere. It is set once the server listens.
+    pub script_origin: OnceLock<ScriptOrigin>,
+}
+
+/// The second origin, on which archived scripts run.
+pub(crate) enum ScriptOrigin {
+    /// A port of the host by which the reader knows the server.
+    Port(u16),
+    /// What a proxy makes of it, such as `https://replay.example.org`.
+    Named(String),
 }
 
 impl Door {
@@ -87,6 +98,7 @@ impl Door {
             users,
             proxies,
             downloads,
+            script_origin: OnceLock::new(),
         })
     }
 
@@ -124,12 +136,7 @@ impl Door {
         let split = pass::split(target);
         let has_pass = split.is_some();
         if let Some((pass, path)) = split {
-            let still_exists = |user: &String| {
-                user.is_empty()
-                    || self.proxies.names_users()
-                    || self.users.as_ref().is_some_and(|users| users.has(user))
-            };
-            let holder = self.passes.holder_of(pass, path).filter(still_exists);
+            let holder = self.passes.holder_of(pass, path).filter(|user| self.still_has(user));
             (has_key, user) = (has_key || holder.is_some(), holder.filter(|user| !user.is_empty()).or(user));
             request.uri = path.parse().map_err(|_| HttpError::bad("the path is not valid"))?;
         }
@@ -139,6 +146,29 @@ impl Door {
         }
         let user = user.filter(|user| !user.is_empty() && user != PUBLIC).map(Into::into);
         Ok(Visitor { is_signed_in: has_key || user.is_some(), user, has_pass })
+    }
+
+    /// Lets a request in on the origin where archived scripts run. Only a ticket counts there, and no password is asked for.
+    pub fn admit_ticket(&self, request: &mut Parts) -> HttpResult<Visitor> {
+        self.check_host(request)?;
+        let target = request.uri.path_and_query().map_or("/", |target| target.as_str());
+        if !target.starts_with("/@") && request.uri.path().rfind('/') == Some(0) {
+            return Ok(Visitor::default());
+        }
+        let holder =
+            self.passes.holder_of_ticket(target, Timestamp::now()).filter(|(user, _)| self.still_has(user));
+        let expired =
+            || HttpError::new(StatusCode::FORBIDDEN, "this address has expired; load the page again");
+        let (user, path) = holder.ok_or_else(expired)?;
+        request.uri = path.parse().map_err(|_| HttpError::bad("the path is not valid"))?;
+        Ok(Visitor { user: (!user.is_empty()).then(|| user.into()), ..Visitor::default() })
+    }
+
+    /// Whether the user for whom a pass was made has not been deleted since.
+    fn still_has(&self, user: &str) -> bool {
+        user.is_empty()
+            || self.proxies.names_users()
+            || self.users.as_ref().is_some_and(|users| users.has(user))
     }
 
     /// What signs the paths that a replayed page embeds, if the visitor would get less without credentials.

@@ -6,7 +6,7 @@ mod summary;
 mod view;
 
 pub(crate) use summary::{Ranking, Summaries, Summary};
-pub(crate) use view::{View, escaped, exactly};
+pub(crate) use view::{View, escaped, exactly, in_path};
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -32,7 +32,7 @@ pub(crate) struct Collection {
     /// The collection's path on the server, without a trailing slash.
     pub root: String,
     pub summaries: Summaries,
-    path: PathBuf,
+    pub path: PathBuf,
     index: Option<ServedIndex>,
     rules: Mutex<ServedRules>,
     current: RwLock<Arc<Snapshot>>,

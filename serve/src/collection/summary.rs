@@ -2,37 +2,42 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Weak};
-use std::time::Duration;
+use std::time::Instant;
 
 use parking_lot::{Condvar, Mutex};
 use warcstore_format::{Result, Timestamp};
-use warcstore_query::{IndexSource, Query, Source};
+use warcstore_query::{IndexSource, Match, Query, Source};
 use warcstore_rules::{PUBLIC, Policy};
 
 use super::{Snapshot, View};
 
-/// How long a request waits for new counts before it shows the old ones.
-const WAIT: Duration = Duration::from_secs(2);
 /// When a ranking reaches this many names, it forgets the rarer half. A domain's captures are adjacent in SURT key
 /// order, so the top domains stay right.
 const MAX_NAMES: usize = 20_000;
 
 #[derive(Default)]
-pub(crate) struct Ranking(HashMap<String, u64>);
+pub(crate) struct Ranking {
+    counts: HashMap<String, u64>,
+    pub has_forgotten: bool,
+}
 
 impl Ranking {
     fn add(&mut self, name: &str, count: u64) {
-        if let Some(known) = self.0.get_mut(name) {
+        if let Some(known) = self.counts.get_mut(name) {
             *known += count;
             return;
-        } else if self.0.len() >= MAX_NAMES {
-            self.0 = self.top(MAX_NAMES / 2).into_iter().collect();
+        } else if self.counts.len() >= MAX_NAMES {
+            (self.counts, self.has_forgotten) = (self.top(MAX_NAMES / 2).into_iter().collect(), true);
         }
-        self.0.insert(name.to_owned(), count);
+        self.counts.insert(name.to_owned(), count);
+    }
+
+    pub fn len(&self) -> usize {
+        self.counts.len()
     }
 
     pub fn top(&self, count: usize) -> Vec<(String, u64)> {
-        let mut all: Vec<(&String, &u64)> = self.0.iter().collect();
+        let mut all: Vec<(&String, &u64)> = self.counts.iter().collect();
         all.sort_by_key(|&(name, count)| (std::cmp::Reverse(count), name));
         all.into_iter().take(count).map(|(name, count)| (name.clone(), *count)).collect()
     }
@@ -51,17 +56,30 @@ pub(crate) struct Summary {
 
 impl Summary {
     fn of(source: &Source) -> Result<Summary> {
-        let (mut summary, mut urlkey, mut domain) = (Summary::default(), String::new(), None);
+        let (mut summary, mut urlkey) = (Summary::default(), String::new());
+        let (mut authority, mut domain) = (String::new(), None);
         for capture in source.as_listed().query(&Query::all())? {
             let capture = capture?;
             if capture.urlkey() != urlkey {
-                (urlkey, domain) = (capture.urlkey().to_owned(), capture.domain());
+                capture.urlkey().clone_into(&mut urlkey);
                 summary.urls += 1;
+            }
+            let url = capture.url();
+            let start = &url[..url.match_indices('/').nth(2).map_or(url.len(), |(at, _)| at)];
+            if start != authority {
+                start.clone_into(&mut authority);
+                // A search of a domain does not find its `dns:` records, so they are not counted under it.
+                let finds = |domain: &String| {
+                    Query::url(domain).matching(Match::Domain).url_test().is_ok_and(|test| test(&urlkey))
+                };
+                domain = capture.domain().filter(finds);
             }
             summary.captures += 1;
             *summary.days.entry(capture.time().unix_day()).or_default() += 1;
             summary.mimes.add(capture.mime().unwrap_or_default(), 1);
-            summary.statuses.add(&capture.status().map(|status| status.to_string()).unwrap_or_default(), 1);
+            summary
+                .statuses
+                .add(&capture.status().map(|status| format!("{status:03}")).unwrap_or_default(), 1);
             domain.as_ref().inspect(|domain| summary.domains.add(domain, 1));
         }
         Ok(summary)
@@ -87,7 +105,8 @@ pub(crate) struct Summaries {
 
 impl View {
     /// The latest counts of what the reader may see, if there are any yet, and whether newer ones are being made.
-    pub fn summary(&self) -> (Option<Counts>, bool) {
+    /// It waits for those until `patience` ends.
+    pub fn summary(&self, patience: Instant) -> (Option<Counts>, bool) {
         let user =
             Some(self.visitor.user.as_deref().unwrap_or(PUBLIC)).filter(|user| self.policy.names(user));
         let (user, summaries) = (user.unwrap_or_default(), &self.collection.summaries);
@@ -109,7 +128,7 @@ impl View {
                 collection.summaries.finished.notify_all();
             });
         }
-        summaries.finished.wait_while_for(&mut states, |states| states[user].is_counting, WAIT);
+        summaries.finished.wait_while_until(&mut states, |states| states[user].is_counting, patience);
         // Counts from before a change of the rules may tell of what is now excluded.
         let latest = states[user].latest.clone().filter(|(_, under)| under.ptr_eq(&rules));
         (latest.map(|(counts, _)| counts), states[user].is_counting)

@@ -3,15 +3,16 @@
 use std::sync::Arc;
 
 use axum::http::StatusCode;
-use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
+use url::Url;
 use warcstore_format::surt::surt;
 use warcstore_format::{Result, Timestamp};
 use warcstore_query::{Capture, CaptureRecords, Match, Query, RuledSource, Source, StoreSource};
 use warcstore_rules::{Gate, PUBLIC, Policy};
 
 use super::{Collection, Snapshot};
-use crate::access::Door;
-use crate::http::{Deadline, HttpError, HttpResult, Notes, Request, Visitor};
+use crate::access::{Door, ScriptOrigin};
+use crate::http::{Deadline, Destination, HttpError, HttpResult, Notes, Request, Visitor, decoded};
 
 /// The characters to escape, because they could end a URL in a header, attribute or style sheet, or change its path.
 const IN_URL: &AsciiSet =
@@ -27,6 +28,7 @@ pub(crate) struct View {
     /// The server's scheme and host, as the client knows them.
     pub origin: String,
     pub visitor: Visitor,
+    pub destination: Destination,
     pub(super) policy: Arc<Policy>,
     door: Arc<Door>,
     notes: Notes,
@@ -49,7 +51,8 @@ impl View {
         let source = snapshot.source.clone().behind(gate).interrupt_when(move || deadline.has_passed());
         let (collection, door, notes) =
             (Arc::clone(collection), Arc::clone(door), Arc::clone(&request.notes));
-        Ok(View { collection, snapshot, source, origin: request.origin(), visitor, policy, door, notes })
+        let (origin, destination) = (request.origin(), request.destination());
+        Ok(View { collection, snapshot, source, origin, visitor, destination, policy, door, notes })
     }
 
     pub fn has_rules(&self) -> bool {
@@ -64,6 +67,28 @@ impl View {
     /// Whether the reader could sign in with a password, and has not.
     pub fn may_sign_in(&self) -> bool {
         self.door.users.is_some() && self.visitor.user.is_none()
+    }
+
+    /// Whether the server answers only to its own machine, so that a page may show a path on it.
+    pub fn is_private(&self) -> bool {
+        self.door.checks_host
+    }
+
+    /// The origin on which archived scripts run, if there is one.
+    pub fn script_origin(&self) -> Option<String> {
+        Some(match self.door.script_origin.get()? {
+            ScriptOrigin::Named(origin) => origin.clone(),
+            ScriptOrigin::Port(port) => {
+                let mut origin = Url::parse(&self.origin).ok()?;
+                origin.set_port(Some(*port)).ok()?;
+                origin.origin().ascii_serialization()
+            }
+        })
+    }
+
+    /// Where the collection is on that origin, for this reader.
+    pub fn ticket(&self) -> String {
+        self.door.passes.ticket(&self.collection.root, self.visitor.user.as_deref().unwrap_or_default())
     }
 
     /// Tells the audit log which capture the request is about.
@@ -95,7 +120,7 @@ impl View {
 
     /// The path of an archived URL under a route, such as `2014id_` or `timemap/link`.
     pub fn path_of(&self, route: impl std::fmt::Display, url: &str) -> String {
-        format!("{}/{route}/{}", self.collection.root, escaped(url))
+        format!("{}/{route}/{}", self.collection.root, in_path(url))
     }
 
     /// The path of a resource that a replayed page loads, such as an image. It has a pass if the reader has signed in.
@@ -107,6 +132,16 @@ impl View {
 
 pub(crate) fn escaped(url: &str) -> String {
     utf8_percent_encode(url, IN_URL).to_string()
+}
+
+/// A URL as the end of a path. It is encoded whole if escaping would change its key, or a browser would shorten it.
+pub(crate) fn in_path(url: &str) -> String {
+    let usual = escaped(url);
+    let is_dots =
+        |segment: &str| (1..=6).contains(&segment.len()) && [".", ".."].contains(&&*decoded(segment));
+    let has_dots = usual.split(['?', '#']).next().is_some_and(|path| path.split('/').any(is_dots));
+    let is_changed = usual != url && surt(usual.as_bytes()) != surt(url.as_bytes());
+    if has_dots || is_changed { utf8_percent_encode(url, NON_ALPHANUMERIC).to_string() } else { usual }
 }
 
 pub(crate) fn exactly(url: &str) -> Query {

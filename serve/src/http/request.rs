@@ -24,9 +24,30 @@ pub(crate) struct Request {
     parameters: Vec<(String, String)>,
 }
 
+/// Where the client will put the answer.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Destination {
+    /// A browser's whole window.
+    Window,
+    /// A frame in a browser's page.
+    Frame,
+    /// An image or the like in a page, or any client that is not a browser.
+    Other,
+}
+
 /// Undoes percent-encoding. Bytes that are not UTF-8 stay encoded, which still names the same URL.
 pub(crate) fn decoded(text: &str) -> String {
     url_text(&Cow::from(percent_decode_str(text))).into_owned()
+}
+
+/// The archived URL that ends a path. cdx_toolkit encodes the whole URL, colon and all, and so do we for an odd one.
+pub(crate) fn url_in(end: &str) -> String {
+    let after_scheme = end.trim_start_matches(|c: char| c.is_ascii_alphabetic());
+    if after_scheme.starts_with("%3A") || after_scheme.starts_with("%3a") {
+        decoded(end)
+    } else {
+        end.to_owned()
+    }
 }
 
 pub(crate) fn form_decoded(text: &str) -> String {
@@ -87,11 +108,7 @@ impl Request {
     /// The archived URL that starts at a segment. It keeps its own query string.
     pub fn url_from(&self, segment: usize) -> String {
         let target = self.uri.path_and_query().map_or("", |target| target.as_str());
-        let url = target.splitn(segment + 2, '/').nth(segment + 1).unwrap_or_default();
-        // cdx_toolkit encodes the whole URL, colon and all.
-        let after_scheme = url.trim_start_matches(|c: char| c.is_ascii_alphabetic());
-        let is_encoded = after_scheme.starts_with("%3A") || after_scheme.starts_with("%3a");
-        if is_encoded { decoded(url) } else { url.to_owned() }
+        url_in(target.splitn(segment + 2, '/').nth(segment + 1).unwrap_or_default())
     }
 
     /// The decoded path from a segment on.
@@ -101,6 +118,19 @@ impl Request {
 
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name)?.to_str().ok()
+    }
+
+    pub fn destination(&self) -> Destination {
+        // Over plain HTTP to another machine, a browser sends no Sec-Fetch-Dest. It marks its navigations all the same,
+        // and the path of a frame has a modifier.
+        let is_navigation = || self.header("upgrade-insecure-requests").is_some();
+        match self.header("sec-fetch-dest") {
+            Some("document") => Destination::Window,
+            Some("iframe" | "frame") => Destination::Frame,
+            None if is_navigation() && self.segment(1).ends_with("if_") => Destination::Frame,
+            None if is_navigation() => Destination::Window,
+            _ => Destination::Other,
+        }
     }
 
     /// The server's address as the client knows it.

@@ -8,7 +8,7 @@ use warcstore_query::{Capture, Field};
 use super::{blocked, capture_path, page, readable, size};
 use crate::collection::{View, exactly};
 use crate::http::{HttpError, HttpResult, Request};
-use crate::timeline::path_to;
+use crate::timeline::{permanent_path, route_to};
 
 const TEXT_SHOWN_BYTES: usize = 100_000;
 
@@ -38,12 +38,12 @@ pub(crate) fn capture(view: &View, request: &Request) -> HttpResult {
     let content = html! {
         h1 { bdi { (capture.url()) } }
         div.row {
-            a.button href=(path_to(view, &capture, "")?) { "Replay" }
-            a.button.quiet href=(path_to(view, &capture, "id_")?) { "Unmodified" }
+            a.button href=(permanent_path(view, &capture, "")?) { "Replay" }
+            a.button.quiet href=(view.path_of(route_to(view, &capture, "id_")?, &capture.url())) { "Unmodified" }
             a.button.quiet href=(view.path_of("*", &capture.url())) { "History" }
         }
         section.card { (facts(view, &capture)?) }
-        section.card { h2 { "Text" } (text(&capture)?) }
+        (citation(view, &capture)?)
         div.grid {
             section.card {
                 h2 { "HTTP headers" }
@@ -51,22 +51,41 @@ pub(crate) fn capture(view: &View, request: &Request) -> HttpResult {
             }
             section.card { h2 { "Record headers" } pre { (record_head) } }
         }
+        section.card { h2 { "Text" } (text(&capture)?) }
     };
-    Ok(page(Some(view), url, content))
+    Ok(page(view, url, content))
+}
+
+fn citation(view: &View, capture: &Capture) -> Result<Markup> {
+    let (link, title) =
+        (format!("{}{}", view.origin, permanent_path(view, capture, "")?), capture.field(&Field::Title)?);
+    let title = title
+        .as_str()
+        .filter(|title| !title.is_empty())
+        .map(|title| &title[..title.floor_char_boundary(300)]);
+    let title = title.map(|title| format!("“{title}”. ")).unwrap_or_default();
+    let (url, time, name) = (capture.url(), readable(capture.time()), &view.collection.name);
+    let citation = format!("{title}{url}, as captured on {time} UTC. Web archive {name}, {link}");
+    Ok(html! { section #cite .card.stack {
+        @for (heading, id, text) in [("Permanent link", "link", &link), ("Citation", "citation", &citation)] { div {
+            div.row { h2 { (heading) } button.button.quiet hidden data-copies=(id) aria-label={ "Copy the " (heading.to_lowercase()) } { "Copy" } }
+            p.copied id=(id) { (text) }
+        } }
+    } })
 }
 
 fn facts(view: &View, capture: &Capture) -> Result<Markup> {
     Ok(html! {
         dl {
-            dt { "Captured" } dd { (readable(capture.time())) " UTC" }
-            @for (name, field) in [("Title", Field::Title), ("Status", Field::Status), ("Type", Field::Mime), ("Language", Field::Language), ("Redirects to", Field::Redirect)] {
+            dt { "Captured" } dd.tight { (readable(capture.time())) " UTC" }
+            @for (name, field) in [("Title", Field::Title), ("Method", Field::Method), ("Status", Field::Status), ("Type", Field::Mime), ("Language", Field::Language), ("Redirects to", Field::Redirect)] {
                 @let value = capture.field(&field)?;
                 @if !value.is_null() { dt { (name) } dd { bdi { (warcstore_query::text_of(&value)) } } }
             }
             dt { "Body" }
             dd {
                 (capture.field(&Field::BodyLength)?.as_u64().map_or("missing or damaged".to_owned(), size))
-                @if let Some(original) = capture.original()? { ", as captured on " a href=(capture_path(view, &original)) { (readable(original.time())) } }
+                @if let Some(original) = capture.original()? { ", as captured on " a.tight href=(capture_path(view, &original)) { (readable(original.time())) } }
             }
             dt { "Record" } dd { bdi { (capture.filename()) } ", offset " (capture.offset()) }
         }

@@ -3,16 +3,87 @@
 use std::collections::BTreeMap;
 
 use maud::html;
-use warcstore_format::Timestamp;
-use warcstore_query::CaptureResponse;
+use warcstore_format::{Error, Result, Timestamp};
+use warcstore_query::{Capture, CaptureMemory, CaptureResponse, is_unchanged};
 
-use super::{PAGE_ROWS, capture_table, counted, not_captured, page, pager, readable};
+use super::{PAGE_ROWS, capture_table, counted, not_captured, page, paged, readable};
 use crate::collection::{View, exactly};
 use crate::http::{HttpResult, Reply, form_encoded};
-use crate::timeline::{choose, is_showable, path_to};
+use crate::timeline::{Purpose, choose, is_showable, path_to, permanent_path, unusual_method};
 
 /// The timeline has at most this many marks, however many captures there are.
 const PLACES: i64 = 200;
+
+/// How many stored bytes may be read to compare the captures that a page lists, and again for all the others.
+const COMPARED_BYTES: u64 = 256 << 20;
+/// What opening a record counts as, however small it is.
+const RECORD_BYTES: u64 = 64 << 10;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Verdict {
+    First,
+    Changed,
+    Same,
+    Unknown,
+    NoContent,
+}
+
+/// Compares each capture with the last one whose content is known.
+#[derive(Default)]
+struct Versions {
+    last: Option<Capture>,
+    read_bytes: [u64; 2],
+    has_skipped: bool,
+}
+
+impl Versions {
+    fn judge(&mut self, capture: &Capture, is_listed: bool) -> Result<Verdict> {
+        match self.compare(capture, is_listed) {
+            Err(Error::Damaged(_)) => Ok(Verdict::Unknown),
+            verdict => verdict,
+        }
+    }
+
+    fn compare(&mut self, capture: &Capture, is_listed: bool) -> Result<Verdict> {
+        if !is_showable(capture)? {
+            return Ok(Verdict::NoContent);
+        }
+        let (read_bytes, mut was_refused) = (&mut self.read_bytes[usize::from(is_listed)], false);
+        let mut may_read = |bytes: u64| {
+            let is_allowed = *read_bytes + bytes + RECORD_BYTES <= COMPARED_BYTES;
+            *read_bytes += if is_allowed { bytes + RECORD_BYTES } else { 0 };
+            was_refused |= !is_allowed;
+            is_allowed
+        };
+        let verdict = match &self.last {
+            None if capture.is_blocked() => Verdict::Unknown,
+            None if capture.redirect().is_none()
+                && capture.content_digest()?.is_none()
+                && capture.body_reader()?.is_none() =>
+            {
+                Verdict::Unknown
+            }
+            None => Verdict::First,
+            Some(last) => {
+                match is_unchanged(last, capture, || may_read(last.length().max(capture.length())))? {
+                    Some(true) => Verdict::Same,
+                    Some(false) => Verdict::Changed,
+                    None => Verdict::Unknown,
+                }
+            }
+        };
+        let is_new = matches!(verdict, Verdict::First | Verdict::Changed);
+        if is_new && may_read(0) && matches!(unusual_method(capture)?, Some("HEAD" | "OPTIONS")) {
+            return Ok(Verdict::NoContent);
+        }
+        self.has_skipped |= was_refused && verdict == Verdict::Unknown;
+        // A capture that was too costly to compare may still be the same as the next.
+        if verdict != Verdict::Unknown || was_refused {
+            self.last = Some(capture.clone());
+        }
+        Ok(verdict)
+    }
+}
 
 pub(crate) fn history(view: &View, url: &str, number: Option<u32>) -> HttpResult {
     view.note_url(url, None);
@@ -28,36 +99,37 @@ pub(crate) fn history(view: &View, url: &str, number: Option<u32>) -> HttpResult
     let span = last.time().unix_seconds() - start;
     let number = number.unwrap_or(1).max(1) as usize;
     let shown = (number - 1) * PAGE_ROWS..number * PAGE_ROWS;
-    let (mut marks, mut rows, mut known) = (BTreeMap::new(), Vec::new(), None);
+    let (mut marks, mut rows, mut versions) = (BTreeMap::new(), Vec::new(), Versions::default());
     let (mut total, mut changes) = (0, 0);
     for capture in view.source.query(&exactly(url))? {
         let capture = capture?;
-        let is_content = is_showable(&capture)?;
-        let digest = capture.content_digest()?.filter(|_| is_content);
-        let (is_known, has_changed) = (digest.is_some(), digest.is_some() && digest != known);
-        changes += u64::from(has_changed && known.is_some());
-        known = digest.or(known);
+        let verdict = versions.judge(&capture, shown.contains(&total))?;
+        let has_changed = matches!(verdict, Verdict::First | Verdict::Changed);
+        changes += u64::from(verdict == Verdict::Changed);
+        let path = shown.contains(&total).then(|| permanent_path(view, &capture, "")).transpose()?;
+        let capture = capture.unread();
         let place =
             if span == 0 { PLACES / 2 } else { (capture.time().unix_seconds() - start) * PLACES / span };
         if marks.get(&place).is_none_or(|(_, is_change)| has_changed && !is_change) {
             marks.insert(place, (capture.clone(), has_changed));
         }
-        if shown.contains(&total) {
-            let note = html! {
-                @if total == 0 { span.tag { "first capture" } }
-                @else if has_changed { span.tag { "changed" } }
-                @else if is_known { span.muted { "same as before" } }
-                @else { span.muted { @if is_content { "unknown" } @else { "no content of its own" } } }
-            };
-            rows.push((capture, note));
+        if let Some(path) = path {
+            let note = html! { @match verdict {
+                Verdict::First => span.tag { @if total == 0 { "first capture" } @else { "first content" } },
+                Verdict::Changed => span.tag { "changed" },
+                Verdict::Same => span.muted { "same as before" },
+                Verdict::Unknown => span.muted { "unknown" },
+                Verdict::NoContent => span.muted { "no content of its own" },
+            } };
+            rows.push((capture, path, note));
         }
         total += 1;
     }
     let content = html! {
         h1 { bdi { (last.url()) } }
         div.row {
-            p.muted { (counted(total as u64, "capture")) ", " (counted(changes, "change")) }
-            a.button href=(path_to(view, &choose(view, url, Timestamp::MAX)?.unwrap_or(last.clone()), "")?) { "Open the latest" }
+            p.muted { (counted(total as u64, "capture")) ", " @if versions.has_skipped { "at least " } (counted(changes, "change")) }
+            a.button href=(path_to(view, &choose(view, url, Timestamp::MAX, Purpose::Page)?.unwrap_or(last.clone()), "")?) { "Open the latest" }
         }
         section.card {
             div.row { h2 { "Timeline" } span.muted { span.key.changed {} "new content" span.key {} "unchanged" } }
@@ -65,10 +137,11 @@ pub(crate) fn history(view: &View, url: &str, number: Option<u32>) -> HttpResult
                 @let label = format!("{}{}", readable(capture.time()), if has_changed { ", new content" } else { "" });
                 a.changed[has_changed] href=(path_to(view, &capture, "")?) title=(label) aria-label=(label) style={ "left:" (place as f64 * 100.0 / PLACES as f64) "%" } {}
             } }
-            div.axis { span { (readable(first.time())) } span { (readable(last.time())) } }
+            div.axis { span.tight { (readable(first.time())) } span.tight { (readable(last.time())) } }
         }
-        div.card { (capture_table(view, &rows, "Content")?) }
-        (pager(number, total > shown.end, |number| view.path_of(format_args!("history/{number}"), url)))
+        (paged(number, total, |number| view.path_of(format_args!("history/{number}"), url), html! {
+            div.card { (capture_table(view, &rows, "Content")) }
+        }))
     };
-    Ok(page(Some(view), url, content))
+    Ok(page(view, url, content))
 }

@@ -6,7 +6,9 @@ use maud::{Markup, html};
 use warcstore_format::Result;
 use warcstore_query::{Field, Hit, Query, Search};
 
-use super::{counted, empty, grouped, pager, readable, share};
+use super::charts::{bars, columns};
+use super::selection::Selection;
+use super::{PAGE_ROWS, counted, empty, grouped, pager, readable};
 use crate::collection::View;
 use crate::timeline::path_to;
 
@@ -17,12 +19,10 @@ const FACET_VALUES: usize = 8;
 /// A chart with more years than this leaves out those with no match, so that one wrong date cannot squeeze the rest.
 const MAX_YEARS: i32 = 40;
 
-/// The address of the same search, with some parameters changed. An empty value takes its parameter away.
-pub(super) type PathWith<'a> = &'a dyn Fn(&[(&str, &str)]) -> String;
-
 #[derive(Default)]
 struct Facets {
     captures: u64,
+    urls: usize,
     years: BTreeMap<i32, u64>,
     /// Domains, types and languages.
     others: [HashMap<String, u64>; 3],
@@ -30,12 +30,14 @@ struct Facets {
 
 impl Facets {
     fn of(view: &View, query: &Query) -> Result<Facets> {
-        let mut facets = Facets::default();
+        let (mut facets, mut urlkey) = (Facets::default(), String::new());
         for capture in
             view.source.query(&query.clone().limit(COUNTED_CAPTURES).prefetch([Field::Language]))?
         {
             let capture = capture?;
             facets.captures += 1;
+            facets.urls += usize::from(capture.urlkey() != urlkey);
+            capture.urlkey().clone_into(&mut urlkey);
             *facets.years.entry(capture.time().to_iso()[..4].parse().unwrap_or(0)).or_default() += 1;
             let language = capture.field(&Field::Language)?.as_str().map(str::to_owned);
             for (counts, value) in
@@ -48,15 +50,15 @@ impl Facets {
     }
 }
 
-/// `query` has all the conditions but the words. `downloads` are shown beside the count.
+/// `downloads` are shown beside the count.
 pub(super) fn hits(
     view: &View,
     words: &str,
-    query: &Query,
+    selection: &Selection,
     page: usize,
-    path_with: PathWith<'_>,
     downloads: Markup,
 ) -> Result<Markup> {
+    let query = selection.conditions();
     let search = Search::new(words).skip(((page - 1) * PAGE_HITS) as u64);
     let mut found = search.run(&view.source, &query.clone().limit(PAGE_HITS as u64 + 1))?;
     let shown: Vec<Markup> =
@@ -64,6 +66,10 @@ pub(super) fn hits(
     let facets = Facets::of(view, &query.clone().text(words))?;
     let [domains, mimes, languages] = &facets.others;
     let years = facets.years.iter().map(|(year, count)| (format!("{year:04}"), *count)).collect();
+    let pages = (facets.captures < COUNTED_CAPTURES).then(|| facets.urls.div_ceil(PAGE_HITS));
+    let links =
+        pager(page, pages, found.next().is_some(), |page| format!("{}&page={page}", selection.search(view)));
+    let in_year = |year: &str| selection.in_period(year).search(view);
     Ok(html! {
         @if facets.captures == 0 {
             (empty("No captures match", html! { "Try fewer words, or fewer filters." }))
@@ -77,17 +83,18 @@ pub(super) fn hits(
             }
             div.results {
                 div.stack {
+                    (links)
                     @if shown.is_empty() {
-                        (empty("This is past the last page", html! { a href=(path_with(&[])) { "Go to the first" } "." }))
+                        (empty("This is past the last page", html! { a href=(selection.search(view)) { "Go to the first" } "." }))
                     } @else { ol.card.hits { @for hit in shown { (hit) } } }
-                    (pager(page, found.next().is_some(), |page| path_with(&[("page", &page.to_string())])))
+                    (links)
                 }
                 aside.stack aria-label="Narrow the search" {
-                    (trend(&facets.years, path_with))
-                    (facet("Year", &years, |year| path_with(&[("from", year), ("to", year)])))
-                    (facet("Domain", domains, |domain| path_with(&[("domain", domain)])))
-                    (facet("Type", mimes, |mime| path_with(&[("mime", mime)])))
-                    (facet("Language", languages, |language| path_with(&[("language", language)])))
+                    (trend(&facets.years, in_year))
+                    (facet("Year", &years, in_year))
+                    (facet("Domain", domains, |domain| selection.with("domain", domain).search(view)))
+                    (facet("Type", mimes, |mime| selection.of_type(mime).search(view)))
+                    (facet("Language", languages, |language| selection.with("language", language).search(view)))
                 }
             }
         }
@@ -113,22 +120,19 @@ fn hit(view: &View, hit: &Hit) -> Result<Markup> {
     } })
 }
 
-fn trend(years: &BTreeMap<i32, u64>, path_with: PathWith<'_>) -> Markup {
+fn trend(years: &BTreeMap<i32, u64>, path_of: impl Fn(&str) -> String) -> Markup {
     let (mut years, most) = (years.clone(), years.values().copied().max().unwrap_or(0));
     let (first, last) =
         (years.keys().next().copied().unwrap_or(0), years.keys().next_back().copied().unwrap_or(0));
     (first..last).filter(|_| last - first < MAX_YEARS).for_each(|year| _ = years.entry(year).or_default());
+    let years: BTreeMap<String, u64> =
+        years.into_iter().map(|(year, count)| (format!("{year:04}"), count)).collect();
     html! { section.card.trend {
         h2 { "Trend" }
         p.muted { "Matching captures" }
         div.chart {
             div.scale { span { (grouped(most)) } span { "0" } }
-            div.columns { @for (year, &count) in &years {
-                @let (year, label) = (format!("{year:04}"), format!("{year}: {}", counted(count, "capture")));
-                @if count == 0 { span title=(label) {} } @else {
-                    a href=(path_with(&[("from", &year), ("to", &year)])) title=(label) aria-label=(label) style=(share(count, most)) {}
-                }
-            } }
+            (columns(years.iter(), path_of))
             span {}
             div.axis { span { (first) } span { "Year" } span { (last) } }
         }
@@ -136,12 +140,12 @@ fn trend(years: &BTreeMap<i32, u64>, path_with: PathWith<'_>) -> Markup {
 }
 
 fn facet(heading: &str, counts: &HashMap<String, u64>, path_of: impl Fn(&str) -> String) -> Markup {
-    let mut top: Vec<_> = counts.iter().collect();
-    top.sort_by_key(|&(value, count)| (std::cmp::Reverse(count), value));
-    html! { @if let Some(&(_, &most)) = top.first() { section.card.ranking aria-label=(heading) {
+    let mut top: Vec<_> = counts.clone().into_iter().collect();
+    top.sort_by(|one, other| other.1.cmp(&one.1).then_with(|| one.0.cmp(&other.0)));
+    let (first, rest) = top.split_at(top.len().min(FACET_VALUES));
+    html! { @if !top.is_empty() { section.card aria-label=(heading) {
         h2 { (heading) }
-        @for &(value, &count) in top.iter().take(FACET_VALUES) {
-            a href=(path_of(value)) style=(share(count, most)) { bdi { (value) } span.number.muted { (grouped(count)) } }
-        }
+        (bars(first, &path_of))
+        @if !rest.is_empty() { details { summary { "More" } (bars(&rest[..rest.len().min(PAGE_ROWS)], &path_of)) } }
     } } }
 }

@@ -1,32 +1,39 @@
-//! The web pages: plain HTML with no scripts, which all share one header and one style sheet.
+//! The web pages: plain HTML, with one header, one style sheet and one small script that they can do without.
 
 mod capture;
+mod charts;
 mod history;
 mod hits;
 mod notices;
 mod overview;
 mod search;
+mod selection;
+
+use std::sync::LazyLock;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
+use sha2::{Digest, Sha256};
 use warcstore_format::{CaptureType, Result, Timestamp};
 use warcstore_query::Capture;
 
-use crate::collection::View;
-use crate::http::{Reply, form_encoded};
+use crate::collection::{Collection, View};
+use crate::http::{HttpResult, Reply, Request, Visitor, form_encoded};
 use crate::timeline::path_to;
 
 pub(crate) use capture::capture;
 pub(crate) use history::history;
-pub(crate) use notices::{blocked, error_page, home, no_body, not_captured};
-pub(crate) use overview::overview;
+pub(crate) use notices::{blocked, blocked_notice, error_page, no_body, no_body_notice, not_captured};
+pub(crate) use overview::{home, overview};
 pub(crate) use search::{download, search};
 
-const POLICY: &str =
-    "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'self'; base-uri 'none'";
+const SCRIPT: &str = include_str!("script.js");
 const ICON: &str = "data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 8 8'%3E%3Cpath fill='%231f6fb2' d='M0 1h8v2H0zM1 4h6v4H1z'/%3E%3C/svg%3E";
 const PAGE_ROWS: usize = 100;
 
-fn page(view: Option<&View>, title: &str, content: Markup) -> Reply {
+/// A whole page. `sources` are the directives of its content security policy that say what else it may load.
+pub(crate) fn document(title: &str, sources: &str, body: Markup) -> Reply {
+    static SCRIPT_HASH: LazyLock<String> =
+        LazyLock::new(|| data_encoding::BASE64.encode(&Sha256::digest(SCRIPT)));
     let markup = html! {
         (DOCTYPE)
         html lang="en" {
@@ -37,24 +44,36 @@ fn page(view: Option<&View>, title: &str, content: Markup) -> Reply {
                 link rel="icon" href=(ICON);
                 style { (PreEscaped(include_str!("style.css"))) }
             }
-            body {
-                a.skip href="#content" { "Skip to the content" }
-                header {
-                    a.brand href="/" { "warcstore" }
-                    @if let Some(view) = view {
-                        nav aria-label="Collection" {
-                            a href={ (view.collection.root) "/" } { (view.collection.name) }
-                            a href={ (view.collection.root) "/search" } { "Search" }
-                            @if view.may_sign_in() { a href="/?sign-in=1" { "Sign in" } }
-                            @if let Some(user) = &view.visitor.user { span { "Signed in as " bdi { (user) } } }
-                        }
-                    }
-                }
-                main #content { (content) }
-            }
+            body { (body) script type="module" { (PreEscaped(SCRIPT)) } }
         }
     };
-    Reply::text("text/html; charset=utf-8", markup.into_string()).with("content-security-policy", POLICY)
+    let policy = format!(
+        "default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{}'; form-action 'self'; base-uri 'none'; {sources}",
+        *SCRIPT_HASH
+    );
+    Reply::text("text/html; charset=utf-8", markup.into_string()).with("content-security-policy", &policy)
+}
+
+fn page_with(navigation: Markup, title: &str, content: Markup) -> Reply {
+    let body = html! {
+        a.skip href="#content" { "Skip to the content" }
+        header { a.brand href="/" { "warcstore" } (navigation) }
+        main #content { (content) }
+    };
+    document(title, "img-src data:", body)
+}
+
+fn navigation(collection: &Collection, visitor: &Visitor, may_sign_in: bool) -> Markup {
+    html! { nav aria-label="Collection" {
+        a href={ (collection.root) "/" } { (collection.name) }
+        a href={ (collection.root) "/search" } { "Search" }
+        @if may_sign_in { a href="/?sign-in=1" { "Sign in" } }
+        @if let Some(user) = &visitor.user { span { "Signed in as " bdi { (user) } } }
+    } }
+}
+
+fn page(view: &View, title: &str, content: Markup) -> Reply {
+    page_with(navigation(&view.collection, &view.visitor, view.may_sign_in()), title, content)
 }
 
 pub(crate) fn readable(time: Timestamp) -> String {
@@ -74,11 +93,6 @@ fn size(bytes: u64) -> String {
     indicatif::DecimalBytes(bytes).to_string()
 }
 
-/// The style that fills a bar to `count` of `most`.
-fn share(count: u64, most: u64) -> String {
-    format!("--share:{}%", (count * 100).div_ceil(most.max(1)))
-}
-
 /// The path of a capture's details page. The file and offset tell apart captures of one URL in the same second.
 pub(crate) fn capture_path(view: &View, capture: &Capture) -> String {
     let (url, file) = (form_encoded(&capture.url()), form_encoded(capture.filename()));
@@ -86,19 +100,19 @@ pub(crate) fn capture_path(view: &View, capture: &Capture) -> String {
     format!("{}/capture?url={url}&at={time}&file={file}&offset={offset}", view.collection.root)
 }
 
-fn empty(heading: &str, advice: Markup) -> Markup {
+pub(crate) fn empty(heading: &str, advice: Markup) -> Markup {
     html! { div.card.empty { h2 { (heading) } p { (advice) } } }
 }
 
-/// A table of captures, each with a note.
-fn capture_table(view: &View, rows: &[(Capture, Markup)], note_heading: &str) -> Result<Markup> {
-    Ok(html! {
+/// A table of captures, each with the path that replays it and a note.
+fn capture_table(view: &View, rows: &[(Capture, String, Markup)], note_heading: &str) -> Markup {
+    html! {
         table.captures {
             thead { tr {
                 th { "Captured (UTC)" } th { (note_heading) } th { "Status" } th { "Type" } th.number { "Stored" } th { "More" }
             } }
-            tbody { @for (capture, note) in rows { tr {
-                td.tight { a href=(path_to(view, capture, "")?) { (readable(capture.time())) } }
+            tbody { @for (capture, path, note) in rows { tr {
+                td.tight { a href=(path) { (readable(capture.time())) } }
                 td.wide { (note) }
                 td { @if let Some(status) = capture.status() { span class={ "status s" (status / 100) } { (status) } } }
                 td.muted {
@@ -110,26 +124,37 @@ fn capture_table(view: &View, rows: &[(Capture, Markup)], note_heading: &str) ->
                 td { a href=(capture_path(view, capture)) { "Details" } }
             } } }
         }
-    })
+    }
 }
 
 fn with_urls(view: &View, captures: Vec<Capture>) -> Result<Markup> {
     let linked = |capture: Capture| {
         let link = html! { a href=(view.path_of("*", &capture.url())) title="Its history" { bdi { (capture.url()) } } };
-        (capture, link)
+        path_to(view, &capture, "").map(|path| (capture, path, link))
     };
-    capture_table(view, &captures.into_iter().map(linked).collect::<Vec<_>>(), "URL")
+    Ok(capture_table(view, &captures.into_iter().map(linked).collect::<Result<Vec<_>>>()?, "URL"))
 }
 
-/// Links to the pages beside `page`, which counts from 1.
-fn pager(page: usize, has_more: bool, path_of: impl Fn(usize) -> String) -> Markup {
+/// Links to the pages beside `page`, which counts from 1. `pages` is their number, if that is known.
+fn pager(page: usize, pages: Option<usize>, has_more: bool, path_of: impl Fn(usize) -> String) -> Markup {
     html! {
         @if page > 1 || has_more {
             nav.pager aria-label="Pages" {
                 @if page > 1 { a.button.quiet rel="prev" href=(path_of(page - 1)) { "← Previous" } }
-                span.muted { "Page " (page) }
+                span.muted { "Page " (grouped(page as u64)) @if let Some(pages) = pages { " of " (grouped(pages as u64)) } }
                 @if has_more { a.button.quiet rel="next" href=(path_of(page + 1)) { "Next →" } }
             }
         }
     }
+}
+
+/// One page of a list of `total` rows, with links to the others above it and below it.
+fn paged(page: usize, total: usize, path_of: impl Fn(usize) -> String, list: Markup) -> Markup {
+    let pages = total.div_ceil(PAGE_ROWS);
+    let links = pager(page, Some(pages), page < pages, path_of);
+    html! { (links) (list) (links) }
+}
+
+fn page_number(request: &Request) -> HttpResult<usize> {
+    Ok(request.number::<u32>("page")?.unwrap_or(1).max(1) as usize)
 }

@@ -1,6 +1,7 @@
-//! The overview page, which shows what a collection holds.
+//! What the collections hold. Each count opens just the captures that it counts.
 
 use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
 
 use axum::http::StatusCode;
 use maud::{Markup, html};
@@ -8,42 +9,121 @@ use warcstore_format::{Result, Timestamp};
 use warcstore_query::IndexSource;
 use warcstore_store::FileRecord;
 
-use super::{counted, empty, grouped, page, search, share, size};
-use crate::collection::{Files, Ranking, Summary, View};
-use crate::http::{HttpError, HttpResult, form_encoded};
+use super::charts::{bars, columns, ticks};
+use super::selection::Selection;
+use super::{PAGE_ROWS, counted, empty, grouped, page, page_number, page_with, paged, search, size};
+use crate::collection::{Collection, Files, Ranking, Summary, View};
+use crate::http::{HttpError, HttpResult, Reply, Request};
 
 const RANKED: usize = 8;
 const MAX_COLUMNS: usize = 130;
 const FILES_SHOWN: usize = 50;
 const PROBLEMS_SHOWN: usize = 5;
+/// How long a request waits for new counts before it shows the old ones.
+const WAIT: Duration = Duration::from_secs(2);
 
-pub(crate) fn overview(view: &View) -> HttpResult {
+/// A ranking's name in `?list=`, its heading, its counts, and what one of its rows selects.
+type List = (&'static str, &'static str, fn(&Summary) -> &Ranking, fn(&Selection, &str) -> Selection);
+const LISTS: [List; 3] = [
+    ("types", "MIME types", |summary| &summary.mimes, Selection::of_type),
+    ("statuses", "Statuses", |summary| &summary.statuses, Selection::of_status),
+    // The URL makes the search quick. The filter leaves out the sites below a name such as github.io.
+    (
+        "domains",
+        "Top domains",
+        |summary| &summary.domains,
+        |all, domain| all.with("match", "domain").with("url", domain).with("domain", domain),
+    ),
+];
+
+/// The list of collections. One whose rules cannot be read has no view.
+pub(crate) fn home(collections: &[(&Collection, Option<View>)]) -> Reply {
+    let patience = Instant::now() + WAIT;
+    let facts = |view: &View| {
+        let summary = (!view.source.is_searched_remotely()).then(|| view.summary(patience).0)??.ok()?;
+        let mut years: Vec<_> = summary
+            .days
+            .keys()
+            .take(1)
+            .chain(summary.days.keys().next_back())
+            .map(|&day| date_of(day)[..4].to_owned())
+            .collect();
+        years.dedup();
+        let years = if years.is_empty() { String::new() } else { format!(", {}", years.join(" to ")) };
+        Some(format!("{}{years}", counted(summary.captures, "capture")))
+    };
+    let content = html! {
+        h1 { "Collections" }
+        div.grid { @for (collection, view) in collections {
+            a.card.wide href={ (collection.root) "/" } {
+                b { (collection.name) }
+                p.muted { (view.as_ref().and_then(facts).unwrap_or("Not counted".to_owned())) }
+            }
+        } }
+    };
+    page_with(html! {}, "Collections", content)
+}
+
+pub(crate) fn overview(view: &View, request: &Request) -> HttpResult {
+    let top = html! { h1 { (view.collection.name) } (search::form(view, &Selection::default(), &[], true)) };
     if view.source.is_searched_remotely() {
         let note = html! { "It is on another server, and is too large to count. Search it by URL, prefix or domain." };
-        let content = html! { h1 { (view.collection.name) } (search::short_form(view)) (empty("A remote index", note)) };
-        return Ok(page(Some(view), &view.collection.name, content));
+        return Ok(page(view, &view.collection.name, html! { (top) (empty("A remote index", note)) }));
     }
-    let ((summary, is_counting), files) = (view.summary(), view.snapshot.files()?);
+    let ((summary, is_counting), files) = (view.summary(Instant::now() + WAIT), view.snapshot.files()?);
     let summary =
         summary.transpose().map_err(|message| HttpError::new(StatusCode::INTERNAL_SERVER_ERROR, message))?;
+    if let Some((summary, name)) = summary.as_ref().zip(request.get("list")) {
+        return whole_list(view, summary, name, page_number(request)?);
+    }
+    let has_lines =
+        view.collection.is_index() || files.by_name.values().any(|(_, file)| file.listing().is_some());
     let content = html! {
-        h1 { (view.collection.name) }
-        (search::short_form(view))
+        (top)
         @match &summary {
             None => (empty("Counting the captures…", html! { "This page will load again. You can search meanwhile." })),
             Some(summary) if summary.captures == 0 && view.has_rules() => (empty("No captures to show", html! { "None is open to you yet." })),
-            Some(summary) if summary.captures == 0 => (empty("No captures yet", html! {
-                "Add archives with " code { "warcstore ingest " (view.collection.name) " FOLDER" } ". They show here within seconds."
-            })),
+            Some(summary) if summary.captures == 0 => (empty("No captures yet", how_to_fill(view))),
             Some(summary) => {
                 @if is_counting { p.muted { "The collection has changed, and these counts are being brought up to date." } }
                 (charts(view, summary, files))
+                @if has_lines { p.muted { "Types and statuses are counted as the index gives them. A search reads the record where a line leaves one out." } }
             }
         }
-        @if shows_files(view) && !files.by_name.is_empty() { (file_table(files)?) }
+        @if shows_files(view) && !files.by_name.is_empty() { (file_table(view, files, 0..FILES_SHOWN)?) }
     };
-    let reply = page(Some(view), &view.collection.name, content);
+    let reply = page(view, &view.collection.name, content);
     Ok(if summary.is_none() { reply.with("refresh", "3") } else { reply })
+}
+
+fn how_to_fill(view: &View) -> Markup {
+    let path = view.collection.path.canonicalize().ok().filter(|_| view.is_private());
+    let path = path.and_then(|path| Some(shlex::try_quote(path.to_str()?).ok()?.into_owned()));
+    html! { @if view.collection.is_index() { "Its index has no lines." } @else {
+        "Add archives with " code { "warcstore ingest " (path.as_deref().unwrap_or("STORE")) " FOLDER" }
+        @if path.is_none() { ", where STORE is the path that the server was started with" }
+        ". They show here within seconds."
+    } }
+}
+
+fn whole_list(view: &View, summary: &Summary, name: &str, number: usize) -> HttpResult {
+    let (shown, files) = ((number - 1) * PAGE_ROWS..number * PAGE_ROWS, view.snapshot.files()?);
+    let (heading, total, list) = match LISTS.iter().find(|(known, ..)| *known == name) {
+        Some((_, heading, ranking, narrowed)) => {
+            let (ranking, all) = (ranking(summary), Selection::default());
+            let list = html! { section.card {
+                @if ranking.has_forgotten { p.muted { "There are too many to list them all. " code { "warcstore stats" } " does." } }
+                (bars(ranking.top(shown.end).get(shown.start..).unwrap_or_default(), |name| narrowed(&all, name).search(view)))
+            } };
+            (*heading, ranking.len(), list)
+        }
+        None if name == "files" && shows_files(view) => {
+            ("Input files", files.by_name.len(), file_table(view, files, shown)?)
+        }
+        None => return Err(HttpError::not_found(format!("there is no list named {name:?}"))),
+    };
+    let path_of = |number| format!("{}/?list={name}&page={number}", view.collection.root);
+    Ok(page(view, heading, html! { h1 { (heading) } (paged(number, total, path_of, list)) }))
 }
 
 /// An index does not say how large or how sound its archives are, and a store's files count excluded captures too.
@@ -57,28 +137,39 @@ fn size_of_file(file: &FileRecord) -> u64 {
 
 fn charts(view: &View, summary: &Summary, files: &Files) -> Markup {
     let sum = |count: fn(&FileRecord) -> u64| files.by_name.values().map(|(.., file)| count(file)).sum();
+    let all = Selection::default();
     let figures = [
-        ("Captures", grouped(summary.captures)),
-        ("URLs", grouped(summary.urls)),
-        ("Size", size(sum(size_of_file))),
-        ("Problems", grouped(sum(|file| file.counts.problems))),
+        ("Captures", grouped(summary.captures), Some(all.search(view))),
+        ("URLs", grouped(summary.urls), Some(all.with("latest", "1").search(view))),
+        ("Size", size(sum(size_of_file)), None),
+        ("Problems", grouped(sum(|file| file.counts.problems)), None),
     ];
-    let shown = if shows_files(view) { figures.len() } else { 2 };
-    let search = format!("{}/search?", view.collection.root);
+    let (shown, (unit, periods)) =
+        (if shows_files(view) { figures.len() } else { 2 }, periods(&summary.days));
     html! {
-        div.grid.figures { @for (name, value) in figures.iter().take(shown) { div.card { b { (value) } span.muted { (name) } } } }
-        (over_time(&search, &summary.days))
-        div.grid {
-            (ranking("MIME types", &summary.mimes, &format!("{search}mime=")))
-            (ranking("Statuses", &summary.statuses, &format!("{search}status=")))
-            (ranking("Top domains", &summary.domains, &format!("{search}match=domain&url=")))
+        div.grid.figures { @for (name, value, path) in figures.iter().take(shown) {
+            a.card href=[path] { b { (value) } span.muted { (name) } }
+        } }
+        section.card {
+            div.row { h2 { "Captures by " (unit) } span.muted { "Highest: " (grouped(periods.values().copied().max().unwrap_or(0))) } }
+            (columns(periods.iter(), |period| all.in_period(period).search(view)))
+            (ticks(&periods.keys().collect::<Vec<_>>()))
         }
+        div.grid { @for (name, heading, ranking, narrowed) in LISTS { section.card {
+            @let ranking = ranking(summary);
+            h2 { (heading) }
+            (bars(&ranking.top(RANKED), |name| narrowed(&all, name).search(view)))
+            @if ranking.len() > RANKED { p.onward { a href={ (view.collection.root) "/?list=" (name) } { "More " (name) } } }
+        } } }
     }
+}
+
+fn date_of(day: i32) -> String {
+    Timestamp::from_unix(i64::from(day) * 86_400, 0).unwrap_or(Timestamp::MIN).to_iso()
 }
 
 /// Counts the captures by day, month or year, whichever is the finest unit that fits the chart. Also names that unit.
 fn periods(days: &BTreeMap<i32, u64>) -> (&'static str, BTreeMap<String, u64>) {
-    let date = |day: i32| Timestamp::from_unix(i64::from(day) * 86_400, 0).unwrap_or(Timestamp::MIN).to_iso();
     let first = days.keys().next().copied().unwrap_or(0);
     let last = days.keys().next_back().copied().unwrap_or(0);
     let (unit, length, step) = match (last - first) as usize {
@@ -91,52 +182,20 @@ fn periods(days: &BTreeMap<i32, u64>) -> (&'static str, BTreeMap<String, u64>) {
     let every = (first..=last).step_by(step).map(|day| (day, 0));
     let mut periods = BTreeMap::new();
     for (day, count) in every.chain(days.iter().map(|(day, count)| (*day, *count))) {
-        *periods.entry(date(day)[..length].to_owned()).or_default() += count;
+        *periods.entry(date_of(day)[..length].to_owned()).or_default() += count;
     }
     (unit, periods)
 }
 
-fn over_time(search: &str, days: &BTreeMap<i32, u64>) -> Markup {
-    let (unit, periods) = periods(days);
-    let most = periods.values().copied().max().unwrap_or(0);
-    html! {
-        section.card {
-            div.row { h2 { "Captures by " (unit) } span.muted { "Highest: " (grouped(most)) } }
-            div.columns { @for (period, &count) in &periods {
-                @let label = format!("{period}: {}", counted(count, "capture"));
-                @if count == 0 { span title=(label) {} } @else {
-                    a href={ (search) "from=" (period) "&to=" (period) } title=(label) aria-label=(label) style=(share(count, most)) {}
-                }
-            } }
-            div.axis { @for period in [periods.keys().next(), periods.keys().skip(1).next_back()].into_iter().flatten() { span { (period) } } }
-        }
-    }
-}
-
-fn ranking(heading: &str, ranking: &Ranking, search: &str) -> Markup {
-    let top = ranking.top(RANKED);
-    html! {
-        section.card.ranking {
-            h2 { (heading) }
-            @for (name, count) in &top {
-                a href=[(!name.is_empty()).then(|| format!("{search}{}", form_encoded(name)))] style=(share(*count, top[0].1)) {
-                    bdi { @if name.is_empty() { "none" } @else { (name) } }
-                    span.number.muted { (grouped(*count)) }
-                }
-            }
-        }
-    }
-}
-
-fn file_table(files: &Files) -> Result<Markup> {
+fn file_table(view: &View, files: &Files, rows: std::ops::Range<usize>) -> Result<Markup> {
     let mut shown: Vec<_> = files.by_name.iter().collect();
     shown.sort_by_key(|(name, (.., file))| (file.counts.problems == 0, *name));
     Ok(html! {
         section.card {
             h2 { (counted(shown.len() as u64, "input file")) }
-            table {
+            table.captures.files {
                 thead { tr { th { "Name" } th.number { "Size" } th.number { "Captures" } th.number { "Problems" } } }
-                tbody { @for (name, (store, file)) in shown.iter().take(FILES_SHOWN) { tr {
+                tbody { @for (name, (store, file)) in shown.iter().take(rows.end).skip(rows.start) { tr {
                     td.wide {
                         bdi { (name) }
                         @if !file.is_finished() { " " span.tag { "unfinished" } }
@@ -146,11 +205,13 @@ fn file_table(files: &Files) -> Result<Markup> {
                         } } }
                     }
                     td.number { (size(file.input.size)) }
-                    td.number { (grouped(file.counts.captures)) }
-                    td.number { (grouped(file.counts.problems)) }
+                    td.number data-unit="captures" { a href=(Selection::default().with("file", &file.input.name).search(view)) { (grouped(file.counts.captures)) } }
+                    td.number data-unit="problems" { (grouped(file.counts.problems)) }
                 } } }
             }
-            @if shown.len() > FILES_SHOWN { p.muted { "Files with problems come first. " code { "warcstore files" } " lists them all." } }
+            @if rows.len() == FILES_SHOWN && shown.len() > FILES_SHOWN {
+                p.muted.onward { "Files with problems come first. " a href={ (view.collection.root) "/?list=files" } { "More files" } }
+            }
         }
     })
 }

@@ -3,17 +3,15 @@
 use axum::http::StatusCode;
 use maud::{Markup, html};
 use warcstore_export::{Export, ExportFormat};
-use warcstore_format::Result;
-use warcstore_query::{Capture, Query};
+use warcstore_format::{Result, browser_url};
+use warcstore_query::{Capture, IndexSource, domain_of};
 
 use super::hits::hits;
-use super::{PAGE_ROWS, counted, empty, grouped, page, pager, with_urls};
+use super::selection::Selection;
+use super::{PAGE_ROWS, counted, empty, grouped, page, page_number, pager, with_urls};
 use crate::collection::View;
-use crate::http::{HttpError, HttpResult, Reply, Request, form_encoded};
+use crate::http::{HttpError, HttpResult, Reply, Request};
 
-const OPTIONS: [&str; 5] = ["match", "from", "to", "mime", "status"];
-/// These are set by a click on a facet, and are fields that must have the value.
-const FACETS: [&str; 2] = ["domain", "language"];
 const MATCHES: [(&str, &str); 5] = [
     ("", "As written"),
     ("exact", "This URL"),
@@ -21,127 +19,145 @@ const MATCHES: [(&str, &str); 5] = [
     ("host", "Host"),
     ("domain", "Domain"),
 ];
-/// Results are counted this far past the page that is shown.
-const COUNTED_ROWS: usize = 10_000;
 
-/// The words that are searched for, unless the box is blank.
-fn words_of(request: &Request) -> Option<&str> {
-    request.get("text").filter(|words| !words.trim().is_empty())
+/// How many results are counted, unless the reader asks for all.
+fn most_counted(view: &View) -> usize {
+    if view.source.is_searched_remotely() { 10_000 } else { 100_000 }
 }
 
-/// The selection with its words, and without them.
-fn queries_of(request: &Request) -> Result<(Query, Query)> {
-    let mut query = request.get("url").map_or_else(Query::all, Query::url);
-    for name in OPTIONS {
-        let values = request.all(name).filter(|_| name != "match" || request.get("url").is_some());
-        query = values.fold(query, |query, value| query.option(name, value));
+fn amount(count: usize, most: usize) -> String {
+    if count > most {
+        format!("More than {} captures", grouped(most as u64))
+    } else {
+        counted(count as u64, "capture")
     }
-    for name in FACETS {
-        query = request.all(name).fold(query, |query, value| query.filter(&format!("{name}={value}")));
-    }
-    let whole = words_of(request).iter().fold(query.clone(), |query, words| query.text(words));
-    whole.check().map(|()| (whole, query))
 }
 
-/// The parameters of the selection, with some changed or added. An empty value takes its parameter away.
-fn parameters_with(request: &Request, changes: &[(&str, &str)]) -> String {
-    let names = ["text", "url"].into_iter().chain(OPTIONS).chain(FACETS);
-    let kept = names.filter(|name| changes.iter().all(|(changed, _)| changed != name));
-    let all = kept
-        .flat_map(|name| request.all(name).map(move |value| (name, value)))
-        .chain(changes.iter().copied());
-    let written = all
-        .filter(|(_, value)| !value.is_empty())
-        .map(|(name, value)| format!("{name}={}", form_encoded(value)));
-    written.collect::<Vec<_>>().join("&")
-}
-
-fn input(label: &str, name: &str, example: &str, value: Option<&str>) -> Markup {
-    html! { label.long[["text", "url"].contains(&name)] { (label) input name=(name) value=[value] placeholder=(example) spellcheck="false" autocapitalize="off"; } }
-}
-
-fn form(view: &View, words: Option<&str>, url: Option<&str>, more: Markup) -> Markup {
+/// `wrong` names the boxes that hold a mistake. The short form has only words and a URL.
+pub(super) fn form(view: &View, selection: &Selection, wrong: &[&str], is_short: bool) -> Markup {
+    let input = |label: &str, name: &str, example: &str| {
+        let is_wrong = wrong.contains(&name);
+        html! { label.long[["text", "url"].contains(&name)] { (label)
+            input name=(name) value=[selection.get(name)] placeholder=(example) spellcheck="false" autocapitalize="off"
+                aria-invalid=[is_wrong.then_some("true")] aria-describedby=[is_wrong.then_some("mistake")] autofocus[wrong.first() == Some(&name)];
+        } }
+    };
     html! {
-        form.card role="search" action={ (view.collection.root) "/search" } {
-            (input("Words", "text", "words, \"a phrase\", OR, -not, prefix*", words))
-            (input("URL, prefix or domain", "url", "example.com/a, example.com/a/* or *.example.com", url))
-            (more)
+        // With autocomplete, Back would fill the form with the next search, beside the results of this one.
+        form.card role="search" action={ (view.collection.root) "/search" } autocomplete="off" {
+            (input("Words", "text", "words, \"a phrase\", OR, -not, prefix*"))
+            (input("URL, prefix or domain", "url", "example.com/a, example.com/a/* or *.example.com"))
+            @if !is_short {
+                label { "Match" select name="match" { @for (value, label) in MATCHES {
+                    option value=(value) selected[selection.get("match") == Some(value)] { (label) }
+                } } }
+                (input("From", "from", "2008")) (input("To", "to", "2012-06"))
+                (input("Type", "mime", "image/*")) (input("Status", "status", "2xx"))
+            }
+            @for (name, value, _) in selection.narrowings() { input type="hidden" name=(name) value=(value); }
             button.button { "Search" }
         }
     }
 }
 
-pub(super) fn short_form(view: &View) -> Markup {
-    form(view, None, None, html! {})
-}
-
 pub(crate) fn search(view: &View, request: &Request) -> HttpResult {
-    let more = html! {
-        label { "Match" select name="match" { @for (value, label) in MATCHES {
-            option value=(value) selected[request.get("match") == Some(value)] { (label) }
-        } } }
-        @for (label, name, example) in [("From", "from", "2008"), ("To", "to", "2012-06"), ("Type", "mime", "image/*"), ("Status", "status", "2xx")] {
-            (input(label, name, example, request.get(name)))
-        }
-        @for name in FACETS { @for value in request.all(name) { input type="hidden" name=(name) value=(value); } }
-    };
-    let (status, found) = match queries_of(request) {
-        Ok((_, query)) => (StatusCode::OK, results(view, request, &query)?),
-        Err(mistake) => (
-            StatusCode::BAD_REQUEST,
-            html! { p.card.problem role="alert" { "This cannot be searched for: " (mistake.to_string()) "." } },
+    let selection = Selection::of(request);
+    let (status, wrong, found) = match selection.mistake() {
+        None => (
+            StatusCode::OK,
+            Vec::new(),
+            html! { (wider(view, &selection)?) (results(view, request, &selection)?) },
         ),
+        Some((mistake, wrong)) => {
+            let alert = html! { p #mistake .card.problem role="alert" { "This cannot be searched for: " (mistake.to_string()) "." } };
+            (StatusCode::BAD_REQUEST, wrong, alert)
+        }
     };
-    let narrowed = FACETS.into_iter().filter_map(|name| Some((name, request.get(name)?)));
     let content = html! {
         h1 { "Search" }
-        (form(view, request.get("text"), request.get("url"), more))
-        @for (name, value) in narrowed { p {
-            "Only the " (name) " " bdi { (value) } ". "
-            a href={ (view.collection.root) "/search?" (parameters_with(request, &[(name, "")])) } { "Show every " (name) }
+        (form(view, &selection, &wrong, false))
+        @for (name, _, words) in selection.narrowings() { p {
+            bdi { (words) } ". " a href=(selection.with(name, "").search(view)) { "Take this filter away" }
         } }
         (found)
     };
-    Ok(page(Some(view), words_of(request).or(request.get("url")).unwrap_or("Search"), content).status(status))
+    Ok(page(view, selection.get("text").or(selection.get("url")).unwrap_or("Search"), content).status(status))
 }
 
-/// `query` is the selection without its words.
-fn results(view: &View, request: &Request, query: &Query) -> HttpResult<Markup> {
-    let (number, root) = (request.number::<u32>("page")?.unwrap_or(1).max(1) as usize, &view.collection.root);
-    let path_with = |changes: &[(&str, &str)]| format!("{root}/search?{}", parameters_with(request, changes));
-    let formats = [("csv", "CSV"), ("warc", "WARC")].into_iter().filter(|_| view.check_download().is_ok());
-    let downloads = html! { @for (format, name) in formats {
-        a.button.quiet href={ (root) "/download?" (parameters_with(request, &[("format", format)])) } { "Download " (name) }
-    } };
-    if let Some(words) = words_of(request) {
-        return Ok(hits(view, words, query, number, &path_with, downloads)?);
+/// Offers more than the one URL that was typed: its whole site for a bare host, and more for a URL with no captures.
+fn wider(view: &View, selection: &Selection) -> Result<Markup> {
+    let typed = selection.get("url").filter(|url| !url.contains('*') && selection.get("match").is_none());
+    let parsed = typed.and_then(browser_url);
+    let Some((url, host)) = parsed.as_ref().and_then(|url| Some((url, url.host_str()?))) else {
+        return Ok(html! {});
+    };
+    let most = most_counted(view);
+    let count = |selection: &Selection| match selection.query() {
+        Ok(query) => view.source.count(&query.limit(most as u64 + 1)).map(|count| count as usize),
+        Err(_) => Ok(0),
+    };
+    let (mut found, is_bare) = (count(selection)?, url.path() == "/" && url.query().is_none());
+    if !is_bare && found > 0 {
+        return Ok(html! {});
     }
-    let (first, mut rows, mut total) = ((number - 1) * PAGE_ROWS, Vec::<Capture>::new(), 0);
-    for capture in view.source.query(query)?.take(first + COUNTED_ROWS + 1) {
-        rows.extend(Some(capture?).filter(|_| (first..first + PAGE_ROWS).contains(&total)));
+    let site = |name: &str| (format!("the whole site {name}"), selection.with("url", &format!("*.{name}")));
+    let prefix = ("all that starts with this URL".to_owned(), selection.with("match", "prefix"));
+    let choices = [
+        (!is_bare).then_some(prefix),
+        Some(site(host.trim_start_matches("www."))),
+        Some(site(&domain_of(host.to_owned()))),
+    ];
+    let mut offers = Vec::new();
+    for (words, selection) in choices.into_iter().flatten() {
+        let more = count(&selection)?;
+        offers.extend((more > found).then(
+            || html! { a href=(selection.search(view)) { (words) ": " (amount(more, most).to_lowercase()) } },
+        ));
+        found = found.max(more);
+    }
+    Ok(html! { @if !offers.is_empty() { p.card.wider {
+        "This is only " @if is_bare { "the front page" } @else { "one URL" } ". Try "
+        @for (index, offer) in offers.iter().enumerate() { @if index > 0 { ", or " } (offer) } "."
+    } } })
+}
+
+fn results(view: &View, request: &Request, selection: &Selection) -> HttpResult<Markup> {
+    let (number, path) = (page_number(request)?, selection.path(view, "download"));
+    let downloads = html! { @if view.check_download().is_ok() {
+        a.button.quiet href={ (path) "&format=csv" } { "Download CSV" }
+        a.button.quiet href={ (path) "&format=warc" } { "Download WARC" }
+        p.muted.aside { "A WARC also holds the requests, and the original of each revisit, even one that does not match." }
+    } };
+    if let Some(words) = selection.get("text") {
+        return Ok(hits(view, words, selection, number, downloads)?);
+    }
+    let counts_all = request.get("count") == Some("all");
+    let most = if counts_all { usize::MAX - 1 } else { most_counted(view) };
+    let (shown, mut rows, mut total) =
+        ((number - 1) * PAGE_ROWS..number * PAGE_ROWS, Vec::<Capture>::new(), 0);
+    for capture in view.source.query(&selection.query()?)?.take(most.max(shown.end) + 1) {
+        rows.extend(Some(capture?).filter(|_| shown.contains(&total)));
         total += 1;
     }
+    let path_of = |number| {
+        format!("{}&page={number}{}", selection.search(view), if counts_all { "&count=all" } else { "" })
+    };
+    let links = pager(number, (total <= most).then(|| total.div_ceil(PAGE_ROWS)), total > shown.end, path_of);
     Ok(html! {
         @if rows.is_empty() && total > 0 {
             (empty("This is past the last page", html! {
-                a href=(path_with(&[])) { "Go to the first of " (counted(total as u64, "capture")) } "."
+                a href=(selection.search(view)) { "Go to the first of " (counted(total as u64, "capture")) } "."
             }))
         } @else if rows.is_empty() {
-            (empty("No captures match", html! {
-                @match request.get("url").filter(|url| !url.contains('*') && request.get("match").is_none()) {
-                    Some(url) => { "Try " a href={ (root) "/search?match=prefix&url=" (form_encoded(url)) } { "all that starts with this URL" } ", or fewer filters." }
-                    None => { "Try fewer filters, or " a href={ (root) "/search" } { "list everything" } "." }
-                }
-            }))
+            (empty("No captures match", html! { "Try fewer filters, or " a href={ (view.collection.root) "/search" } { "list everything" } "." }))
         } @else {
             div.row {
-                p role="status" {
-                    @if total > first + COUNTED_ROWS { "More than " (grouped(total as u64 - 1)) " captures" } @else { (counted(total as u64, "capture")) }
-                }
+                p role="status" { (amount(total, most)) @if total > most { ". " a href={ (path_of(number)) "&count=all" } { "Count them all" } } }
                 (downloads)
             }
+            (links)
             div.card { (with_urls(view, rows)?) }
-            (pager(number, total > first + PAGE_ROWS, |number| path_with(&[("page", &number.to_string())])))
+            (links)
         }
     })
 }
@@ -153,7 +169,7 @@ pub(crate) fn download(view: View, request: &Request) -> HttpResult {
         Some("warc") => (ExportFormat::Warc, "application/gzip", "captures.warc.gz"),
         _ => return Err(HttpError::bad("the format must be csv or warc")),
     };
-    let (query, _) = queries_of(request)?;
+    let query = Selection::of(request).query()?;
     let reply = Reply::new(content_type, move |output| {
         Ok(Export::new(format).write_to(&view.source, &query, output).map(drop)?)
     });

@@ -1,17 +1,15 @@
 //! Byte ranges of the input files, as replay tools fetch them.
 
 use std::io::{self, Read};
-use std::ops::Range;
 
 use axum::http::StatusCode;
 use serde_json::json;
-use warcstore_format::text::decimal;
 use warcstore_query::IndexSource;
 use warcstore_store::ListedBytes;
 
 use super::ranges::ServedFile;
 use crate::collection::View;
-use crate::http::{HttpError, HttpResult, Reply, Request};
+use crate::http::{HttpError, HttpResult, Reply, Request, parse_range};
 
 pub(crate) fn answer(view: View, request: &Request) -> HttpResult {
     let name = &request.path_from(2);
@@ -42,9 +40,7 @@ pub(crate) fn answer(view: View, request: &Request) -> HttpResult {
     if start > size {
         return Err(HttpError::bad(format!("the offset is past the file's {size} bytes")));
     } else if asked.is_some() && range.is_empty() {
-        let reply = Reply::text("text/plain", format!("the file has {size} bytes\n"));
-        let reply = reply.status(StatusCode::RANGE_NOT_SATISFIABLE);
-        return Ok(reply.with("content-range", &format!("bytes */{size}")));
+        return Ok(Reply::text("text/plain", String::new()).ranged(&range, size));
     }
     let has_no_end = asked.is_some() && range_header.is_some_and(|header| header.trim_end().ends_with('-'));
     let is_open = has_no_end || (offset.is_some() && length.is_none());
@@ -62,11 +58,7 @@ pub(crate) fn answer(view: View, request: &Request) -> HttpResult {
     let reply = Reply::new("application/octet-stream", move |output| copy(&mut bytes, output))
         .with("accept-ranges", "bytes")
         .with("content-length", &length.to_string());
-    if asked.is_none() {
-        return Ok(reply);
-    }
-    let content_range = format!("bytes {}-{}/{size}", range.start, range.end - 1);
-    Ok(reply.status(StatusCode::PARTIAL_CONTENT).with("content-range", &content_range))
+    Ok(if asked.is_some() { reply.ranged(&range, size) } else { reply })
 }
 
 /// An error in the JSON form of WebHDFS, which a client turns into the Java exception that it names.
@@ -88,15 +80,4 @@ pub(crate) fn remote_exception(error: &HttpError) -> Reply {
 /// record, and should get it though a later one was removed.
 fn copy(bytes: &mut dyn Read, output: &mut dyn io::Write) -> HttpResult<()> {
     Ok(io::copy(bytes, output).map(drop).inspect_err(|_| drop(output.flush()))?)
-}
-
-/// Parses a Range header that has a single range. HTTP lets a server ignore any other Range header.
-fn parse_range(header: &str, size: u64) -> Option<Range<u64>> {
-    let (first, last) = header.strip_prefix("bytes=")?.split_once('-')?;
-    let number = |text: &str| decimal(text.trim().as_bytes());
-    Some(match (first, last) {
-        ("", count) => size.saturating_sub(number(count)?)..size,
-        (first, "") => number(first)?..size,
-        (first, last) => number(first)?..number(last)?.saturating_add(1).min(size),
-    })
 }

@@ -3,18 +3,17 @@
 use warcstore_format::{Result, Timestamp};
 use warcstore_query::Capture;
 
-use crate::collection::{View, escaped, exactly};
+use crate::collection::{View, escaped, exactly, in_path};
 use crate::http::{HttpError, HttpResult, Reply, Request};
 use crate::pages;
-use crate::timeline::{choose, path_to};
+use crate::timeline::{Purpose, choose, path_to};
 
 pub(crate) const LINK_FORMAT: &str = "application/link-format";
 
 fn original_and_gate(view: &View, url: &str) -> [String; 2] {
-    let url = escaped(url);
     [
-        format!("<{url}>; rel=\"original\""),
-        format!("<{}{}/{url}>; rel=\"timegate\"", view.origin, view.collection.root),
+        format!("<{}>; rel=\"original\"", escaped(url)),
+        format!("<{}{}/{}>; rel=\"timegate\"", view.origin, view.collection.root, in_path(url)),
     ]
 }
 
@@ -45,7 +44,7 @@ pub(crate) fn time_gate(view: &View, request: &Request, url: &str) -> HttpResult
         request.header("accept-datetime").map(|date| Timestamp::from_http_date(date).ok_or_else(malformed));
     let time = asked.transpose()?.unwrap_or(Timestamp::MAX);
     view.note_url(url, None);
-    let reply = match choose(view, url, time)? {
+    let reply = match choose(view, url, time, Purpose::Page)? {
         Some(capture) => {
             view.note_capture(&capture);
             let [original, _] = original_and_gate(view, &capture.url());

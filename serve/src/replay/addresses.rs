@@ -8,11 +8,13 @@ use warcstore_content::markup::{CssUrl, Role, css_urls, srcset_urls};
 use warcstore_format::Timestamp;
 use warcstore_query::Capture;
 
-use crate::collection::View;
+use crate::collection::{View, exactly};
 
 pub(super) struct Addresses {
     pub view: View,
     time: Timestamp,
+    /// The URL of the page itself.
+    pub own: Option<Url>,
     base: Option<Url>,
     has_declared_base: bool,
     /// The page's encoding. A crawling browser used it for query strings, so it is needed to find the captured URLs.
@@ -22,7 +24,14 @@ pub(super) struct Addresses {
 impl Addresses {
     pub fn new(view: &View, capture: &Capture, encoding: &'static Encoding) -> Addresses {
         let base = warcstore_format::browser_url(&capture.url());
-        Addresses { view: view.clone(), time: capture.time(), base, has_declared_base: false, encoding }
+        Addresses {
+            view: view.clone(),
+            time: capture.time(),
+            own: base.clone(),
+            base,
+            has_declared_base: false,
+            encoding,
+        }
     }
 
     /// Only a page's first `base` counts.
@@ -32,7 +41,7 @@ impl Addresses {
         }
     }
 
-    fn resolve(&self, url: &str) -> Option<Url> {
+    pub fn resolve(&self, url: &str) -> Option<Url> {
         let options = Url::options().base_url(self.base.as_ref());
         options.encoding_override(Some(&|query| self.encoding.encode(query).0)).parse(url).ok()
     }
@@ -60,6 +69,14 @@ impl Addresses {
             }
             _ => "#".to_owned(),
         }
+    }
+
+    /// Whether the collection has a capture of a URL, or of the first one in a `srcset`.
+    pub fn holds(&self, urls: &str) -> bool {
+        let first = srcset_urls(urls).into_iter().next().and_then(|place| self.resolve(&urls[place]));
+        first.is_some_and(|url| {
+            self.view.source.first(&exactly(url.as_str())).is_ok_and(|found| found.is_some())
+        })
     }
 
     pub fn in_css(&self, css: &str) -> String {

@@ -1,4 +1,4 @@
-//! The bar at the top of a replayed page, and the notice at its foot.
+//! The bar within a replayed page, for clients that get no frame around it, and the notice at a page's foot.
 //!
 //! Both lie outside the page's layout, and have inline styles so that the page's style sheets do not affect them.
 

@@ -6,10 +6,12 @@ use std::io::{self, Read, Write};
 use htmlize::unescape_attribute;
 use lol_html::html_content::{ContentType, Element, TextChunk};
 use lol_html::{HandlerResult, HtmlRewriter, MemorySettings, Settings, element, end, text};
-use warcstore_content::markup::{Role, refresh_url};
+use warcstore_content::markup::{Role, lazily_set_by, refresh_url};
 
 use super::addresses::Addresses;
 use super::banner::{self, Banner};
+use super::forms::{rewrite_control, rewrite_form, value_of};
+use crate::http::Destination;
 
 /// The most bytes of one tag, style sheet or `noscript` that are held in memory.
 const MAX_HELD_BYTES: usize = 16 << 20;
@@ -84,9 +86,6 @@ impl Rewriting {
 
     fn element(&self, element: &mut Element<'_, '_>, depth: usize) -> HandlerResult {
         let name = element.tag_name();
-        let value_of = |element: &Element<'_, '_>, name: &str| {
-            element.get_attribute(name).map(|raw| unescape_attribute(raw).into_owned())
-        };
         if name == "base" {
             value_of(element, "href").inspect(|url| self.addresses.borrow_mut().declare_base(url));
             // The `base` element is dropped, but its target has to stay because it applies to every link.
@@ -136,6 +135,9 @@ impl Rewriting {
                 "target" if is_other_window(&value) => Some("_top".to_owned()),
                 "style" if value.contains('(') => Some(self.addresses.borrow().in_css(&value)),
                 "srcdoc" => Some(self.nested(&value, depth)),
+                // An SVG animation could give a link an address that was never rewritten.
+                "attributename" if value.trim().ends_with("href") => None,
+                _ if lazily_set_by(name, attribute).is_some() => continue,
                 _ => match Role::of(name, attribute, value_of)
                     .or(attribute.ends_with("href").then_some(Role::Link))
                 {
@@ -150,11 +152,34 @@ impl Rewriting {
                 None => element.remove_attribute(attribute),
             }
         }
-        // After a sign-in, links open in the top window, since a browser sends credentials only for that. Giving each
-        // link a pass instead would open up the whole archive.
-        let leaves_page = value_of("href").is_some_and(|url| !url.starts_with('#'));
-        if ["a", "area"].contains(&name) && leaves_page && self.addresses.borrow().view.visitor.is_signed_in {
-            element.set_attribute("target", "_top")?;
+        let addresses = self.addresses.borrow();
+        for (attribute, raw) in &attributes {
+            let Some(set) = lazily_set_by(name, attribute) else { continue };
+            let (url, role) = (unescape_attribute(raw), Role::of(name, set, value_of));
+            // A crawler that ran no scripts may have got only the stand-in.
+            let has_stand_in =
+                value_of("src").is_some_and(|url| !url.is_empty() && !url.starts_with("data:"));
+            if let Some(role) = role.filter(|_| !has_stand_in || addresses.holds(&url)) {
+                element.set_attribute(set, &addresses.rewritten(&url, role).replace('&', "&amp;"))?;
+                let style = element.get_attribute("style").unwrap_or_default();
+                element.set_attribute("style", &format!("opacity:1;visibility:inherit;{style}"))?;
+            }
+        }
+        let is_navigation = addresses.view.destination != Destination::Other;
+        match name {
+            // Links open in the whole window, so that the bar always describes what is shown. A browser also sends
+            // credentials for that, and giving each link a pass instead would open up the whole archive.
+            "a" | "area" if is_navigation || addresses.view.visitor.is_signed_in => {
+                if let Some(url) = element.get_attribute("href").or(element.get_attribute("xlink:href")) {
+                    let is_within_page = url.trim_start().starts_with('#');
+                    element.set_attribute("target", if is_within_page { "_self" } else { "_top" })?;
+                }
+            }
+            "form" if is_navigation => {
+                rewrite_form(element, value_of("action").map(unescape_attribute).as_deref(), &addresses)?
+            }
+            "input" | "button" if is_navigation => rewrite_control(element),
+            _ => {}
         }
         Ok(())
     }

@@ -1,29 +1,46 @@
 //! Giving an archived response to a browser.
 //!
-//! No archived script runs: a script can leave by navigating, which no content policy can stop.
+//! No archived script runs on the server's own origin: a script can leave by navigating, which no content policy can stop.
 
 mod addresses;
 mod banner;
 mod content;
+mod forms;
+mod frame;
 mod html;
+mod scripts;
+
+pub(crate) use scripts::{answer_worker, starter, worker};
+
+use std::io::{self, Read};
 
 use axum::http::{HeaderName, HeaderValue, StatusCode};
 use warcstore_format::Timestamp;
 use warcstore_format::body::is_encoded;
 use warcstore_format::text::header_text;
-use warcstore_query::CaptureResponse;
+use warcstore_query::{Capture, CaptureResponse, Field};
 
-use crate::collection::View;
-use crate::http::{HttpError, HttpResult, Request};
+use crate::collection::{View, escaped};
+use crate::http::{Destination, HttpError, HttpResult, Reply, Request, parse_range};
 use crate::pages;
 use crate::protocol::memento;
-use crate::timeline::{ReplayTarget, destination, path_to};
+use crate::timeline::{ReplayTarget, WITH_SCRIPTS, is_partial, path_to};
+use content::{Content, Shown};
 
 /// The content security policy for replay. It lacks `frame-ancestors`, since no value of that allows a sandboxed
 /// parent.
 const POLICY: &str = "sandbox allow-top-navigation-by-user-activation allow-downloads; default-src 'none'; \
     img-src 'self' data:; media-src 'self' data:; font-src 'self' data:; style-src 'self' data: 'unsafe-inline'; \
     frame-src 'self'; base-uri 'none'; form-action 'none'";
+
+/// The same for a rewritten page in a browser. It keeps our origin, without which a browser loads no SVG sprite or mask.
+/// That is safe only because the sandbox allows no script.
+const PAGE_POLICY: &str = "sandbox allow-top-navigation-by-user-activation allow-downloads allow-same-origin allow-forms; \
+    default-src 'self' data:; script-src 'none'; object-src 'none'; connect-src 'none'; style-src 'self' data: 'unsafe-inline'; \
+    frame-src 'self'; base-uri 'none'; form-action 'self'";
+
+/// Browsers show no PDF in a sandbox. Their viewers have an origin of their own.
+const PDF_POLICY: &str = "script-src 'none'; form-action 'none'";
 
 /// Clients refuse a response with very many or very long headers.
 const MAX_ARCHIVED_HEADERS: usize = 60;
@@ -32,7 +49,7 @@ const MAX_ARCHIVED_HEADER_BYTES: usize = 2000;
 const ENCODING_HEADERS: [&str; 3] = ["content-encoding", "transfer-encoding", "content-length"];
 
 pub(crate) fn answer(view: View, request: &Request, wanted: &ReplayTarget, url: &str) -> HttpResult {
-    let Some(capture) = wanted.find(&view, url)? else {
+    let Some((capture, is_fuzzy)) = wanted.find_loosely(&view, url)? else {
         view.note_url(url, Some(wanted.time.min(Timestamp::now())));
         let missing = |message: String| Err(HttpError::not_found(message));
         return match wanted.number {
@@ -43,31 +60,133 @@ pub(crate) fn answer(view: View, request: &Request, wanted: &ReplayTarget, url: 
         };
     };
     view.note_capture(&capture);
-    if capture.is_blocked() {
+    let runs_scripts = wanted.modifier == WITH_SCRIPTS;
+    let is_window = runs_scripts || (wanted.modifier.is_empty() && view.destination == Destination::Window);
+    // A redirect is followed, unless the reader has stepped to that very capture.
+    let reply = if is_window && (wanted.number.is_some() || capture.response()?.destination().is_none()) {
+        frame::page(&view, &capture, url, is_fuzzy, runs_scripts)?
+    } else if capture.is_blocked() {
         return Ok(pages::blocked(&view, &capture));
-    }
+    } else if let Some(reply) = bare(&view, request, &capture, wanted.modifier, url)? {
+        with_archived_headers(reply, &capture)?
+    } else {
+        return Ok(pages::no_body(&view, &capture));
+    };
+    Ok(noting_fuzziness(reply, &capture, is_fuzzy)
+        .with("vary", "sec-fetch-dest, upgrade-insecure-requests")
+        .with("x-dns-prefetch-control", "off")
+        .with("referrer-policy", "no-referrer")
+        .with("memento-datetime", &capture.time().to_http_date())
+        .with("content-location", &format!("{}{}", view.origin, path_to(&view, &capture, wanted.modifier)?))
+        .with("link", &memento::links(&view, &capture)?))
+}
+
+fn noting_fuzziness(reply: Reply, capture: &Capture, is_fuzzy: bool) -> Reply {
+    if is_fuzzy { reply.with("x-archive-fuzzy-match", &escaped(&capture.url())) } else { reply }
+}
+
+/// A capture's status, unless that allows no body or would make the browser act on it.
+fn sendable_status(response: &Capture) -> StatusCode {
+    let status = response.status().filter(|status| !matches!(status, ..200 | 304 | 407 | 600..));
+    status.and_then(|status| StatusCode::from_u16(status).ok()).unwrap_or(StatusCode::OK)
+}
+
+/// The capture with no frame around it. Returns `None` if its body is missing.
+fn bare(
+    view: &View,
+    request: &Request,
+    capture: &Capture,
+    modifier: &str,
+    url: &str,
+) -> HttpResult<Option<Reply>> {
     let response = capture.response()?;
-    let Some(body) = capture.body_reader()? else { return Ok(pages::no_body(&view, &capture)) };
-    let is_framed = matches!(request.header("sec-fetch-dest"), Some("iframe" | "frame"));
-    let (is_page, target) = (wanted.modifier.is_empty(), destination(&response));
-    let banner_url = (is_page && !is_framed && target.is_none()).then_some(url);
-    let status = response.status().filter(|status| match status {
-        // These statuses are replaced by 200, since they allow no body or would make the browser act on them.
-        ..200 | 304 | 407 | 600.. => false,
-        204 | 205 => banner_url.is_none(),
-        _ => true,
-    });
-    let mut reply = content::reply(&view, &capture, body, wanted.modifier, banner_url)?
-        .status(status.and_then(|status| StatusCode::from_u16(status).ok()).unwrap_or(StatusCode::OK));
+    let (target, mut status) = (response.destination(), sendable_status(&response));
+    let body: Box<dyn Read> = match capture.body_reader()? {
+        Some(body) => Box::new(body),
+        None if target.is_some() => Box::new(io::empty()),
+        None => return Ok(None),
+    };
+    let has_banner = modifier.is_empty() && view.destination != Destination::Frame && target.is_none();
+    if (has_banner && matches!(status.as_u16(), 204 | 205))
+        || (status == StatusCode::PARTIAL_CONTENT && modifier != "id_" && !is_partial(capture)?)
+    {
+        status = StatusCode::OK;
+    }
+    let is_navigation = view.destination != Destination::Other && modifier != "id_";
+    let (mut reply, policy) = match Content::open(capture, body, modifier)?
+        .shown(view, has_banner.then_some(url))?
+    {
+        Shown::Rewritten(reply) => (reply.status(status), if is_navigation { PAGE_POLICY } else { POLICY }),
+        Shown::Unchanged(content_type, bytes) => {
+            let reply = unchanged(request, capture, status, &content_type, bytes)?;
+            let is_pdf = is_navigation && content_type.starts_with(content::PDF);
+            (
+                with_name(reply, capture, view.destination == Destination::Frame)?,
+                if is_pdf { PDF_POLICY } else { POLICY },
+            )
+        }
+    };
     if let Some(target) = target {
         let path_of = if request.visitor.has_pass { View::embedded_path } else { View::path_of };
-        let route = format!("{}{}", capture.time(), wanted.modifier);
-        reply = reply.with("location", &path_of(&view, route, target.as_str()));
+        reply =
+            reply.with("location", &path_of(view, format!("{}{modifier}", capture.time()), target.as_str()));
     }
+    // A page with no origin needs a CORS header to load a font.
+    let is_font = request.header("sec-fetch-dest") == Some("font")
+        || capture.mime().is_some_and(|mime| mime.contains("font"));
+    let reply = if is_font { reply.with("access-control-allow-origin", "*") } else { reply };
+    Ok(Some(reply.with("content-security-policy", policy)))
+}
+
+/// A body as it is, or the range of it that was asked for.
+fn unchanged(
+    request: &Request,
+    capture: &Capture,
+    status: StatusCode,
+    content_type: &str,
+    mut bytes: Box<dyn Read>,
+) -> HttpResult {
+    let is_whole =
+        status == StatusCode::OK || (status == StatusCode::PARTIAL_CONTENT && !is_partial(capture)?);
+    let mut part = None;
+    if let Some(header) = request.header("range").filter(|_| is_whole) {
+        let size = match capture.evident_length()? {
+            None => capture.field(&Field::BodyLength)?.as_u64(),
+            size => size,
+        };
+        part = size.and_then(|size| Some((parse_range(header, size)?, size)));
+    }
+    let sent = part.as_ref().map_or(0..u64::MAX, |(range, _)| range.clone());
+    let reply = Reply::new(content_type, move |output| {
+        io::copy(&mut (&mut bytes).take(sent.start), &mut io::sink())?;
+        Ok(io::copy(&mut bytes.take(sent.end - sent.start), output).map(drop)?)
+    });
+    let reply = if is_whole { reply.with("accept-ranges", "bytes") } else { reply }.status(status);
+    Ok(match (part, archived_header(capture, "content-range")?) {
+        (Some((range, size)), _) => reply.ranged(&range, size),
+        (None, Some(range)) if status == StatusCode::PARTIAL_CONTENT => reply.with("content-range", &range),
+        _ => reply,
+    })
+}
+
+fn archived_header(capture: &Capture, name: &str) -> HttpResult<Option<String>> {
+    let value = capture.http_headers()?.and_then(|all| Some(header_text(all.get(name)?).into_owned()));
+    Ok(value.filter(|value| value.len() < MAX_ARCHIVED_HEADER_BYTES))
+}
+
+/// Keeps the name under which a download is saved. What a frame can show is not saved until the reader asks.
+fn with_name(reply: Reply, capture: &Capture, is_inline: bool) -> HttpResult {
+    let Some(archived) = archived_header(capture, "content-disposition")? else { return Ok(reply) };
+    let (kind, parameters) = archived.split_once(';').unwrap_or((&archived, ""));
+    // Some servers leave the kind out, and give just the name.
+    let (kind, parameters) =
+        if kind.contains('=') { ("inline", &*archived) } else { (kind.trim(), parameters) };
+    let kind = if is_inline || kind.eq_ignore_ascii_case("inline") { "inline" } else { "attachment" };
+    Ok(reply.with("content-disposition", format!("{kind};{parameters}").trim_end_matches(';')))
+}
+
+fn with_archived_headers(mut reply: Reply, capture: &Capture) -> HttpResult {
     let archived = capture.http_headers()?.unwrap_or_default();
-    if let Some(range) = archived.get("content-range").filter(|_| status == Some(206)) {
-        reply = reply.with("content-range", &header_text(range));
-    }
     // The body is sent decoded, so the headers about its encoding would mislead clients that rebuild records from them.
     let is_outdated =
         |name: &str| is_encoded(&archived) && ENCODING_HEADERS.contains(&&*name.to_ascii_lowercase());
@@ -79,15 +198,5 @@ pub(crate) fn answer(view: View, request: &Request, wanted: &ReplayTarget, url: 
             reply.head.headers_mut().append(name, value);
         }
     }
-    // A sandboxed page has no origin, so every font is cross-origin to it and needs a CORS header to load.
-    let is_font = request.header("sec-fetch-dest") == Some("font")
-        || capture.mime().is_some_and(|mime| mime.contains("font"));
-    Ok(if is_font { reply.with("access-control-allow-origin", "*") } else { reply }
-        .with("content-security-policy", POLICY)
-        .with("vary", "sec-fetch-dest")
-        .with("x-dns-prefetch-control", "off")
-        .with("referrer-policy", "no-referrer")
-        .with("memento-datetime", &capture.time().to_http_date())
-        .with("content-location", &format!("{}{}", view.origin, path_to(&view, &capture, wanted.modifier)?))
-        .with("link", &memento::links(&view, &capture)?))
+    Ok(reply)
 }
