@@ -55,7 +55,8 @@ fn site(crawl: usize) -> Vec<Response> {
     );
     let logo = "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 8 8\"><circle cx=\"4\" cy=\"5\" r=\"3\" fill=\"#c33\"/>\
                 <path d=\"M4 2q0-2 2-2q0 2-2 2\" fill=\"#494\"/></svg>";
-    let about = "<p>The orchard belongs to the village, and anyone may pick what is ripe.</p>";
+    let about = "<p>The orchard belongs to the village, and anyone may pick what is ripe.</p>\
+        <p>Its trees came from Normandy and from England. One descends from the tree of Isaac Newton.</p>";
     let mut responses = vec![
         page(format!("{SITE}/"), "The Village Orchard", &format!("<ul>\n{list}</ul>{script}")),
         page(format!("{SITE}/about"), "About the orchard", about),

@@ -32,15 +32,17 @@ pub use upkeep::{
 pub use warcstore_common::{Progress, delete_temporary_files, printable};
 pub use warcstore_export::{
     Completeness, Dimension, Export, ExportFormat, ExportReport, Graph, GraphReport, Group, Index,
-    IndexFormat, IndexReport, Level, Stats, Tally, Term, Terms,
+    IndexFormat, IndexReport, Level, LinkKind, Stats, Tally, Term, Terms,
 };
 pub use warcstore_format::surt::surt;
 pub use warcstore_format::text::escape_html;
 pub use warcstore_format::{CaptureType, Error, Headers, InvalidTime, Period, Problem, Result, Timestamp};
 pub use warcstore_ingest::IngestReport;
+pub use warcstore_input::UrlList;
 pub use warcstore_query::{
-    Capture, Captures, Field, FieldType, Format, Hit, Hits, IntoPeriod, Match, OptionValue, Query, Relative,
-    RowWriter, Search, SelectionOption, Source, Statistics, TextIndexReport, Warning,
+    Capture, Captures, Difference, Differences, Edit, Fate, Field, FieldType, Format, Hit, Hits, IntoPeriod,
+    Match, OptionValue, Query, Relative, RowWriter, Search, SelectionOption, Source, Statistics, Subset,
+    TextIndexReport, Warning,
 };
 pub use warcstore_rules::{Access, Age, Change, LoggedChange, Rule};
 #[cfg(feature = "serve")]

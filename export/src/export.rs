@@ -13,6 +13,7 @@ use warcstore_rules::{Gate, PUBLIC};
 use crate::files::safe_name;
 use crate::formats::{ExportFormat, Writer};
 use crate::job::{Job, OnProgress, Settings};
+use crate::link_kind::LinkKind;
 use crate::output::write_staged;
 
 /// Writes the captures that a query selects, on all cores.
@@ -56,6 +57,32 @@ impl<'a> Export<'a> {
     /// The crawl's name in a data set or a columnar index.
     pub fn crawl(mut self, name: &str) -> Export<'a> {
         name.clone_into(&mut self.settings.crawl);
+        self
+    }
+
+    /// The title of a WACZ.
+    pub fn title(self, title: &str) -> Export<'a> {
+        self.about("title", title)
+    }
+
+    /// The description of a WACZ.
+    pub fn description(self, description: &str) -> Export<'a> {
+        self.about("description", description)
+    }
+
+    /// What may be done with a WACZ's content, in words or as the URL of a licence.
+    pub fn rights(self, rights: &str) -> Export<'a> {
+        self.about("rights", rights)
+    }
+
+    fn about(mut self, name: &str, text: &str) -> Export<'a> {
+        self.settings.about.insert(name.to_owned(), text.into());
+        self
+    }
+
+    /// Keeps one kind of link in an export of links.
+    pub fn link_kind(mut self, kind: LinkKind) -> Export<'a> {
+        self.settings.link_kind = Some(kind);
         self
     }
 
@@ -141,6 +168,10 @@ impl<'a> Export<'a> {
             let others = ExportFormat::ALL.iter().filter(|(_, format)| format.describe().1);
             let others: Vec<&str> = others.map(|(name, _)| *name).collect();
             format!("{name} has no fields to choose; use one of {}", others.join(", "))
+        } else if !self.settings.about.is_empty() && self.format != ExportFormat::Wacz {
+            "only a WACZ has a title, a description and rights".to_owned()
+        } else if self.settings.link_kind.is_some() && self.format != ExportFormat::Links {
+            "only the format links has kinds".to_owned()
         } else if safe_name(crawl) != *crawl {
             format!("{crawl:?} cannot name a crawl: use letters, digits and hyphens")
         } else {

@@ -3,16 +3,13 @@
 use std::fs::{self, File};
 use std::io;
 use std::path::Path;
-use std::sync::LazyLock;
 
-use percent_encoding::percent_decode_str;
-use regex::Regex;
 use serde_json::{Map, Value};
 use warcstore_common::{StagedFolder, output_failed};
 use warcstore_format::digest::{Algorithm, Digest};
-use warcstore_format::text::{header_text, url_text};
+use warcstore_format::text::url_text;
 use warcstore_format::{Error, Result, with_scheme};
-use warcstore_query::{Capture, CaptureRecords};
+use warcstore_query::{Capture, CaptureRecords, download_name};
 
 use crate::job::Job;
 use crate::output::write_file;
@@ -71,22 +68,6 @@ fn save_body(capture: &Capture, root: &Path) -> Result<Option<String>> {
             }
         }
     }
-}
-
-/// The name that the server gave a download in Content-Disposition: its `filename*`, or else its `filename`.
-fn download_name(capture: &Capture) -> Result<Option<String>> {
-    static PARAMETER: LazyLock<Result<Regex, regex::Error>> =
-        LazyLock::new(|| Regex::new(r#"(?i)(?:^|;)\s*filename(\*)?\s*=\s*(?:"([^"]*)"|([^;]*))"#));
-    let headers = capture.http_headers()?.unwrap_or_default();
-    let disposition = header_text(headers.get("content-disposition").unwrap_or_default());
-    let parameters = PARAMETER.iter().flat_map(|parameter| parameter.captures_iter(&disposition));
-    let name = parameters.max_by_key(|found| found.get(1).is_some()).and_then(|found| {
-        let value = found.get(2).or(found.get(3))?.as_str().trim();
-        let encoded = found.get(1).and_then(|_| value.splitn(3, '\'').last());
-        let decoded = encoded.map(|encoded| percent_decode_str(encoded).decode_utf8_lossy());
-        Some(decoded.as_deref().unwrap_or(value).to_owned())
-    });
-    Ok(name.filter(|name| !name.is_empty()))
 }
 
 fn file_name(capture: &Capture) -> Result<String> {

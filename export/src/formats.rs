@@ -11,9 +11,10 @@ use warcstore_query::Format;
 
 use crate::archive::{wacz, warc, wat, wet};
 use crate::files;
+use crate::graph::lga;
 use crate::job::Job;
 use crate::output::Sink;
-use crate::table::{lineage, write_text};
+use crate::table::{lineage, links, write_text};
 #[cfg(feature = "parquet")]
 use crate::{dataset, table::cc_index, table::parquet};
 
@@ -82,6 +83,10 @@ export_formats! {
     /// A folder in the layout of Common Crawl and End of Term.
     #[cfg(feature = "parquet")]
     Dataset("dataset", fields: false) = Writer::Path(dataset::write);
+    /// A row of CSV for each link: time, source, target, text and kind.
+    Links("links", fields: false) = Writer::Stream(links::write);
+    /// A folder with the Internet Archive's ID-Map and ID-Graph.
+    Lga("lga", fields: false) = Writer::Path(lga::write);
 }
 
 impl FromStr for ExportFormat {

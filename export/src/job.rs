@@ -4,10 +4,13 @@ use std::iter::Peekable;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
+use serde_json::{Map, Value};
 use warcstore_common::{OrderedJobs, Sorted, Workers};
 use warcstore_format::{Error, Result};
 use warcstore_query::{Capture, CaptureMemory, Field, FileOrder, Query, Source};
 use warcstore_rules::Gate;
+
+use crate::link_kind::LinkKind;
 
 /// A thread takes about this many stored bytes, or this many captures, at a time.
 const BATCH_BYTES: u64 = 512 << 10;
@@ -21,6 +24,9 @@ pub(crate) struct Settings {
     pub fields: Vec<Field>,
     pub crawl: String,
     pub overwrites: bool,
+    pub link_kind: Option<LinkKind>,
+    /// What a WACZ says of itself, by the names of its members.
+    pub about: Map<String, Value>,
     /// The output's name, which an archive gives in its first record.
     pub filename: String,
 }

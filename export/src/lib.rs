@@ -11,6 +11,7 @@ mod formats;
 mod graph;
 mod index;
 mod job;
+mod link_kind;
 mod output;
 mod stats;
 mod table;
@@ -21,6 +22,7 @@ pub use export::{Export, ExportReport};
 pub use formats::ExportFormat;
 pub use graph::{Completeness, Graph, GraphReport, Level};
 pub use index::{Index, IndexFormat, IndexReport};
+pub use link_kind::LinkKind;
 pub use stats::{Dimension, Group, Stats, Tally};
 #[cfg(feature = "parquet")]
 pub use table::arrow::Batches;

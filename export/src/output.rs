@@ -7,6 +7,7 @@ use std::path::Path;
 use tempfile::SpooledTempFile;
 use warcstore_common::{StagedFile, output_failed};
 use warcstore_format::{Error, Result};
+use warcstore_query::{Format, RowWriter};
 
 pub(crate) type Sink<'a> = &'a mut (dyn Write + Send);
 
@@ -30,6 +31,21 @@ pub(crate) fn write_file<T>(path: &Path, write: impl FnOnce(Sink<'_>) -> Result<
     let mut file = create(path)?;
     let result = write(&mut file)?;
     close(file).map(|()| result)
+}
+
+pub(crate) type Table<'a> = RowWriter<Sink<'a>>;
+
+/// Writes a CSV file, whose columns are named with commas between them.
+pub(crate) fn write_table(
+    path: &Path,
+    names: &str,
+    write: impl FnOnce(&mut Table<'_>) -> Result<()>,
+) -> Result<()> {
+    write_file(path, |file| {
+        let mut rows =
+            RowWriter::with_columns(file, Format::Csv, names.split(',').map(str::to_owned).collect());
+        write(&mut rows).and_then(|()| rows.finish()).map(drop)
+    })
 }
 
 pub(crate) fn create(path: &Path) -> Result<BufWriter<File>> {

@@ -15,6 +15,7 @@ pub const METHOD_PARAMETER: &str = "__wb_method=";
 /// Only this many characters of a body count.
 pub const MAX_BODY_CHARACTERS: usize = 4096;
 
+const FORM: &str = "application/x-www-form-urlencoded";
 const IN_FORM: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'.').remove(b'-').remove(b'~');
 
 /// What a request adds to its URL.
@@ -46,6 +47,17 @@ impl RequestQuery {
     }
 }
 
+/// The key of a URL in which a form's body follows the method just as it was sent, with its escapes.
+pub fn key_of_sent_form(url: &str) -> Option<String> {
+    let (own, rest) = url.split_once(METHOD_PARAMETER)?;
+    let (method, body) = rest.split_once('&').unwrap_or((rest, ""));
+    let body = body.strip_suffix(&format!("&{METHOD_PARAMETER}{method}")).unwrap_or(body);
+    Some(
+        RequestQuery::new(&method.to_ascii_uppercase(), FORM, body.as_bytes())
+            .key(own.strip_suffix(['?', '&'])?.as_bytes()),
+    )
+}
+
 /// A SURT key's part before the `?`, and its parameters.
 pub fn split_key(key: &str) -> (&str, impl Iterator<Item = &str> + Clone) {
     let (path, query) = key.split_once('?').unwrap_or((key, ""));
@@ -59,7 +71,7 @@ pub fn names_method(key: &str) -> bool {
 
 fn query_of(content_type: &str, payload: &[u8]) -> String {
     let is = |start: &str| content_type.starts_with(start);
-    let query = if is("application/x-www-form-urlencoded") {
+    let query = if is(FORM) {
         let decoded =
             |form: &str| percent_decode_str(&form.replace('+', " ")).decode_utf8_lossy().into_owned();
         str::from_utf8(payload).ok().map(decoded)

@@ -13,6 +13,7 @@ mod open_files;
 mod path;
 #[cfg(feature = "remote")]
 mod remote;
+mod url_list;
 
 pub use address::Address;
 pub use index::{ArchiveFolders, Blocks, IndexFile, RemoteZipNum};
@@ -21,3 +22,4 @@ pub use inputs::Inputs;
 pub use list::trimmed;
 pub use names::{Names, finished_name, is_same_name, is_unfinished, plain_name};
 pub use path::shown;
+pub use url_list::UrlList;

@@ -46,12 +46,19 @@ impl Capture {
 
     fn value<'py>(&self, py: Python<'py>, field: &Field) -> PyResult<Bound<'py, PyAny>> {
         let value = self.reading(py, |capture| capture.field(field))?;
+        if let Some(time) = value.as_str().filter(|_| field.field_type() == FieldType::Time) {
+            return datetime(py, &time.replace('Z', "+00:00"));
+        }
         let Some(base64) = value.as_str().filter(|_| field.field_type() == FieldType::Bytes) else {
             return to_python(py, &value);
         };
         let bytes = data_encoding::BASE64.decode(base64.as_bytes()).unwrap_or_default();
         Ok(PyBytes::new(py, &bytes).into_any())
     }
+}
+
+fn datetime<'py>(py: Python<'py>, iso: &str) -> PyResult<Bound<'py, PyAny>> {
+    py.import("datetime")?.getattr("datetime")?.call_method1("fromisoformat", (iso,))
 }
 
 #[pymethods]
@@ -69,7 +76,7 @@ impl Capture {
     fn time<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         let time = self.inner.time();
         let text = time.to_iso().replace('Z', &format!(".{:06}+00:00", time.subsec_nanos() / 1000));
-        py.import("datetime")?.getattr("datetime")?.call_method1("fromisoformat", (text,))
+        datetime(py, &text)
     }
 
     /// Whether an access rule blocks it, so that all but its indexed fields are None.

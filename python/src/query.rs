@@ -14,11 +14,13 @@ use crate::names::Names;
 pub struct Query {
     pub inner: warcstore::Query,
     pub names: Arc<Names>,
+    /// The selection as the command line would be given it.
+    pub written: Vec<String>,
 }
 
 impl Query {
     fn with(&self, inner: warcstore::Query) -> Query {
-        Query { inner, names: Arc::clone(&self.names) }
+        Query { inner, names: Arc::clone(&self.names), written: self.written.clone() }
     }
 }
 
@@ -26,7 +28,12 @@ impl Query {
 impl Query {
     #[new]
     fn new(url: Option<&str>) -> Query {
-        Query { inner: url.map_or_else(warcstore::Query::all, warcstore::Query::url), names: Arc::default() }
+        let inner = url.map_or_else(warcstore::Query::all, warcstore::Query::url);
+        Query { inner, names: Arc::default(), written: url.map(str::to_owned).into_iter().collect() }
+    }
+
+    fn written(&self) -> Vec<String> {
+        self.written.clone()
     }
 
     fn check(&self) -> PyResult<()> {
@@ -35,8 +42,11 @@ impl Query {
 
     /// Applies one of the command line's options.
     fn with_option(&self, name: &str, value: &str) -> PyResult<Query> {
-        let query = self.with(self.inner.clone().option(name, value));
-        query.check().map(|()| query)
+        let mut query = self.with(self.inner.clone().option(name, value));
+        query
+            .written
+            .extend([format!("--{name}"), value.to_owned()].into_iter().filter(|word| !word.is_empty()));
+        query.inner.check_values().map(|()| query).map_err(raised)
     }
 
     /// The name of each option, whether it is a flag, and whether it judges each capture alone.
@@ -69,7 +79,7 @@ impl Query {
             outcome.ok_or(Error::Interrupted)?.map_err(|exception| Error::Custom(Box::new(exception)))
         });
         let names = Names(self.names.0.clone().define(field.clone()));
-        Query { inner: self.inner.clone().define(field), names: Arc::new(names) }
+        Query { names: Arc::new(names), ..self.with(self.inner.clone().define(field)) }
     }
 
     fn within(&self, shard: usize, first: String, end: Option<String>) -> Query {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use pyo3::prelude::*;
-use warcstore::{Export, Field, Hit, Search};
+use warcstore::{Difference, Export, Fate, Field, Hit, Search};
 use warcstore_query::{CaptureMemory, Partition, StoreSource};
 
 use crate::capture::{Capture, Captures};
@@ -17,6 +17,11 @@ use crate::waiting::Watch;
 type PartitionTuple = (usize, String, Option<String>);
 /// A hit's capture, score, number of captures and snippet.
 type HitTuple = (Capture, f32, u64, String);
+
+/// Whether an export may overwrite, and a WACZ's title, description and rights.
+type ExportOptions = (bool, Option<String>, Option<String>, Option<String>);
+/// A URL, its change, and its capture in each period.
+type DifferenceTuple = (String, Option<&'static str>, Option<Capture>, Option<Capture>);
 
 #[pyclass(frozen, module = "warcstore._native")]
 pub struct Source(warcstore::Source);
@@ -37,7 +42,7 @@ impl Source {
     #[staticmethod]
     fn open_stores(py: Python<'_>, path: PathBuf, shards: Option<Vec<PathBuf>>) -> PyResult<Source> {
         let open = move || match shards {
-            Some(shards) => warcstore::Source::open_shards(&shards),
+            Some(shards) => warcstore::Source::open_shards(&shards).map(|source| source.found_at(&path)),
             None => warcstore::Source::open_stores(&path),
         };
         Watch::default().wait(py, open).map(Source)
@@ -95,6 +100,29 @@ impl Source {
         Ok(hits.into_iter().map(tuple).collect())
     }
 
+    fn diff(
+        &self,
+        py: Python<'_>,
+        query: &Query,
+        first: String,
+        second: String,
+    ) -> PyResult<Vec<DifferenceTuple>> {
+        let ((source, watch), inner) = (Watch::over(&self.0), query.inner.clone());
+        let found = watch
+            .wait(py, move || source.diff(first, second, &inner)?.collect::<warcstore::Result<Vec<_>>>())?;
+        watch.finish(py)?;
+        let capture =
+            |inner| Capture { inner, names: Arc::clone(&query.names), watch: Some(Arc::clone(&watch)) };
+        let tuple = |Difference { url, change, before, after, .. }| {
+            (url, change.map(Fate::name), before.map(capture), after.map(capture))
+        };
+        Ok(found.into_iter().map(tuple).collect())
+    }
+
+    fn save_subset(&self, py: Python<'_>, query: &Query, name: String, selection: String) -> PyResult<u64> {
+        self.run(py, query, move |source, query| Ok(source.save_subset(&name, &query, &selection)?.captures))
+    }
+
     fn stream(&self, query: &Query, fields: Vec<String>) -> PyResult<Stream> {
         Ok(Stream::new(self.0.clone(), query.inner.clone(), query.names.fields(&fields).map_err(raised)?))
     }
@@ -106,11 +134,15 @@ impl Source {
         format: &str,
         path: PathBuf,
         fields: Vec<String>,
-        overwrites: bool,
+        options: ExportOptions,
     ) -> PyResult<(u64, u64)> {
-        let export = Export::new(format.parse().map_err(raised)?)
+        let (overwrites, title, description, rights) = options;
+        let mut export = Export::new(format.parse().map_err(raised)?)
             .fields(query.names.fields(&fields).map_err(raised)?)
             .overwrite(overwrites);
+        export = title.as_deref().into_iter().fold(export, Export::title);
+        export = description.as_deref().into_iter().fold(export, Export::description);
+        export = rights.as_deref().into_iter().fold(export, Export::rights);
         let report = self.run(py, query, move |source, query| export.run(&source, &query, path))?;
         Ok((report.captures, report.restricted))
     }

@@ -8,7 +8,7 @@
 from ._ingest import IngestReport, Problem, ingest, relocate
 from ._native import Capture, __version__
 from ._pack import PackReport, pack
-from ._result import Result
+from ._result import Difference, Result
 from ._source import Source, open
 from ._text import Hit, index_text
 from .errors import (
@@ -28,6 +28,7 @@ __all__ = [
     "Capture",
     "DamageWarning",
     "Damaged",
+    "Difference",
     "Error",
     "Hit",
     "IngestReport",

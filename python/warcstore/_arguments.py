@@ -1,9 +1,11 @@
 """Python's values as the text that the command line would be given."""
 
+import importlib
 import numbers
 import os
 from collections.abc import Iterable
 from datetime import date, datetime, timezone
+from types import ModuleType
 from typing import TypeAlias, TypeVar
 
 Path: TypeAlias = str | os.PathLike[str]
@@ -26,6 +28,8 @@ def paths(values: Path | Iterable[Path] | None) -> list[str]:
 
 def text_of(value: object) -> str:
     """A datetime with no time zone is taken as UTC, like every other time."""
+    if isinstance(value, os.PathLike):
+        return os.path.expanduser(os.fsdecode(value))
     if isinstance(value, datetime):
         return (
             (value.astimezone(timezone.utc) if value.tzinfo else value)
@@ -35,3 +39,11 @@ def text_of(value: object) -> str:
     if not isinstance(value, str | date | numbers.Integral):
         raise TypeError(f"an option takes text, a whole number or a date, not {type(value).__name__}")
     return str(value)
+
+
+def needed(module: str, extra: str) -> ModuleType:
+    """A module that comes with one of the package's extras."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise ImportError(f"this needs {module}: pip install 'warcstore[{extra}]'") from error

@@ -37,6 +37,15 @@ class Capture:
     links: list[dict[str, str | None]] | None
     language: str | None
     main_text: str | None
+    method: str | None
+    post_key: str | None
+    last_modified: datetime | None
+    name: str | None
+    extension: str | None
+    body_md5: str | None
+    body_sha256: str | None
+    width: int | None
+    height: int | None
     is_blocked: bool
     def __getitem__(self, field: str, /) -> Any: ...
     def __getattr__(self, field: str, /) -> Any: ...
@@ -48,6 +57,7 @@ class Query:
     def __new__(cls, url: str | None) -> Query: ...
     @staticmethod
     def options() -> list[tuple[str, bool, bool]]: ...
+    def written(self) -> list[str]: ...
     def check(self) -> None: ...
     def with_option(self, name: str, value: str) -> Query: ...
     def with_field(self, name: str, kind: str, function: Callable[[Capture], object]) -> Query: ...
@@ -72,9 +82,18 @@ class Source:
     def search(
         self, query: Query, words: str, every_capture: bool
     ) -> list[tuple[Capture, float, int, str]]: ...
+    def diff(
+        self, query: Query, first: str, second: str
+    ) -> list[tuple[str, str | None, Capture | None, Capture | None]]: ...
+    def save_subset(self, query: Query, name: str, selection: str) -> int: ...
     def stream(self, query: Query, fields: Sequence[str]) -> Stream: ...
     def export(
-        self, query: Query, format: str, path: str, fields: Sequence[str], overwrites: bool
+        self,
+        query: Query,
+        format: str,
+        path: str,
+        fields: Sequence[str],
+        options: tuple[bool, str | None, str | None, str | None],
     ) -> tuple[int, int]: ...
 
 @final

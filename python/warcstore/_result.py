@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import copy
 import html
-import importlib
 import itertools
 import os
+import shlex
 import warnings
-from collections.abc import Callable, Iterator
-from types import ModuleType
-from typing import TYPE_CHECKING, TypeAlias
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from . import _native
-from ._arguments import Path
+from ._arguments import Path, Time, needed, text_of
+from ._entities import KINDS, Recogniser
 from ._native import Capture
 from ._text import Hit
 from .errors import ArchiveWarning
@@ -25,15 +26,19 @@ Condition: TypeAlias = str | Callable[[Capture], object]
 
 _SHOWN_FIELDS = ("timestamp", "status", "mime", "type", "length", "url")
 _SHOWN_ROWS = 10
+_BATCH_CAPTURES = 64
 _SHOWN_CHARACTERS = 120
 _condition_numbers = itertools.count(1)
 
 
-def _needed(module: str, extra: str) -> ModuleType:
-    try:
-        return importlib.import_module(module)
-    except ImportError as error:
-        raise ImportError(f"this needs {module}: pip install 'warcstore[{extra}]'") from error
+class Difference(NamedTuple):
+    """A URL's last capture in each of two periods."""
+
+    url: str
+    change: str | None
+    """`added`, `removed`, `changed` or `same`, or None if a missing body leaves it open."""
+    before: Capture | None
+    after: Capture | None
 
 
 class Result:
@@ -45,10 +50,11 @@ class Result:
     def __init__(self, source: _native.Source, query: _native.Query, fields: tuple[str, ...]) -> None:
         self._source, self._query, self._fields = source, query, fields
         self._own_fields: tuple[str, ...] = ()
+        self._recogniser: Recogniser | None = None
 
     def _with(self, query: _native.Query, fields: tuple[str, ...], own_fields: tuple[str, ...]) -> Result:
-        result = Result(self._source, query, fields)
-        result._own_fields = own_fields
+        result = copy.copy(self)
+        result._query, result._fields, result._own_fields = query, fields, own_fields
         return result
 
     @property
@@ -69,6 +75,43 @@ class Result:
         query = self._query.with_field(name, type.__name__, function)
         return self._with(query, self._fields, (*self._own_fields, name))
 
+    def with_entities(self, model: Path) -> Result:
+        """Add the field `entities`: the `persons`, `organizations` and `locations` that a spaCy model finds in the text."""
+        recogniser = Recogniser(model)
+        result = self.with_field("entities", lambda capture: recogniser.of(capture.text))
+        result._recogniser = recogniser
+        return result
+
+    def _in_batches(self, recogniser: Recogniser, fields: Iterable[str]) -> Iterator[Capture]:
+        captures = self._source.captures(
+            self._query, ["text", *(name for name in fields if name != "entities")]
+        )
+        while batch := list(itertools.islice(captures, _BATCH_CAPTURES)):
+            recogniser.of_batch([capture.text for capture in batch])
+            # A capture remembers its field, so it can be kept when the batch is gone.
+            for capture in batch:
+                capture["entities"]
+            yield from batch
+
+    def _with_entity_column(self, recogniser: Recogniser) -> pyarrow.RecordBatchReader:
+        arrow, fields = needed("pyarrow", "arrow"), self.fields
+        read = list(dict.fromkeys("text" if name == "entities" else name for name in fields))
+        batches = arrow.RecordBatchReader.from_stream(self._source.stream(self._query, read))
+        column = arrow.field(
+            "entities", arrow.struct([(kind, arrow.list_(arrow.string())) for kind in KINDS])
+        )
+        schema = arrow.schema(
+            [column if name == "entities" else batches.schema.field(name) for name in fields]
+        )
+
+        def with_entities() -> Iterator[pyarrow.RecordBatch]:
+            for large in batches:
+                for batch in arrow.Table.from_batches([large]).to_batches(_BATCH_CAPTURES):
+                    names = arrow.array(recogniser.of_batch(batch["text"].to_pylist()), column.type)
+                    yield batch.append_column(column, names).select(fields)
+
+        return arrow.RecordBatchReader.from_batches(schema, with_entities())
+
     def filter(self, *conditions: Condition) -> Result:
         """Keep the captures for which each expression holds, or each function is true.
 
@@ -83,6 +126,8 @@ class Result:
         return self._with(query, self._fields, self._own_fields)
 
     def __iter__(self) -> Iterator[Capture]:
+        if self._recogniser and "entities" in self.fields:
+            return self._in_batches(self._recogniser, self._fields)
         return self._source.captures(self._query, self._fields)
 
     def first(self) -> Capture | None:
@@ -97,15 +142,25 @@ class Result:
         """The captures that have these words, best first: one for each URL, and 20 unless the query has a limit."""
         return [Hit(*hit) for hit in self._source.search(self._query, words, every_capture)]
 
+    def diff(self, first: Time, second: Time) -> list[Difference]:
+        """What became of each URL between two periods, as `warcstore diff` says it."""
+        return [Difference(*row) for row in self._source.diff(self._query, text_of(first), text_of(second))]
+
+    def save_subset(self, name: str) -> int:
+        """Freeze the captures in their store, where `subset=name` then selects them, and return their number."""
+        return self._source.save_subset(self._query, name, shlex.join(self._query.written()))
+
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        if self._recogniser and "entities" in self.fields:
+            return self._with_entity_column(self._recogniser).__arrow_c_stream__(requested_schema)
         return self._source.stream(self._query, self.fields).__arrow_c_stream__(requested_schema)
 
     def to_arrow(self, *fields: str) -> pyarrow.Table:
         """A table of these fields, or by default of `self.fields`."""
-        arrow, stream = (
-            _needed("pyarrow", "arrow"),
-            self._source.stream(self._query, self.select(*fields).fields),
-        )
+        arrow, result = needed("pyarrow", "arrow"), self.select(*fields)
+        if self._recogniser and "entities" in result.fields:
+            return result._with_entity_column(self._recogniser).read_all()
+        stream = self._source.stream(self._query, result.fields)
         try:
             return arrow.RecordBatchReader.from_stream(stream).read_all()
         except arrow.ArrowException as error:
@@ -113,13 +168,24 @@ class Result:
 
     def to_pandas(self, *fields: str) -> pandas.DataFrame:
         """A data frame of these fields, or by default of `self.fields`. Whole numbers stay whole beside gaps."""
-        whole_numbers = {_needed("pyarrow", "pandas").int64(): _needed("pandas", "pandas").Int64Dtype()}
+        whole_numbers = {needed("pyarrow", "pandas").int64(): needed("pandas", "pandas").Int64Dtype()}
         return self.to_arrow(*fields).to_pandas(types_mapper=whole_numbers.get)
 
-    def export(self, path: Path, format: str, *, force: bool = False) -> int:
-        """Write the captures as `warcstore export` does, and return their number."""
+    def export(
+        self,
+        path: Path,
+        format: str,
+        *,
+        force: bool = False,
+        title: str | None = None,
+        description: str | None = None,
+        rights: str | None = None,
+    ) -> int:
+        """Write the captures as `warcstore export` does, and return their number. The last three describe a WACZ."""
         fields = self.fields if self._fields or self._own_fields else []
-        count, restricted = self._source.export(self._query, format, os.path.expanduser(path), fields, force)
+        count, restricted = self._source.export(
+            self._query, format, os.path.expanduser(path), fields, (force, title, description, rights)
+        )
         if restricted:
             message = f"the access rules keep {restricted} of these captures from the public; as_='public' obeys them"
             warnings.warn(message, ArchiveWarning, stacklevel=2)

@@ -31,6 +31,9 @@ class Source:
         url: str | None = None,
         *,
         match: Literal["exact", "prefix", "host", "domain"] | None = None,
+        urls: Path | None = None,
+        urls_column: str | int | None = None,
+        subset: Path | None = None,
         from_: Time | None = None,
         to: Time | None = None,
         closest: Time | None = None,
@@ -43,6 +46,8 @@ class Source:
         text: str | Iterable[str] | None = None,
         collapse: str | Iterable[str] | None = None,
         reverse: bool = False,
+        sample: int | None = None,
+        seed: int | None = None,
         limit: int | None = None,
         fields: str | Iterable[str] | None = None,
         **others: object,
@@ -52,11 +57,12 @@ class Source:
         `url` may be a prefix (`example.com/a/*`) or a domain (`*.example.com`). A time is text such as
         `"2008-04"`, a year, a date or a datetime, and both ends of a range are included. A `filter` is an
         expression such as `"length>1000"`, or a function of a capture. `text` is words that the title or the text
-        must have. `fields` are the result's columns.
+        must have. `urls` is the path of a list of addresses. `fields` are the result's columns.
         """
         given: dict[str, object] = {"match": match, "from": from_, "to": to, "closest": closest}
         given |= {"latest": latest, "mime": mime, "status": status, "no_revisits": no_revisits, "text": text}
         given |= {"contains": contains, "collapse": collapse, "reverse": reverse, "limit": limit, **others}
+        given |= {"urls": urls, "urls_column": urls_column, "subset": subset, "sample": sample, "seed": seed}
         query = _native.Query(url)
         for name, is_flag, _ in _native.Query.options():
             values = given.pop(name.replace("-", "_"), None)

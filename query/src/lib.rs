@@ -1,11 +1,11 @@
 //! Queries, and the sources that answer them.
 //!
-//! Each folder uses only those before it: `source`, `capture`, `field`, `text`, `select`, and then `output` and `open`.
+//! Each folder uses only those before it: `source`, `capture`, `field`, `text`, `select`, `output`, `open` and `diff`.
 //!
 //! This crate is an internal part of `warcstore`, which is the one to depend on.
 
 mod capture;
-mod change;
+mod diff;
 mod field;
 mod open;
 mod output;
@@ -16,13 +16,13 @@ mod text;
 pub use capture::{
     Capture, CaptureMemory, CaptureRecords, CaptureResponse, FileOrder, FiledRecord, domain_of,
 };
-pub use change::is_unchanged;
-pub use field::{Field, FieldType, headers_json, split_fields, text_of};
+pub use diff::{Difference, Differences, Edit, Fate, edits_between, is_unchanged};
+pub use field::{Field, FieldType, download_name, headers_json, split_fields, text_of};
 pub use open::{
-    Hit, Hits, IndexSource, Relative, RuledSource, Search, Source, StoreSource, check_output, covered_by,
-    keys_of_rule, store_paths,
+    Hit, Hits, IndexSource, Relative, RuledSource, Search, Source, StoreSource, check_output, copy_subsets,
+    covered_by, is_subset_name, keys_of_rule, store_paths,
 };
 pub use output::{Format, RowWriter, index_line, post_index_line, push_ascii_object, push_words};
-pub use select::{Captures, IntoPeriod, Match, OptionValue, Partition, Query, SelectionOption};
+pub use select::{Captures, IntoPeriod, Match, OptionValue, Partition, Query, SelectionOption, Subset};
 pub use source::{Statistics, Warning};
 pub use text::{TextIndexReport, TextScope, erase_text, update_text_index};

@@ -124,7 +124,22 @@ Examples:
 Examples:
   warcstore graph my-store --level domain -o graph/
   warcstore graph my-store '*.example.com' --level page --by year -o graphs/")]
-    Graph(export::GraphArguments),
+    Graph(crate::graph::GraphArguments),
+
+    /// Say which URLs were added, removed or changed between two periods
+    #[command(after_help = "\
+Examples:
+  warcstore diff my-store 2008 2016 '*.example.com'
+  warcstore diff my-store 2008..2011 2016-10 example.com/about --lines")]
+    Diff(crate::diff::DiffArguments),
+
+    /// Freeze a named set of captures, which --subset then selects and a paper can cite
+    #[command(after_help = "\
+Examples:
+  warcstore subset my-store save floods --urls sites.csv --match domain --text flood
+  warcstore subset my-store show floods
+  warcstore stats my-store --subset floods")]
+    Subset(crate::subset::SubsetArguments),
 
     /// Serve stores and indexes to a browser, and to pywb, OpenWayback and other Wayback clients
     #[cfg(feature = "serve")]

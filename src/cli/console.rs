@@ -55,6 +55,7 @@ impl Console {
     pub fn warn(&self, warning: &Warning) {
         let count = match warning {
             Warning::Damage(problem) => return self.damage(problem),
+            Warning::Unmatched(_) => return self.say(format_args!("note: {warning}")),
             Warning::Unparsed(_) => &self.0.unparsed,
             _ => &self.0.notes,
         };
@@ -73,6 +74,12 @@ impl Console {
             }
             flow
         })
+    }
+
+    /// Makes a source say what to type instead of a selection that is most likely a mistake.
+    pub fn advising(&self, source: Source) -> Source {
+        let console = self.clone();
+        source.on_advice(move |advice| console.say(format_args!("note: {advice}")))
     }
 
     pub fn saw_damage(&self) -> bool {

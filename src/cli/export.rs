@@ -1,11 +1,11 @@
-//! `warcstore export` and `warcstore graph`
+//! `warcstore export`
 
 use std::io::{self, BufWriter, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
 use clap::builder::PossibleValuesParser;
-use warcstore::{Completeness, Error, Export, ExportFormat, Graph, Result};
+use warcstore::{Error, Export, ExportFormat, Result};
 
 use crate::Outcome;
 use crate::console::{Console, counted};
@@ -36,17 +36,38 @@ pub struct ExportArguments {
     #[arg(long, value_name = "NAME", default_value = "CRAWL")]
     crawl: String,
 
+    /// The title of a WACZ
+    #[arg(long, value_name = "TEXT")]
+    title: Option<String>,
+
+    /// The description of a WACZ
+    #[arg(long, value_name = "TEXT")]
+    description: Option<String>,
+
+    /// What may be done with a WACZ's content
+    #[arg(long, value_name = "TEXT")]
+    rights: Option<String>,
+
+    /// Keep only this kind of link in the format links
+    #[arg(long, value_parser = ["link", "embed", "image"])]
+    kind: Option<String>,
+
     /// Overwrite an earlier output
     #[arg(long)]
     force: bool,
 }
 
 pub fn export(arguments: &ExportArguments, console: &Console) -> Result<Outcome> {
-    let export = Export::new(arguments.format.parse()?)
+    let mut export = Export::new(arguments.format.parse()?)
         .fields(parse_fields(&arguments.fields)?)
         .crawl(&arguments.crawl)
         .overwrite(arguments.force)
         .on_progress(|count| console.captures_done(count));
+    export = arguments.title.as_deref().into_iter().fold(export, Export::title);
+    export = arguments.description.as_deref().into_iter().fold(export, Export::description);
+    export = arguments.rights.as_deref().into_iter().fold(export, Export::rights);
+    export =
+        arguments.kind.as_deref().map(str::parse).transpose()?.into_iter().fold(export, Export::link_kind);
     let (query, source) = (arguments.selection.to_query()?, arguments.source.open(console)?);
     let report = if arguments.output != Path::new("-") {
         let report = export.run(&source, &query, &arguments.output)?;
@@ -71,58 +92,6 @@ pub fn export(arguments: &ExportArguments, console: &Console) -> Result<Outcome>
             "note: {} selected, and {} because revisits among them need their bodies; use --no-revisits to leave both out",
             counted(report.captures - report.originals, "capture was", "captures were"),
             counted(report.originals, "original came along", "originals came along"),
-        ));
-    }
-    Ok(Outcome::Done)
-}
-
-#[derive(Args)]
-pub struct GraphArguments {
-    #[command(flatten)]
-    source: SourceArguments,
-
-    #[command(flatten)]
-    selection: Selection,
-
-    /// What a node stands for
-    #[arg(long, default_value = "host", value_parser = ["page", "host", "domain"])]
-    level: String,
-
-    /// Make one graph for each period
-    #[arg(long, value_name = "PERIOD", value_parser = ["year", "month"])]
-    by: Option<String>,
-
-    /// The folder to write
-    #[arg(short, long, value_name = "FOLDER")]
-    output: PathBuf,
-
-    /// Overwrite an earlier output
-    #[arg(long)]
-    force: bool,
-}
-
-pub fn graph(arguments: &GraphArguments, console: &Console) -> Result<Outcome> {
-    let mut graph = Graph::new(arguments.level.parse()?)
-        .overwrite(arguments.force)
-        .on_progress(|count| console.captures_done(count));
-    if let Some(period) = &arguments.by {
-        graph = graph.by(period.parse()?);
-    }
-    let query = arguments.selection.to_query()?;
-    let report = graph.run(&arguments.source.open(console)?, &query, &arguments.output)?;
-    console.finish();
-    let nodes = counted(report.nodes, "node", "nodes");
-    let edges = counted(report.edges, "edge", "edges");
-    let pages = counted(report.pages, "page", "pages");
-    console.print(format_args!("Wrote {nodes} and {edges} from {pages} to {}.", arguments.output.display()));
-    let share =
-        |counts: Completeness, kind: &str| format!("{} of {} {kind} URLs", counts.missing, counts.urls);
-    let (embedded, linked) = (share(report.embeds, "embedded"), share(report.links, "linked"));
-    console.print(format_args!("Never captured: {embedded} and {linked}. missing.csv lists them."));
-    if let failed @ 1.. = report.embeds.failed + report.links.failed {
-        console.say(format_args!(
-            "note: {} as captured, but only ever gave an error; `warcstore query` with --status 4xx --status 5xx lists such captures",
-            counted(failed, "URL counts", "URLs count")
         ));
     }
     Ok(Outcome::Done)

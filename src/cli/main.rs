@@ -3,8 +3,10 @@
 mod arguments;
 mod bench;
 mod console;
+mod diff;
 mod export;
 mod files;
+mod graph;
 mod index;
 mod ingest;
 mod pack;
@@ -17,6 +19,7 @@ mod selection;
 mod serve;
 mod signals;
 mod stats;
+mod subset;
 mod upkeep;
 mod verify;
 
@@ -83,7 +86,9 @@ fn run(command: Command, console: &Console) -> Result<Outcome> {
         Command::Index(arguments) => index::index(&arguments, console),
         Command::Export(arguments) => export::export(&arguments, console),
         Command::Stats(arguments) => stats::stats(&arguments, console),
-        Command::Graph(arguments) => export::graph(&arguments, console),
+        Command::Graph(arguments) => graph::graph(&arguments, console),
+        Command::Diff(arguments) => diff::diff(&arguments, console),
+        Command::Subset(arguments) => subset::subset(&arguments, console),
         #[cfg(feature = "serve")]
         Command::Serve(arguments) => serve::serve(&arguments, console),
         Command::Bench(arguments) => bench::bench(&arguments, console),

@@ -36,8 +36,7 @@ impl SourceArguments {
             Some(user) => source.as_user_with(user, &self.rules)?,
             None => source,
         };
-        let adviser = console.clone();
-        Ok(console.listening_to(source).on_advice(move |advice| adviser.say(format_args!("note: {advice}"))))
+        Ok(console.advising(console.listening_to(source)))
     }
 }
 
@@ -53,6 +52,15 @@ impl Selection {
         let query = self.url.as_ref().map_or_else(Query::all, |url| Query::url(url.as_encoded_bytes()));
         let query = self.options.iter().fold(query, |query, (name, value)| query.option(name, value));
         query.check().map(|()| query)
+    }
+
+    /// The arguments that make this selection.
+    pub fn written(&self) -> impl Iterator<Item = String> {
+        let options = self.options.iter().flat_map(|(name, value)| [format!("--{name}"), value.clone()]);
+        self.url
+            .iter()
+            .map(|url| url.to_string_lossy().into_owned())
+            .chain(options.filter(|word| !word.is_empty()))
     }
 
     pub fn limit(&self) -> Option<u64> {

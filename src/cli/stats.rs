@@ -5,8 +5,9 @@ use std::io::{self, IsTerminal, Write};
 use clap::Args;
 use indicatif::DecimalBytes;
 use serde_json::json;
-use warcstore::{Dimension, DiskUse, Format, Group, Result, RowWriter, Stats, Store, Tally, Value};
+use warcstore::{DiskUse, Field, FieldType, Format, Group, Result, RowWriter, Stats, Store, Tally, Value};
 use warcstore_common::output_failed;
+use warcstore_query::split_fields;
 
 use crate::Outcome;
 use crate::console::{self, Console, counted};
@@ -28,9 +29,13 @@ pub struct StatsArguments {
     #[command(flatten)]
     selection: Selection,
 
-    /// What to group by: year, month, mime, status, host, domain, file [default for a table: year]
-    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    /// What to group by: year, month, file, or any field such as mime or language [default for a table: year]
+    #[arg(long, value_name = "LIST")]
     by: Vec<String>,
+
+    /// Give only this many groups, those with the most captures first
+    #[arg(long, value_name = "N")]
+    top: Option<usize>,
 
     /// How to write the counts
     #[arg(long, default_value = "table", value_parser = ["table", "csv", "json", "jsonl"])]
@@ -42,12 +47,18 @@ pub struct StatsArguments {
 }
 
 pub fn stats(arguments: &StatsArguments, console: &Console) -> Result<Outcome> {
-    let mut by: Vec<Dimension> = arguments.by.iter().map(|name| name.parse()).collect::<Result<_>>()?;
-    by.extend((by.is_empty() && arguments.format == "table").then_some(Dimension::Year));
+    let mut by: Vec<&str> = arguments.by.iter().flat_map(|list| split_fields(list)).map(str::trim).collect();
+    by.extend((by.is_empty() && arguments.format == "table").then_some("year"));
     let query = arguments.selection.to_query()?;
     let disk = arguments.disk.then(|| Store::open(&arguments.source.source)?.disk_use()).transpose()?;
-    let mut stats = Stats::of(&arguments.source.open(console)?, &query, &by)?;
+    let mut stats = Stats::by(&arguments.source.open(console)?, &query, &by)?;
+    if let Some(count) = arguments.top {
+        stats = stats.top(count)?;
+    }
     let captures = stats.total().captures;
+    let is_number =
+        |name: &str| name.parse().is_ok_and(|field: Field| field.field_type() == FieldType::Integer);
+    let by = by.into_iter().map(|name| (name.to_owned(), is_number(name))).collect();
     let columns = Columns { by, is_trend: query.searched_captures().is_some() };
     match &*arguments.format {
         "table" => write_table(stats, &columns)?,
@@ -69,14 +80,15 @@ pub fn stats(arguments: &StatsArguments, console: &Console) -> Result<Outcome> {
     }
     if let Some(limit) = arguments.selection.limit().filter(|&limit| limit == captures) {
         console.say(format_args!(
-            "note: --limit counts captures, not rows, so these figures are of the first {limit} only; for fewer rows, leave it out and pipe into head"
+            "note: --limit counts captures, not rows, so these figures are of the first {limit} only; for fewer rows, use --top"
         ));
     }
     Ok(Outcome::Done)
 }
 
 struct Columns {
-    by: Vec<Dimension>,
+    /// The name of each grouping, and whether its values are numbers.
+    by: Vec<(String, bool)>,
     is_trend: bool,
 }
 
@@ -86,12 +98,7 @@ impl Columns {
     }
 
     fn names(&self) -> Vec<String> {
-        self.by
-            .iter()
-            .map(|dimension| dimension.name())
-            .chain(self.count_names())
-            .map(str::to_owned)
-            .collect()
+        self.by.iter().map(|(name, _)| name.clone()).chain(self.count_names().map(str::to_owned)).collect()
     }
 
     fn counts(&self, tally: Tally) -> impl Iterator<Item = Value> {
@@ -105,9 +112,9 @@ impl Columns {
     }
 
     fn values(&self, group: &Group) -> Vec<Value> {
-        let key = group.key.iter().zip(&self.by).map(|(value, dimension)| match dimension {
-            Dimension::Status => value.as_ref().and_then(|status| status.parse::<u16>().ok()).into(),
-            _ => value.as_deref().into(),
+        let key = group.key.iter().zip(&self.by).map(|(value, (_, is_number))| match is_number {
+            true => value.as_ref().and_then(|number| number.parse::<u64>().ok()).into(),
+            false => value.as_deref().into(),
         });
         key.chain(self.counts(group.tally)).collect()
     }

@@ -9,13 +9,14 @@ mod restore;
 mod text;
 mod verify;
 
+use std::collections::BTreeSet;
 use std::collections::HashMap;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use warcstore_query::{StoreSource, erase_text, store_paths};
+use warcstore_query::{StoreSource, copy_subsets, erase_text, store_paths};
 use warcstore_rules::{Book, books_over, copy_books};
 use warcstore_store::{BlockCache, FileId, Store as Shard};
 
@@ -65,7 +66,7 @@ impl Store {
                 Err(error) => return Err(error),
             }
         }
-        Ok(Store { unopened, ..Store::of(path.as_ref(), Source::of_stores(shards)) })
+        Ok(Store { unopened, ..Store::of(path.as_ref(), Source::of_stores(shards).found_at(path.as_ref())) })
     }
 
     /// The store as a source for queries.
@@ -113,8 +114,13 @@ impl Store {
         {
             books.remove(&shard);
         }
-        let copy_rules = |copy: &Path| copy_books(&books, copy);
-        warcstore_store::backup(&self.path, &stores, target, earlier, warcstore_text::copy_index, copy_rules)
+        let homes: BTreeSet<&Path> = stores.iter().copied().chain([&*self.path]).collect();
+        let complete = |copy: &Path| {
+            let copy_of = |home: &Path| copy.join(home.strip_prefix(&self.path).unwrap_or(Path::new("")));
+            homes.iter().try_for_each(|home| copy_subsets(home, &copy_of(home)))?;
+            copy_books(&books, copy)
+        };
+        warcstore_store::backup(&self.path, &stores, target, earlier, warcstore_text::copy_index, complete)
     }
 
     /// Rewrites the store at `path`, or each store in it, without the bytes of what was removed and with its

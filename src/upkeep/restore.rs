@@ -144,7 +144,7 @@ fn restore_one(shard: &Shard, held: &StoredInput, path: PathBuf, overwrite: bool
     let name = finished_name(&copy.input.name).to_ascii_lowercase();
     if shortfall.is_some() && (name.ends_with(".wacz") || name.ends_with(".zip")) {
         let work = staged.work_folder()?;
-        warcstore_export::write_wacz(work.path(), staged.file(), |archive| {
+        warcstore_export::write_wacz(work.path(), staged.file(), Default::default(), |archive| {
             write_records(shard, held, archive).map_err(failed)
         })?;
     } else {

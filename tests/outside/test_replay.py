@@ -241,7 +241,7 @@ def test_a_page_reaches_nothing_outside_the_archive(tmp_path, browser):
             browser.shows("iframe >> body", "<feed><iframe")
 
 
-APP = """<h1>Loading</h1><p></p><a href=next>Onward</a><script>
+APP = """<h1>Loading</h1><p></p><a href=next>Onward</a><form method=post action=last><button name=a value=1>Send</button></form><script>
 const json = (...request) => fetch(...request).then((answer) => answer.json());
 const post = (page) => json("/api", {method: "POST", headers: {"Content-Type": "application/json"}, body: JSON.stringify({page, q: "a b"})});
 Promise.all([post(2), json("/weather?city=1&_=" + Date.now())]).then((words) => document.querySelector("h1").textContent = words.join(" "));
@@ -261,6 +261,7 @@ def test_a_page_builds_itself_with_its_scripts(tmp_path, browser, user):
         *answers,
         page("weather?city=1&_=1577836800000", '"sunny"', mime=kind),
         page("weather?city=2&_=1577836800000", '"wet"', mime=kind),
+        posted("last", "a=1", "application/x-www-form-urlencoded", "<h1>Sent</h1>"),
         page("private", "1", mime=kind),
         page("next", "", status="301 Moved\r\nLocation: /last"),
         page("last", "<script>document.write('<h1>Written</h1>')</script>", "2021"),
@@ -295,6 +296,10 @@ def test_a_page_builds_itself_with_its_scripts(tmp_path, browser, user):
             outcome = f"Promise.resolve().then(() => {attempt}).then(() => 'reached', () => 'refused')"
             assert browser.value("iframe >> body", outcome) == "refused", attempt
 
+        browser.find("iframe >> iframe >> button").click()
+        browser.shows("iframe >> iframe >> h1", "Sent")
+        browser.shows(BAR, "answer to POST")
+        browser.open(f"{ours}/demo/2020sc_/{SITE}")
         browser.follow("iframe >> iframe >> Onward")
         browser.shows("iframe >> iframe >> h1", "Written")
         browser.shows(BAR, "Captured 2021")

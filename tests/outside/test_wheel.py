@@ -25,6 +25,14 @@ def test_the_notebook_ends_in_a_plot(sample, monkeypatch, tmp_path):
     monkeypatch.setenv("ARCHIVES", str(sample))
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     monkeypatch.setenv("PATH", f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}")
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "target/spacy-model"))
     notebook = nbclient.execute(nbformat.read(ROOT / "examples/explore.ipynb", as_version=4))
     assert "The Village Orchard" in notebook.cells[3].outputs[0].data["text/html"]
-    assert "image/png" in notebook.cells[-1].outputs[-1].data
+    assert (
+        sum(
+            "image/png" in output.get("data", {})
+            for cell in notebook.cells
+            for output in cell.get("outputs", [])
+        )
+        == 4
+    )

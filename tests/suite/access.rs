@@ -51,6 +51,7 @@ fn restricted_store() -> Scratch {
     }
     scratch.run("rules store export rules.aclj").quietly();
     scratch.run("index-text store").exits(0);
+    scratch.run("subset store save all --filter url!=secret").exits(0);
     scratch
 }
 
@@ -64,8 +65,10 @@ fn assert_keeps_secrets(bytes: &[u8], what: &str) {
 }
 
 /// Each is tried with every URL in place of `URL`.
-const PATHS: [&str; 32] = [
+const PATHS: [&str; 34] = [
     "",
+    "compare?url=URL&before=2019&after=2020",
+    "search?subset=all",
     "?list=domains",
     "?list=types",
     "?list=files",

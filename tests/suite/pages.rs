@@ -32,13 +32,30 @@ fn every_number_on_the_overview_opens_that_many_captures() {
         Record::page("http://one.github.io/", DATE, ""),
         Record::page("http://192.0.2.1/", DATE, ""),
     ]);
-    let (_scratch, served) = serving(&records, "");
-    let overview = served.get("/store/").shows(&["?list=types", ">2002<", ">2019<"]).text();
-    let counts = counts_in(&(overview + &served.text("/store/?list=types")));
-    assert!(counts.len() > 35, "{counts:?}");
-    for (path, count) in counts {
-        served.get(&path).shows(&[&format!("role=\"status\">{count} capture")]);
+    records.push(Record::new("revisit", HOME, DATE, "HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n\r\n"));
+    let scratch = Scratch::with_store(&[("a.warc", plain_warc(&records))]);
+    scratch.run("index in -o lines/store.cdxj").exits(0);
+    for source in ["store", "lines/store.cdxj --archives in"] {
+        let served = Served::start(&scratch, source);
+        let overview = served.get("/store/").shows(&["?list=types", ">2002<", ">2019<"]).text();
+        let counts = counts_in(&(overview + &served.text("/store/?list=types")));
+        assert!(counts.len() > 35, "{counts:?}");
+        for (path, count) in counts {
+            served.get(&path).shows(&[&format!("role=\"status\">{count} capture")]);
+        }
     }
+}
+
+#[test]
+fn a_permanent_link_gives_its_capture_or_none() {
+    let (scratch, served) = serving(&[Record::page(HOME, DATE, "cited")], "");
+    let details = served.text("/store/capture?url=example.org&at=2020");
+    let link = details.split("id=\"link\">http://localhost").nth(1).unwrap().split('<').next().unwrap();
+    scratch.write("0.warc", Record::page(HOME, DATE, "intruder").plain());
+    scratch.run("ingest store 0.warc").exits(0);
+    Served::start(&scratch, "store").get(link).shows(&["cited"]);
+    scratch.run("remove store --contains cited --yes").exits(0);
+    Served::start(&scratch, "store").get(link).has_status(404);
 }
 
 #[test]

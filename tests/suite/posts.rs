@@ -13,6 +13,7 @@ fn store() -> Scratch {
     let records = [
         answer("two").asked_by("POST", &format!("{FORM}page=2&q=a+b")),
         answer("one").asked_by("POST", &format!("{FORM}page=1")),
+        answer("red").asked_by("POST", &format!("{FORM}c=%23f00&t=a%0D%0Ab")),
         answer("got").asked_by("GET", "\r\n"),
         answer("gone").asked_by("DELETE", &format!("{FORM}page=1")),
         answer("long").asked_by("PUT", &long),
@@ -31,8 +32,9 @@ fn a_url_that_names_a_method_finds_that_request_on_every_source() {
     assert_eq!(listing(&format!("{API}&__wb_method=POST&q=a%20b&page=2")), two);
     assert_eq!(listing("example.org/api?__wb_method=post&page=2&q=a%20b&z=1"), two);
     assert_eq!(listing("example.org/api?__wb_method=post&page=2&q=a%20b"), "");
-    assert_eq!(listing(API).lines().count(), 5);
+    assert_eq!(listing(API).lines().count(), 6);
     assert_eq!(listing("--filter method=GET"), "got GET org,example)/api?z=1\n");
+    assert!(listing(&format!("{API}&__wb_method=POST&c=%23f00&t=a%0D%0Ab")).starts_with("red POST"));
     assert_eq!(listing("example.org/b"), "- - org,example)/b\n");
     assert_eq!(scratch.run(&format!("get store {API}&__wb_method=DELETE")).text(), "gone");
     scratch.run(&format!("rules store add block {API}&__wb_method=DELETE")).exits(2).says("every request");

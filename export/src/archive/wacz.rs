@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use warcstore_common::{StagedFile, output_failed};
 use warcstore_format::digest::{Algorithm, Hasher};
 use warcstore_format::{Result, Timestamp};
@@ -23,7 +23,7 @@ const PAGES: &str = "pages/pages.jsonl";
 
 pub(crate) fn write(job: &mut Job<'_, '_>, output: &Path) -> Result<()> {
     let staged = StagedFile::create(output, job.settings.overwrites)?;
-    write_wacz(staged.work_folder()?.path(), staged.file(), |archive| {
+    write_wacz(staged.work_folder()?.path(), staged.file(), job.settings.about.clone(), |archive| {
         super::warc::write_named(job, name_of(ARCHIVE), archive)
     })?;
     staged.publish()
@@ -34,6 +34,7 @@ pub(crate) fn write(job: &mut Job<'_, '_>, output: &Path) -> Result<()> {
 pub fn write_wacz(
     work: &Path,
     output: &File,
+    about: Map<String, Value>,
     write_archive: impl FnOnce(Sink<'_>) -> Result<()>,
 ) -> Result<()> {
     write_file(&work.join(ARCHIVE), write_archive)?;
@@ -42,7 +43,7 @@ pub fn write_wacz(
     let index = Index::new(IndexFormat::Cdxj).post_keys(true);
     write_file(&work.join(INDEX), |file| index.write_to(&copied, file))?;
     write_file(&work.join(PAGES), |pages| write_pages(&copied, pages))?;
-    pack(work, output).map_err(output_failed)
+    pack(work, output, about).map_err(output_failed)
 }
 
 fn name_of(path: &str) -> &str {
@@ -70,7 +71,7 @@ fn sha256(bytes: &mut dyn io::Read) -> io::Result<String> {
     Ok(format!("sha256:{}", hasher.finish_hex()))
 }
 
-fn pack(work: &Path, output: &File) -> io::Result<()> {
+fn pack(work: &Path, output: &File, about: Map<String, Value>) -> io::Result<()> {
     let (mut zip, mut resources) = (ZipWriter::new(io::BufWriter::new(output)), Vec::new());
     // The ZIP entries are not compressed, because replay tools read the archive by offset.
     let stored = SimpleFileOptions::default().compression_method(CompressionMethod::Stored);
@@ -81,14 +82,15 @@ fn pack(work: &Path, output: &File) -> io::Result<()> {
         let hash = sha256(&mut open()?)?;
         resources.push(json!({"name": name_of(path), "path": path, "hash": hash, "bytes": bytes}));
     }
-    let package = json!({
+    let mut package = json!({
         "profile": "data-package",
         "wacz_version": "1.1.1",
         "software": SOFTWARE,
         "created": Timestamp::now().to_iso(),
         "resources": resources,
-    })
-    .to_string();
+    });
+    about.into_iter().for_each(|(name, text)| package[name] = text);
+    let package = package.to_string();
     let digest = json!({"path": "datapackage.json", "hash": sha256(&mut package.as_bytes())?}).to_string();
     for (path, text) in [("datapackage.json", package), ("datapackage-digest.json", digest)] {
         zip.start_file(path, stored)?;

@@ -5,10 +5,10 @@ use std::path::Path;
 use warcstore_common::Sorter;
 use warcstore_format::surt::surt;
 use warcstore_format::{Error, Result};
-use warcstore_query::{Capture, CaptureResponse, Format, RowWriter};
+use warcstore_query::{Capture, CaptureResponse};
 
 use crate::job::{skip_repeats, words};
-use crate::output::write_file;
+use crate::output::write_table;
 
 pub(super) const FILE: &str = "missing.csv";
 
@@ -28,7 +28,7 @@ pub struct Completeness {
 pub(super) struct Targets {
     sorter: Sorter,
     /// Any one page. URLs are looked up through it, so that the source need not be opened again.
-    page: Option<Capture>,
+    pub page: Option<Capture>,
 }
 
 impl Targets {
@@ -45,9 +45,7 @@ impl Targets {
     pub fn write(self, folder: &Path) -> Result<(Completeness, Completeness)> {
         let (mut links, mut embeds) = <(Completeness, Completeness)>::default();
         let mut items = self.sorter.finish().map_err(Error::temporary)?.peekable();
-        write_file(&folder.join(FILE), |file| {
-            let names = ["url", "kind", "references", "example_page"].map(str::to_owned).into();
-            let mut rows = RowWriter::with_columns(file, Format::Csv, names);
+        write_table(&folder.join(FILE), "url,kind,references,example_page", |rows| {
             while let (Some(item), Some(any_page)) = (items.next(), &self.page) {
                 let item = item.map_err(Error::temporary)?;
                 let [urlkey, kind, url, page] = words(&item);
@@ -61,7 +59,7 @@ impl Targets {
                     rows.write_values(&[url.into(), kind.into(), references.into(), page.into()])?;
                 }
             }
-            rows.finish().map(drop)
+            Ok(())
         })?;
         Ok((links, embeds))
     }

@@ -1,67 +1,38 @@
 //! The link graph of a selection, and how much of what it links to was captured.
 
+mod bias;
 mod completeness;
+mod details;
+mod ids;
+mod level;
+pub(crate) mod lga;
 mod network;
+mod pages;
 
 use std::ops::ControlFlow;
 use std::path::Path;
-use std::str::FromStr;
 
-use warcstore_common::{Sorter, StagedFolder, choice_named};
-use warcstore_content::may_be_html;
-use warcstore_format::surt::surt;
-use warcstore_format::{Error, Result, host};
-use warcstore_query::{Capture, Field, Query, Source, check_output};
+use warcstore_common::{Sorter, StagedFolder};
+use warcstore_format::{Error, Result};
+use warcstore_input::UrlList;
+use warcstore_query::{Query, Source, check_output};
 
 use crate::job::{Job, OnProgress, Settings};
+use crate::output::{Table, write_table};
 use crate::stats::Dimension;
+use bias::Bias;
 use completeness::Targets;
 use network::Network;
+use pages::Reading;
 
 pub use completeness::Completeness;
-
-/// What a graph's nodes stand for. It parses from its name in lower case.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Level {
-    /// URL keys.
-    Page,
-    /// Host names, without `www.`.
-    Host,
-    /// Registered domains.
-    Domain,
-}
-
-impl FromStr for Level {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Level> {
-        use Level::*;
-        let choices = [("page", Page), ("host", Host), ("domain", Domain)];
-        choice_named("level", name, &choices)
-    }
-}
-
-impl Level {
-    /// The key and the label of a URL's node.
-    fn node(self, url: &str) -> Option<(String, String)> {
-        let url = url.split('#').next()?;
-        let name = match self {
-            Level::Page => return Some((surt(url.as_bytes()), url.replace('\0', "%00"))),
-            Level::Host => {
-                host(url.as_bytes()).map(|host| host.strip_prefix("www.").unwrap_or(&host).to_owned())?
-            }
-            Level::Domain => warcstore_query::domain_of(host(url.as_bytes())?),
-        };
-        Some((name.replace('\0', "%00"), String::new()))
-    }
-}
+pub use level::Level;
 
 /// Writes a folder with `nodes.csv`, `edges.csv`, `graph.gexf` and `missing.csv`.
 #[must_use]
 pub struct Graph<'a> {
-    level: Level,
-    period: Option<Dimension>,
+    reading: Reading,
+    bias: Option<UrlList>,
     overwrites: bool,
     on_progress: OnProgress<'a>,
 }
@@ -80,17 +51,64 @@ pub struct GraphReport {
     pub links: Completeness,
     /// How many of the embedded URLs the source has.
     pub embeds: Completeness,
+    /// How many entries of the bias name no node.
+    pub unmatched_bias: u64,
+}
+
+/// What the pages have given, waiting to be sorted.
+#[derive(Default)]
+struct Gathered {
+    edges: Sorter,
+    targets: Targets,
+    of_pair: Sorter,
+    internal: Sorter,
+    pages: u64,
 }
 
 impl<'a> Graph<'a> {
     /// A graph at this level.
     pub fn new(level: Level) -> Graph<'a> {
-        Graph { level, period: None, overwrites: false, on_progress: Box::new(|_| ControlFlow::Continue(())) }
+        let reading = Reading {
+            level,
+            period: None,
+            follows_redirects: false,
+            counts_once: false,
+            has_details: false,
+            pair: None,
+        };
+        Graph { reading, bias: None, overwrites: false, on_progress: Box::new(|_| ControlFlow::Continue(())) }
     }
 
     /// Makes one graph for each [`Dimension::Year`] or [`Dimension::Month`], in a folder of its own.
     pub fn by(self, period: Dimension) -> Graph<'a> {
-        Graph { period: Some(period), ..self }
+        Graph { reading: Reading { period: Some(period), ..self.reading }, ..self }
+    }
+
+    /// Makes PageRank restart only at the nodes that a list names.
+    pub fn bias(self, list: UrlList) -> Graph<'a> {
+        Graph { bias: Some(list), ..self }
+    }
+
+    /// Counts a redirect as a link to its target.
+    pub fn redirects(self, follows_redirects: bool) -> Graph<'a> {
+        Graph { reading: Reading { follows_redirects, ..self.reading }, ..self }
+    }
+
+    /// Reads just one capture of each page in each period: its last success, or else its last.
+    pub fn once(self, counts_once: bool) -> Graph<'a> {
+        Graph { reading: Reading { counts_once, ..self.reading }, ..self }
+    }
+
+    /// Also writes `degrees.csv`, `bands.csv`, `pages.csv`, `internal.csv`, and with periods `ranks.csv`.
+    pub fn details(self, has_details: bool) -> Graph<'a> {
+        Graph { reading: Reading { has_details, ..self.reading }, ..self }
+    }
+
+    /// Also writes `common.csv`, with the nodes that both of two hosts link to.
+    pub fn common(self, first: &str, second: &str) -> Graph<'a> {
+        let pair = [first, second]
+            .map(|host| Level::Host.node(host).map_or_else(|| host.to_owned(), |(key, _)| key));
+        Graph { reading: Reading { pair: Some(pair), ..self.reading }, ..self }
     }
 
     /// Allows an earlier output to be replaced.
@@ -105,59 +123,95 @@ impl<'a> Graph<'a> {
 
     /// Reads the selected pages. The folder appears when it is complete.
     pub fn run(mut self, source: &Source, query: &Query, output: impl AsRef<Path>) -> Result<GraphReport> {
-        if self.period.is_some_and(|period| ![Dimension::Year, Dimension::Month].contains(&period)) {
+        let Reading { level, period, has_details, counts_once, .. } = self.reading;
+        if period.is_some_and(|period| ![Dimension::Year, Dimension::Month].contains(&period)) {
             return Err(Error::InvalidArgument("graphs can be made by year or by month".to_owned()));
+        } else if counts_once && !query.is_in_key_order() {
+            return Err(Error::InvalidArgument(
+                "to count each page once, leave out closest and reverse".to_owned(),
+            ));
         }
+        let mut bias = self.bias.as_ref().map(|list| Bias::new(list, level)).transpose()?;
         check_output(source, output.as_ref())?;
-        let names = ["nodes.csv", "edges.csv", "graph.gexf", completeness::FILE];
+        let names =
+            [&["nodes.csv", "edges.csv", "graph.gexf", completeness::FILE][..], &details::FILES].concat();
         let is_ours = |path: &str| names.contains(&path.rsplit('/').next().unwrap_or(path));
         let staged = StagedFolder::create(output.as_ref(), self.overwrites, completeness::FILE, &is_ours)?;
-        let (mut edges, mut targets) = (Sorter::default(), Targets::default());
-        let (level, period, mut report) = (self.level, self.period, GraphReport::default());
-        let captures = source.query(query)?;
-        let pages = captures.filter(|capture| capture.as_ref().map_or(true, |page| may_be_html(page.mime())));
-        let read = move |page: &Capture| read_page(page, level, period);
-        let settings = Settings::default();
-        let mut job = Job::new(&settings, source, query, &mut self.on_progress);
-        job.map(pages, read, |page, items| {
-            let Some((items, links)) = items else { return Ok(()) };
-            report.pages += 1;
-            items.into_iter().try_for_each(|item| edges.push(item)).map_err(Error::temporary)?;
-            targets.add(page, links)
-        })?;
-        let mut items = edges.finish().map_err(Error::temporary)?.peekable();
+        let (folder, mut gathered) = (staged.draft(), Gathered::default());
+        if has_details {
+            let gather = |rows: &mut Table<'_>| self.gather(source, query, &mut gathered, Some(rows));
+            write_table(&folder.join(details::PAGES), details::PAGE_COLUMNS, gather)?;
+            details::write_internal(gathered.internal, &folder)?;
+        } else {
+            self.gather(source, query, &mut gathered, None)?;
+        }
+        if self.reading.pair.is_some() {
+            details::write_common(gathered.of_pair, &folder)?;
+        }
+        let mut report = GraphReport { pages: gathered.pages, ..GraphReport::default() };
+        let any_page = gathered.targets.page.clone().filter(|_| level == Level::Page);
+        (report.links, report.embeds) = gathered.targets.write(&folder)?;
+        let mut items = gathered.edges.finish().map_err(Error::temporary)?.peekable();
         if period.is_none() && items.peek().is_none() {
-            Network::new()?.write(&staged.draft())?;
+            Network::new()?.write(&[], &folder)?;
         }
-        while let Some((period, network)) = Network::read(&mut items)? {
-            let (nodes, edges) = network.write(&staged.draft().join(period))?;
-            (report.nodes, report.edges) = (report.nodes + nodes, report.edges + edges);
+        let (mut periods, mut all_ranks) = (Vec::new(), Sorter::default());
+        let mut is_start = |key: &str| bias.as_mut().is_none_or(|bias| bias.lists(key));
+        while let Some((name, network)) = Network::read(&mut items, &mut is_start)? {
+            let (ranks, folder) = (network.page_ranks()?, folder.join(&name));
+            network.write(&ranks, &folder)?;
+            if has_details {
+                details::write_degrees(&network, &folder)?;
+                details::write_bands(&network, &ranks, any_page.as_ref(), &folder)?;
+            }
+            if has_details && period.is_some() {
+                network.each_node(|id, key, label| {
+                    all_ranks.push(format!("{key}\0{name}\0{}\0{label}", ranks[id])).map_err(Error::temporary)
+                })?;
+                periods.push(name);
+            }
+            (report.nodes, report.edges) =
+                (report.nodes + network.nodes.len() as u64, report.edges + network.edge_count);
         }
-        (report.links, report.embeds) = targets.write(&staged.draft())?;
+        if !periods.is_empty() {
+            details::write_ranks(all_ranks, &periods, &folder)?;
+        }
+        report.unmatched_bias = bias.map_or(0, |bias| bias.unmatched());
+        if let Some(list) = self.bias.filter(|list| list.entries().len() as u64 == report.unmatched_bias) {
+            return Err(Error::InvalidArgument(format!("{} names no node of the graph", list.name())));
+        }
         staged.publish().map(|()| report)
     }
-}
 
-/// What a page adds to the two sorters: its edges for [`Network::read`], and its link targets for [`Targets::add`].
-type PageItems = (Vec<String>, Vec<String>);
-
-fn read_page(page: &Capture, level: Level, period: Option<Dimension>) -> Result<Option<PageItems>> {
-    let links = page.field(&Field::Links)?;
-    let period = period.map(|period| period.of(page)).unwrap_or_default();
-    let (Some(links), Some((from, from_label))) = (links.as_array(), level.node(&page.url())) else {
-        return Ok(None);
-    };
-    // A page with no links is a node all the same.
-    let (mut edges, mut targets) = (vec![format!("{period}\0{from}\0\0{from_label}")], Vec::new());
-    for link in links {
-        let url = link["url"].as_str().filter(|url| url.starts_with("http:") || url.starts_with("https:"));
-        let (Some(url), Some(kind)) = (url, link["kind"].as_str()) else { continue };
-        targets.push(Targets::item(url, kind, &page.url()));
-        if kind == "link"
-            && let Some((to, label)) = level.node(url).filter(|(to, _)| *to != from)
-        {
-            edges.push(format!("{period}\0{from}\0{to}\0{label}"));
-        }
+    fn gather(
+        &mut self,
+        source: &Source,
+        query: &Query,
+        into: &mut Gathered,
+        mut rows: Option<&mut Table<'_>>,
+    ) -> Result<()> {
+        let (settings, reading) = (Settings::default(), self.reading.clone());
+        let mut job = Job::new(&settings, source, query, &mut self.on_progress);
+        job.map(
+            self.reading.pages(source.query(query)?),
+            move |page| reading.read(page),
+            |page, items| {
+                let Some(items) = items else { return Ok(()) };
+                into.pages += 1;
+                let internal =
+                    items.internal.into_iter().map(|(host, links)| format!("{host}\0{links}")).collect();
+                for (sorter, items) in [
+                    (&mut into.edges, items.edges),
+                    (&mut into.of_pair, items.of_pair),
+                    (&mut into.internal, internal),
+                ] {
+                    items.into_iter().try_for_each(|item| sorter.push(item)).map_err(Error::temporary)?;
+                }
+                if let Some((rows, held)) = rows.as_mut().zip(items.held) {
+                    rows.write_values(&details::page_row(&page, held))?;
+                }
+                into.targets.add(page, items.targets)
+            },
+        )
     }
-    Ok(Some((edges, targets)))
 }

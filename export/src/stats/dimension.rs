@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use warcstore_common::choice_named;
 use warcstore_format::{Error, Result};
-use warcstore_query::Capture;
+use warcstore_query::{Capture, Field, FieldType, Query, text_of};
 
 /// What captures can be grouped by. It parses from its name in lower case.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,5 +47,43 @@ impl Dimension {
             Dimension::Domain => capture.domain().unwrap_or_default(),
             Dimension::File => capture.filename().to_owned(),
         }
+    }
+}
+
+/// A dimension, or any field.
+pub(super) enum Grouping {
+    Dimension(Dimension),
+    Field(Field),
+}
+
+/// Whole numbers are padded to this many digits, so that they sort as numbers.
+const DIGITS: usize = 20;
+
+impl Grouping {
+    pub fn named(name: &str, query: &Query) -> Result<Grouping> {
+        name.parse().map(Grouping::Dimension).or_else(|_| {
+            let invalid =
+                |error| Error::InvalidArgument(format!("group by year, month, file or a field: {error}"));
+            query.field_named(name).map(Grouping::Field).map_err(invalid)
+        })
+    }
+
+    pub fn field(&self) -> Option<Field> {
+        if let Grouping::Field(field) = self { Some(field.clone()) } else { None }
+    }
+
+    pub fn is_numeric(&self) -> bool {
+        matches!(self, Grouping::Field(field) if field.field_type() == FieldType::Integer)
+    }
+
+    pub fn of(&self, capture: &Capture) -> Result<String> {
+        Ok(match self {
+            Grouping::Dimension(dimension) => dimension.of(capture),
+            Grouping::Field(field) => {
+                let value = capture.field(field)?;
+                let number = value.as_u64().filter(|_| self.is_numeric());
+                number.map_or_else(|| text_of(&value).into_owned(), |number| format!("{number:0DIGITS$}"))
+            }
+        })
     }
 }

@@ -1,4 +1,4 @@
-//! Counting captures, URLs and bytes by group, from the index alone.
+//! Counting captures, URLs and bytes by group.
 //!
 //! Distinct URLs and repeated payloads are found by sorting, so memory does not grow with either.
 
@@ -14,6 +14,7 @@ use warcstore_format::{CaptureType, Error, Result};
 use warcstore_query::{Capture, Query, Source};
 
 use crate::job::{SEPARATOR, words};
+use dimension::Grouping;
 
 /// Past this many groups, the counts so far go to the sorter.
 const GROUPS_IN_MEMORY: usize = 100_000;
@@ -83,6 +84,9 @@ pub struct Stats {
     total: Tally,
     first_years: BTreeMap<String, u64>,
     groups: std::iter::Peekable<Sorted>,
+    by: Vec<Grouping>,
+    /// The largest groups, which are then given in place of all.
+    top: Option<std::vec::IntoIter<Group>>,
 }
 
 #[derive(Default)]
@@ -100,12 +104,16 @@ impl Counter {
     }
 
     /// Counts the captures with text. A trend by year also gets the years between, in which nothing was captured.
-    fn add_searched(&mut self, source: &Source, searched: &Query, by: &[Dimension]) -> Result<()> {
+    fn add_searched(&mut self, source: &Source, searched: &Query, by: &[Grouping]) -> Result<()> {
         let mut years = BTreeSet::<u32>::new();
-        for capture in source.query(searched)? {
-            let group = group_of(&capture?, by);
+        for capture in source.query(&searched.clone().prefetch(by.iter().filter_map(Grouping::field)))? {
+            let group = group_of(&capture?, by)?;
             years.extend(
-                group.trim_end_matches(SEPARATOR).parse::<u32>().ok().filter(|_| by == [Dimension::Year]),
+                group
+                    .trim_end_matches(SEPARATOR)
+                    .parse::<u32>()
+                    .ok()
+                    .filter(|_| matches!(by, [Grouping::Dimension(Dimension::Year)])),
             );
             self.add(&group, Tally { with_text: 1, ..Tally::default() }).map_err(Error::temporary)?;
         }
@@ -127,17 +135,47 @@ fn clean(text: &str) -> String {
     text.replace(SEPARATOR, "\u{fffd}")
 }
 
-fn group_of(capture: &Capture, by: &[Dimension]) -> String {
-    by.iter().map(|dimension| format!("{}\0", clean(&dimension.of(capture)))).collect()
+fn group_of(capture: &Capture, by: &[Grouping]) -> Result<String> {
+    by.iter().map(|grouping| Ok(format!("{}\0", clean(&grouping.of(capture)?)))).collect()
 }
 
 impl Stats {
     /// Counts what a query selects. If it has words, the groups in which nothing has them are given too.
     pub fn of(source: &Source, query: &Query, by: &[Dimension]) -> Result<Stats> {
+        Stats::grouped(source, query, by.iter().copied().map(Grouping::Dimension).collect())
+    }
+
+    /// The same, by the names of dimensions or of any fields.
+    pub fn by(source: &Source, query: &Query, names: &[&str]) -> Result<Stats> {
+        Stats::grouped(
+            source,
+            query,
+            names.iter().map(|name| Grouping::named(name, query)).collect::<Result<_>>()?,
+        )
+    }
+
+    /// Keeps only the groups with the most captures, and gives the largest first.
+    pub fn top(mut self, count: usize) -> Result<Stats> {
+        let mut top: Vec<Group> = Vec::new();
+        let trim = |top: &mut Vec<Group>| {
+            top.sort_by_key(|group| std::cmp::Reverse(group.tally.captures));
+            top.truncate(count);
+        };
+        for group in &mut self {
+            top.push(group?);
+            if top.len() > count.saturating_mul(2) {
+                trim(&mut top);
+            }
+        }
+        trim(&mut top);
+        Ok(Stats { top: Some(top.into_iter()), ..self })
+    }
+
+    fn grouped(source: &Source, query: &Query, by: Vec<Grouping>) -> Result<Stats> {
         let (mut by_url, mut by_digest) = (Sorter::default(), Sorter::default());
-        for capture in source.query(query)? {
+        for capture in source.query(&query.clone().prefetch(by.iter().filter_map(Grouping::field)))? {
             let capture = capture?;
-            let group = group_of(&capture, by);
+            let group = group_of(&capture, &by)?;
             let time = format!("{}{:09}", capture.time(), capture.time().subsec_nanos());
             let item = format!("{}\0{time}\0{}\0{group}", capture.urlkey(), capture.length());
             by_url.push(item).map_err(Error::temporary)?;
@@ -151,12 +189,17 @@ impl Stats {
         let mut counter = Counter::default();
         if let Some(searched) = query.searched_captures() {
             // The first pass has given every warning already.
-            counter.add_searched(&source.clone().on_warning(|_| {}).on_advice(|_| {}), &searched, by)?;
+            counter.add_searched(&source.clone().on_warning(|_| {}).on_advice(|_| {}), &searched, &by)?;
         }
-        Stats::count(by_url, by_digest, counter).map_err(Error::temporary)
+        Stats::count(by_url, by_digest, counter, by).map_err(Error::temporary)
     }
 
-    fn count(by_url: Sorter, by_digest: Sorter, mut counter: Counter) -> std::io::Result<Stats> {
+    fn count(
+        by_url: Sorter,
+        by_digest: Sorter,
+        mut counter: Counter,
+        by: Vec<Grouping>,
+    ) -> std::io::Result<Stats> {
         let mut first_years = BTreeMap::new();
         let (mut last, mut groups_of_url) = (None::<String>, HashSet::new());
         for item in by_url.finish()? {
@@ -183,7 +226,7 @@ impl Stats {
         }
         counter.spill()?;
         let total = Tally { urls: counter.total.new_urls, ..counter.total };
-        Ok(Stats { total, first_years, groups: counter.sorter.finish()?.peekable() })
+        Ok(Stats { total, first_years, groups: counter.sorter.finish()?.peekable(), by, top: None })
     }
 
     /// The counts of the whole selection.
@@ -211,6 +254,9 @@ impl Iterator for Stats {
     type Item = Result<Group>;
 
     fn next(&mut self) -> Option<Result<Group>> {
+        if let Some(top) = &mut self.top {
+            return top.next().map(Ok);
+        }
         let first = self.groups.next()?.map_err(Error::temporary);
         Some(first.map(|first| {
             let (group, mut tally) = split(&first);
@@ -219,8 +265,11 @@ impl Iterator for Stats {
                 tally += split(&more).1;
             }
             let values = String::from_utf8_lossy(group);
-            let key =
-                values.split_terminator(SEPARATOR).map(|value| (!value.is_empty()).then(|| value.to_owned()));
+            let key = values.split_terminator(SEPARATOR).zip(&self.by).map(|(value, grouping)| {
+                let number = value.parse::<u64>().ok().filter(|_| grouping.is_numeric());
+                (!value.is_empty())
+                    .then(|| number.map_or_else(|| value.to_owned(), |number| number.to_string()))
+            });
             Group { key: key.collect(), tally }
         }))
     }

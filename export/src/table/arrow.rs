@@ -5,13 +5,13 @@ use std::sync::Arc;
 use arrow_array::builder::{ListBuilder, StringBuilder, StructBuilder};
 use arrow_array::{
     ArrayRef, BinaryArray, BooleanArray, Float64Array, Int64Array, RecordBatch, RecordBatchOptions,
-    StringArray,
+    StringArray, TimestampMicrosecondArray,
 };
 use arrow_schema::{DataType, Field as Column, Fields, Schema, SchemaRef};
 use serde_json::Value;
 use warcstore_common::output_failed;
 use warcstore_content::memory_of;
-use warcstore_format::{Error, Result};
+use warcstore_format::{Error, Period, Result};
 use warcstore_query::{Capture, Captures, Field, FieldType, Query, Source, text_of};
 
 const BATCH_ROWS: usize = 8192;
@@ -88,11 +88,16 @@ fn check(field: &Field, value: &Value) -> Result<()> {
         FieldType::Float => value.is_number(),
         FieldType::Boolean => value.is_boolean(),
         FieldType::Bytes => value.is_string(),
+        FieldType::Time => time_of(value).is_some(),
         FieldType::TextList | FieldType::Links => value.is_array(),
         _ => true,
     };
     let mismatch = || format!("the field {field} gave {value}, which is not {expected:?}");
     if fits || value.is_null() { Ok(()) } else { Err(Error::InvalidArgument(mismatch())) }
+}
+
+fn time_of(value: &Value) -> Option<Period> {
+    value.as_str()?.parse().ok()
 }
 
 fn text(value: &Value) -> Option<std::borrow::Cow<'_, str>> {
@@ -113,6 +118,10 @@ pub(crate) fn array(field_type: FieldType, values: &[Value]) -> ArrayRef {
             let mut lists = ListBuilder::new(StringBuilder::new());
             lists.extend(values.map(|value| value.as_array().map(|items| items.iter().map(text))));
             Arc::new(lists.finish())
+        }
+        FieldType::Time => {
+            let times = values.map(|value| Some(time_of(value)?.start().unix_seconds() * 1_000_000));
+            Arc::new(times.collect::<TimestampMicrosecondArray>().with_timezone("UTC"))
         }
         FieldType::Links => links(values),
         _ => Arc::new(values.map(text).collect::<StringArray>()),

@@ -1,10 +1,11 @@
-//! Exports with a row for each capture.
+//! Exports with a row for each capture, or for each link.
 
 #[cfg(feature = "parquet")]
 pub(crate) mod arrow;
 #[cfg(feature = "parquet")]
 pub(crate) mod cc_index;
 pub(crate) mod lineage;
+pub(crate) mod links;
 #[cfg(feature = "parquet")]
 pub(crate) mod parquet;
 

@@ -45,13 +45,14 @@ class Selection:
         query = _native.Query(self.url)
         for name, value in self.options:
             query = query.with_option(name, value)
+        query.check()
         return query
 
 
 class WarcstoreDataSource(DataSource):
     """Reads a store or a folder of shards, which every executor must see at the same path.
 
-    The option `fields` lists the columns, and only those are worked out. `url`, `match`, `from`, `to`, `mime`,
+    The option `fields` lists the columns, and only those are worked out. `url`, `urls`, `subset`, `match`, `from`, `to`, `mime`,
     `status`, `no-revisits`, `filter`, `contains`, `text` and `as` select as on the command line. `partition_bytes`
     sizes the tasks.
     """

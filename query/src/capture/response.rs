@@ -6,6 +6,7 @@ use url::Url;
 use warcstore_content::{Document, ParsedHtml};
 use warcstore_format::body::is_encoded;
 use warcstore_format::post::RequestQuery;
+use warcstore_format::surt::surt;
 use warcstore_format::{Reference, Result, Timestamp, browser_url};
 use warcstore_store::Direction;
 
@@ -30,6 +31,9 @@ pub trait CaptureResponse {
     fn unusual_request(&self) -> Result<Option<&RequestQuery>>;
     /// Where a redirect leads.
     fn destination(&self) -> Option<Url>;
+    /// Whether it tells anything about its URL's content. A redirect to its own key, as from http to https, does not,
+    /// and nor does a 304 that is not a revisit.
+    fn is_showable(&self) -> Result<bool>;
     /// The length of the body, if that is known without reading it.
     fn evident_length(&self) -> Result<Option<u64>>;
     /// The page's title, text and tags, if the body is HTML.
@@ -84,6 +88,14 @@ impl CaptureResponse for Capture {
     fn destination(&self) -> Option<Url> {
         let location = self.redirect()?;
         Url::options().base_url(browser_url(&self.url()).as_ref()).parse(location).ok()
+    }
+
+    fn is_showable(&self) -> Result<bool> {
+        let response = self.response()?;
+        let is_loop = response
+            .destination()
+            .is_some_and(|target| surt(target.as_str().as_bytes()) == response.urlkey());
+        Ok(!is_loop && (self.defers_to_original() || self.status() != Some(304)))
     }
 
     fn evident_length(&self) -> Result<Option<u64>> {

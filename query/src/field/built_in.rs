@@ -5,6 +5,7 @@
 use std::sync::{Arc, LazyLock};
 
 use warcstore_content::{language_of, links_of};
+use warcstore_format::digest::Algorithm;
 
 use super::definition::{Cost, Definition, FieldType};
 use super::values::{self, has_position, headers_json, of_page};
@@ -120,4 +121,20 @@ built_in_fields! {
         |capture| Ok(capture.read_request_query()?.map(|request| &*request.method).into());
     /// `post_key`: the `urlkey` with the request's method and body added, as pywb keys it.
     PostKey("post_key", Record, Text, "request postKey") = |capture| Ok(capture.post_key()?.into());
+    /// `time`: the same as `timestamp`, but as a time.
+    Time("time", Index, Time, "record time") = |capture| Ok(capture.time().to_iso().into());
+    /// `last_modified`: the time in the header of that name.
+    LastModified("last_modified", Record, Time, "httpHeader lastModified") = values::last_modified;
+    /// `name`: the file name of a download, or else the last part of the URL's path.
+    Name("name", Record, Text, "record name") = |capture| Ok(values::name(capture)?.into());
+    /// `extension`: that of the name, in lower case.
+    Extension("extension", Record, Text, "record name extension") = values::extension;
+    /// `body_md5`: the MD5 of the decoded body, in hex.
+    BodyMd5("body_md5", Body, Text, "payload md5") = |capture| values::hash(capture, Algorithm::Md5);
+    /// `body_sha256`: its SHA-256.
+    BodySha256("body_sha256", Body, Text, "payload sha256") = |capture| values::hash(capture, Algorithm::Sha256);
+    /// `width`: of an image, in pixels.
+    Width("width", Body, Integer, "payload width") = |capture| Ok(values::image_size(capture)?.map(|size| size.width).into());
+    /// `height`
+    Height("height", Body, Integer, "payload height") = |capture| Ok(values::image_size(capture)?.map(|size| size.height).into());
 }

@@ -28,6 +28,8 @@ pub enum FieldType {
     Links,
     /// Anything. A column holds text as it is, and other values as JSON.
     Any,
+    /// A moment in UTC, which text formats give in ISO 8601.
+    Time,
 }
 
 /// How much must be read or parsed to get a field. Filters run in this order, so that the cheapest come first.

@@ -8,7 +8,7 @@ mod values;
 pub use built_in::Field;
 pub(crate) use definition::Cost;
 pub use definition::FieldType;
-pub use values::{headers_json, text_of};
+pub use values::{download_name, headers_json, text_of};
 
 use std::fmt;
 use std::str::FromStr;
@@ -24,9 +24,13 @@ use calls::{CALLS, parse_call};
 use definition::Definition;
 
 impl Field {
-    /// The fields that an index holds. No record has to be read to get them.
+    /// The fields that an index holds, but for `time`, which repeats `timestamp`. No record has to be read to get them.
     pub fn indexed() -> Vec<Field> {
-        BUILT_IN.iter().filter(|field| field.cost() == Cost::Index).cloned().collect()
+        BUILT_IN
+            .iter()
+            .filter(|field| field.cost() == Cost::Index && **field != Field::Time)
+            .cloned()
+            .collect()
     }
 
     /// The name of every field, and then the form of each that takes an argument, such as `css(SELECTOR)`.

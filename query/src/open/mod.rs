@@ -7,6 +7,7 @@ mod recognise;
 mod relatives;
 mod search;
 mod stores;
+mod subsets;
 
 pub use access::{RuledSource, covered_by, keys_of_rule};
 pub use indexes::IndexSource;
@@ -14,6 +15,7 @@ pub use recognise::store_paths;
 pub use relatives::Relative;
 pub use search::{Hit, Hits, Search};
 pub use stores::StoreSource;
+pub use subsets::{copy_subsets, is_subset_name};
 
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
@@ -25,7 +27,7 @@ use warcstore_format::{Error, Result};
 use warcstore_input::Inputs;
 
 use crate::capture::{Capture, Context};
-use crate::select::{BodySummariser, Captures, Plan, Query, SurtRange, advice_on};
+use crate::select::{BodySummariser, Captures, ListedKeys, Plan, Query, SurtRange, advice_on};
 use crate::source::{Catalog, Listeners, RecordReader, RowIndex, Scan, Visibility, Warning};
 use crate::text::TextTest;
 use recognise::SourceKind;
@@ -38,6 +40,8 @@ use recognise::SourceKind;
 #[derive(Clone)]
 pub struct Source {
     kind: SourceKind,
+    /// The path that was given, if there was one.
+    opened_at: Option<Arc<Path>>,
     visibility: Visibility,
     listeners: Listeners,
     /// Whether the bad lines of an index have been reported already, so that no query need do it.
@@ -53,7 +57,7 @@ fn owned(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Vec<PathBuf> {
 impl Source {
     /// Opens a source of any kind, recognised by its content. An index's archives are looked for beside it.
     pub fn open(path: impl AsRef<Path>) -> Result<Source> {
-        SourceKind::of(path.as_ref()).map(Source::new)
+        Ok(Source::new(SourceKind::of(path.as_ref())?).found_at(path.as_ref()))
     }
 
     /// Opens a CDX, CDXJ or ZipNum index, or a folder of them, with the folders or files that hold its archives.
@@ -72,6 +76,7 @@ impl Source {
     fn new(kind: SourceKind) -> Source {
         Source {
             kind,
+            opened_at: None,
             visibility: Visibility::default(),
             listeners: Listeners::default(),
             knows_bad_lines: false,
@@ -116,9 +121,23 @@ impl Source {
 
     /// The captures that a query selects, in order.
     pub fn query(&self, query: &Query) -> Result<Captures> {
-        let surt_range = query.surt_range()?;
-        let (context, text) = self.prepare(query, &surt_range)?;
+        let (query, surt_range) = self.resolve(query)?;
+        let (context, text) = self.prepare(&query, &surt_range)?;
         Captures::new(Plan::new(query, surt_range, context, text.map(|test| (test, 0.0)))?)
+    }
+
+    /// The query with the keys of its list and the members of its subset, and the keys that it then covers.
+    fn resolve(&self, query: &Query) -> Result<(Query, SurtRange)> {
+        let (mut surt_range, mut query) = (query.surt_range()?, query.clone());
+        let matching = query.matching.filter(|_| query.url.is_none());
+        query.listed =
+            query.list.as_ref().map(|list| ListedKeys::new(list, matching).map(Arc::new)).transpose()?;
+        query.members = query.subset.as_ref().map(|name| self.members_of(name)).transpose()?;
+        let ranges = query.listed.iter().map(|listed| listed.range());
+        for range in ranges.chain(query.members.iter().map(|members| members.range.clone())) {
+            surt_range = surt_range.within(range);
+        }
+        Ok((query, surt_range))
     }
 
     /// Does what comes before the first row: the warnings and the advice, a scan, and asking the text indexes.
@@ -138,6 +157,13 @@ impl Source {
         let catalog = self.catalog(BodySummariser::new(query, surt_range))?;
         if let Some(advise) = &self.listeners.on_advice {
             advice_on(query, surt_range, &catalog)?.iter().for_each(|advice| advise(advice));
+        }
+        if let Some(members) = query
+            .members
+            .as_ref()
+            .filter(|_| self.listeners.on_warning.is_some() && query.partition.is_none())
+        {
+            self.warn_of_lost(members, &catalog)?;
         }
         Ok((Context::new(catalog), text))
     }

@@ -84,8 +84,8 @@ impl Search {
 
     /// Searches the captures that a query selects.
     pub fn run(&self, source: &Source, query: &Query) -> Result<Hits> {
-        let (limit, mut query) = (query.limit.unwrap_or(USUAL_HITS), query.clone().text(&self.words));
-        let surt_range = query.surt_range()?;
+        let limit = query.limit.unwrap_or(USUAL_HITS);
+        let (mut query, surt_range) = source.resolve(&query.clone().text(&self.words))?;
         if !query.is_in_key_order() {
             return Err(Error::InvalidArgument(
                 "a search is ordered by score, so it takes neither closest nor reverse".into(),
@@ -97,12 +97,13 @@ impl Search {
         };
         let (wanted, address_floor) =
             (self.skipped.saturating_add(limit), test.score_at(TEXTS_WITH_ADDRESSES));
-        // Collapsing compares neighbours, so it needs them all.
-        let mut texts = if query.collapses.is_empty() { TEXTS_WITH_ADDRESSES } else { usize::MAX };
+        // Collapsing, sampling and counting a list's unmatched entries all need every match.
+        let needs_only_best = query.collapses.is_empty() && query.sample.is_none() && query.list.is_none();
+        let mut texts = if needs_only_best { TEXTS_WITH_ADDRESSES } else { usize::MAX };
         loop {
             let floor = test.score_at(texts);
             let plan = Plan::new(
-                &query,
+                query.clone(),
                 surt_range.clone(),
                 Arc::clone(&context),
                 Some((Arc::clone(&test), floor)),

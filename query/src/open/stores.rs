@@ -20,6 +20,8 @@ pub trait StoreSource {
     fn of_stores(stores: Vec<Store>) -> Source;
     /// Opens a store, or a folder of them, which may have none yet.
     fn open_stores(path: &Path) -> Result<Source>;
+    /// The same source, which was found at this path and keeps its subsets there.
+    fn found_at(self, path: &Path) -> Source;
     /// Opens these stores as one, in this order.
     fn open_shards(paths: &[PathBuf]) -> Result<Source>;
     /// The stores, in the order of their shard numbers. Any other kind of source has none.
@@ -48,6 +50,11 @@ impl StoreSource for Source {
             paths if paths.is_empty() && !is_unused => Source::open_shards(&[path.to_owned()]),
             paths => Source::open_shards(&paths),
         }
+        .map(|source| source.found_at(path))
+    }
+
+    fn found_at(self, path: &Path) -> Source {
+        Source { opened_at: Some(path.into()), ..self }
     }
 
     fn open_shards(paths: &[PathBuf]) -> Result<Source> {

@@ -17,6 +17,7 @@ pub(crate) fn advice_on(query: &Query, surt_range: &SurtRange, catalog: &Catalog
         |ranges| Rows::within(&catalog, ranges, Direction::Forward).peek().map(|row| row.is_some());
     let languages = query.filters.iter().filter(|filter| filter.field == Field::Language);
     let mut advice: Vec<_> = languages.filter_map(|filter| on_language(filter.compared_text()?)).collect();
+    advice.extend(query.listed.as_ref().and_then(|listed| listed.advice()));
     let url = url_text(query.url.as_deref().unwrap_or_default());
     let url = url.trim();
     if let Some(instead) = on_pattern(url)

@@ -54,7 +54,7 @@ impl Filter {
                 Test::Matches(Regex::new(value).map_err(|error| invalid_regex(value, &error))?)
             }
             _ if is_equality && value.is_empty() => Test::IsMissing,
-            Field::Timestamp => {
+            _ if field == Field::Timestamp || field.field_type() == FieldType::Time => {
                 let period: Period = value.parse()?;
                 let [start, end] =
                     [period.start(), period.end()].map(|time| number(&time.to_string()).unwrap_or(0.0));
@@ -74,9 +74,13 @@ impl Filter {
             Field::Digest => Test::Equals(
                 Digest::parse(value.as_bytes()).map_or_else(String::new, |digest| digest.to_string()),
             ),
-            Field::Mime | Field::Host | Field::Domain | Field::BodySha1 => {
-                Test::Equals(value.to_ascii_lowercase())
-            }
+            Field::Mime
+            | Field::Host
+            | Field::Domain
+            | Field::BodySha1
+            | Field::BodyMd5
+            | Field::BodySha256
+            | Field::Extension => Test::Equals(value.to_ascii_lowercase()),
             _ => Test::Equals(value.to_owned()),
         };
         Ok(Filter { field, expression: expression.to_owned(), test, is_negated: operator.starts_with('!') })
@@ -92,6 +96,10 @@ impl Filter {
             Some(_) if matches!(self.test, Test::IsMissing) => false,
             Some(links) => {
                 links.iter().any(|link| self.test.holds(&link["url"]) || self.test.holds(&link["text"]))
+            }
+            // A time compares as its 14 digits do.
+            None if self.field.field_type() == FieldType::Time && matches!(self.test, Test::Compares(..)) => {
+                self.test.holds(&text_of(value).replace(|c: char| !c.is_ascii_digit(), "").into())
             }
             None => self.test.holds(value),
         };

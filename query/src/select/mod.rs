@@ -3,20 +3,25 @@
 mod advice;
 mod conditions;
 mod filter;
+mod listed;
 mod options;
 mod pattern;
 mod plan;
 mod query;
 mod results;
 mod stages;
+mod subset;
 mod summaries;
 mod surt_range;
 
 pub(crate) use advice::advice_on;
+pub(crate) use listed::ListedKeys;
 pub use options::{OptionValue, SelectionOption};
 pub(crate) use plan::Plan;
 pub use query::{IntoPeriod, Partition, Query};
 pub use results::Captures;
+pub(crate) use subset::Members;
+pub use subset::Subset;
 pub(crate) use summaries::BodySummariser;
 pub use surt_range::Match;
 pub(crate) use surt_range::{KEY_END, SurtRange};

@@ -3,6 +3,7 @@
 //! A line here makes a method of [`Query`] an option of every command, of Python's `query` and of Spark's reader.
 
 use warcstore_format::Error;
+use warcstore_input::UrlList;
 
 use super::query::Query;
 
@@ -53,6 +54,11 @@ impl Query {
     pub const OPTIONS: &[SelectionOption] = &[
         test("match", OptionValue::Choice("HOW", &["exact", "prefix", "host", "domain"]), with_matching,
             "How the URL is matched [default: by its wildcards]"),
+        test("urls-column", OptionValue::One("NAME"), |query, name| query.with(Ok(name.to_owned()), |query, name| query.list_column = Some(name)),
+            "The heading or the number of the column of --urls that has the addresses [default: found]"),
+        test("urls", OptionValue::One("FILE"), with_list,
+            "A list of URLs, prefixes and domains: one on each line, or a CSV file"),
+        test("subset", OptionValue::One("NAME"), Query::subset, "A saved subset, or the path of its file"),
         test("from", OptionValue::One("TIME"), |query, time| query.from(time),
             "The earliest time: 4 to 14 digits or ISO 8601, in UTC unless it says otherwise"),
         test("to", OptionValue::One("TIME"), |query, time| query.to(time),
@@ -75,7 +81,12 @@ impl Query {
         step("collapse", OptionValue::Several("FIELD[:N]"), Query::collapse,
             "Keep the first of neighbouring captures that agree in a field, or in its first N characters"),
         step("reverse", OptionValue::Flag, |query, _| query.reverse(), "Turn the order around"),
-        step("limit", OptionValue::One("N"), with_limit, "Stop after this many captures"),
+        step("sample", OptionValue::One("N"), |query, count| with_number(query, "sample", count, Query::sample),
+            "Keep this many captures, chosen at random"),
+        step("seed", OptionValue::One("S"), |query, seed| with_number(query, "seed", seed, Query::seed),
+            "A number that draws another sample [default: 0]"),
+        step("limit", OptionValue::One("N"), |query, count| with_number(query, "limit", count, Query::limit),
+            "Stop after this many captures"),
     ];
 
     /// Applies one of [`Query::OPTIONS`] by its name. The value of a flag is not looked at.
@@ -92,8 +103,17 @@ fn with_matching(query: Query, name: &str) -> Query {
     query.with(name.parse(), |query, matching| query.matching = Some(matching))
 }
 
-fn with_limit(query: Query, count: &str) -> Query {
-    let invalid =
-        |error| Error::InvalidArgument(format!("limit cannot be {count:?} ({error}): write a whole number"));
-    query.with(count.parse().map_err(invalid), |query, limit| query.limit = Some(limit))
+fn with_list(mut query: Query, path: &str) -> Query {
+    let list = UrlList::read(path, query.list_column.take().as_deref());
+    query.with(list, |query, list| query.list = Some(list.into()))
+}
+
+fn with_number(query: Query, name: &str, text: &str, apply: fn(Query, u64) -> Query) -> Query {
+    match text.parse() {
+        Ok(number) => apply(query, number),
+        Err(error) => {
+            let message = format!("{name} cannot be {text:?} ({error}): write a whole number");
+            query.with(Err(Error::InvalidArgument(message)), |_, ()| {})
+        }
+    }
 }

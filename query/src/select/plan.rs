@@ -13,7 +13,7 @@ use super::query::{Partition, Query};
 use super::surt_range::SurtRange;
 use crate::capture::{Capture, Context};
 use crate::field::{Cost, Field};
-use crate::source::{Row, RowList, Rows, range_of};
+use crate::source::{Row, RowList, Rows, Warning, range_of};
 use crate::text::{TextTest, urls_to_try};
 
 /// With captures on more days than this, merging their lists from the index by day costs more than it saves.
@@ -29,8 +29,8 @@ pub(crate) struct Plan {
     text: Option<Arc<TextTest>>,
     /// The only URL keys that can have the words, if the text indexes know them.
     urls: Option<BTreeSet<String>>,
-    /// The key that a capture's request must give, if the URL names a method.
-    post_key: Option<String>,
+    /// If the URL names a method, a capture's request must give one of these keys.
+    post_keys: Vec<String>,
     lists: Vec<RowList>,
     has_warned: AtomicBool,
 }
@@ -38,12 +38,11 @@ pub(crate) struct Plan {
 impl Plan {
     /// `text` is the test of the query's words, with the score below which their matches may be left out.
     pub fn new(
-        query: &Query,
+        mut query: Query,
         surt_range: SurtRange,
         context: Arc<Context>,
         text: Option<(Arc<TextTest>, f32)>,
     ) -> Result<Plan> {
-        let mut query = query.clone();
         query.filters.sort_by_key(|filter| filter.field.cost());
         query.prefetched.retain(|field| field.cost() > Cost::Index);
         let has_rows = |count: u64| match surt_range {
@@ -58,9 +57,9 @@ impl Plan {
         let urls =
             text.as_ref().map(|(test, floor)| urls_to_try(test, *floor, has_rows)).transpose()?.flatten();
         let (text, has_warned) = (text.map(|(test, _)| test), AtomicBool::new(false));
-        let post_key = query.post_key();
+        let post_keys = query.post_keys();
         let mut plan =
-            Plan { query, surt_range, context, text, urls, post_key, lists: Vec::new(), has_warned };
+            Plan { query, surt_range, context, text, urls, post_keys, lists: Vec::new(), has_warned };
         let only = plan.query.partition.as_ref().map(|partition| partition.shard);
         let shards = 0..plan.context.catalog.shards();
         for shard in shards.filter(|&shard| only.is_none_or(|only| only == shard)) {
@@ -78,6 +77,8 @@ impl Plan {
             _ if conditions.from.is_none() && conditions.to.is_none() => return Ok(None),
             _ if self.is_narrowed() => return Ok(None),
             SurtRange::Key(_) => return Ok(None),
+            // Each day would be sought in each range of a list.
+            _ if self.query.list.is_some() || self.query.subset.is_some() => return Ok(None),
             SurtRange::Prefixes(_) => MAX_MERGED_DAYS_IN_RANGE,
             SurtRange::Everything => MAX_MERGED_DAYS,
         };
@@ -128,10 +129,11 @@ impl Plan {
         let (conditions, facts) = (&self.query.conditions, &row.facts);
         let may_inherit_mime = facts.mime.is_none() && (row.is_revisit() || row.is_partial);
         conditions.admits_time(row.time)
+            && self.query.members.as_ref().is_none_or(|members| members.has(row))
             && conditions.admits_type(row)
             && (conditions.admits_status(facts.status) || (row.is_partial && facts.status.is_none()))
             && (may_inherit_mime || conditions.admits_mime(facts.mime.as_deref()))
-            && self.post_key.as_ref().is_none_or(|wanted| {
+            && self.post_keys.first().is_none_or(|wanted| {
                 split_key(&row.urlkey).1.all(|own| split_key(wanted).1.any(|other| other == own))
             })
     }
@@ -167,14 +169,28 @@ impl Plan {
             && self.has_patterns(&capture)?
             && has_words(false)?
             && passes(late)?;
+        self.query
+            .listed
+            .iter()
+            .filter(|_| is_admitted)
+            .for_each(|listed| listed.note_match(capture.urlkey()));
         Ok(is_admitted.then_some(capture))
     }
 
-    fn answers_request(&self, capture: &Capture) -> Result<bool> {
-        match &self.post_key {
-            Some(key) if key != capture.urlkey() => Ok(capture.field(&Field::PostKey)? == **key),
-            _ => Ok(true),
+    /// Says which of a list's entries matched nothing. It is for when every row has been tried.
+    pub fn warn_of_unmatched(&self) {
+        let listed = self.query.listed.iter().filter(|_| self.query.partition.is_none());
+        for problem in listed.flat_map(|listed| listed.problems()) {
+            self.context.catalog.listeners.warn(&Warning::Unmatched(problem));
         }
+    }
+
+    fn answers_request(&self, capture: &Capture) -> Result<bool> {
+        if self.post_keys.first().is_none_or(|key| key == capture.urlkey()) {
+            return Ok(true);
+        }
+        let own = capture.field(&Field::PostKey)?;
+        Ok(self.post_keys.iter().any(|key| own == **key))
     }
 
     fn has_words(&self, capture: &Capture, is_indexed: bool) -> Result<bool> {
@@ -210,7 +226,7 @@ impl Plan {
     /// Whether the conditions need more than the index.
     pub fn filters_on_records(&self) -> bool {
         !self.query.patterns.is_empty()
-            || self.post_key.is_some()
+            || !self.post_keys.is_empty()
             || self.text.as_ref().is_some_and(|test| !test.is_indexed)
             || self.query.filters.iter().any(|filter| filter.field.cost() > Cost::Index)
     }
@@ -245,7 +261,7 @@ impl Plan {
             true => (Cost::Index, "words by the text index".to_owned()),
             false => (Cost::Body, "words by reading".to_owned()),
         }));
-        tests.extend(self.post_key.as_ref().map(|key| (Cost::Record, format!("post_key={key}"))));
+        tests.extend(self.post_keys.first().map(|key| (Cost::Record, format!("post_key={key}"))));
         tests.sort_by_key(|(cost, _)| *cost);
         let tests: Vec<String> = tests.into_iter().map(|(_, test)| test).collect();
         let bodies = match (self.filters_on_records(), self.reads_selected_records()) {

@@ -2,13 +2,17 @@
 
 use std::sync::Arc;
 
-use warcstore_format::post::{names_method, split_key};
-use warcstore_format::{Error, Period, Result, Timestamp};
+use warcstore_format::post::{key_of_sent_form, names_method, split_key};
+use warcstore_format::text::url_text;
+use warcstore_format::{Error, Period, Result, Timestamp, with_scheme};
+use warcstore_input::UrlList;
 use warcstore_text::Question;
 
 use super::conditions::IndexConditions;
 use super::filter::Filter;
+use super::listed::ListedKeys;
 use super::pattern::Pattern;
+use super::subset::Members;
 use super::surt_range::{KEY_END, Match, SurtRange};
 use crate::field::Field;
 
@@ -68,6 +72,13 @@ pub struct Query {
     pub(crate) matching: Option<Match>,
     /// Starts of row keys, in order, which stand in place of a URL.
     pub(crate) prefixes: Option<Vec<String>>,
+    pub(crate) list: Option<Arc<UrlList>>,
+    /// The column of the list that the option `urls` is about to read.
+    pub(super) list_column: Option<String>,
+    pub(crate) subset: Option<String>,
+    /// What the source makes of the list and the subset, each time that the query is run.
+    pub(crate) listed: Option<Arc<ListedKeys>>,
+    pub(crate) members: Option<Arc<Members>>,
     pub(crate) conditions: IndexConditions,
     pub(crate) filters: Vec<Filter>,
     pub(crate) patterns: Vec<Arc<Pattern>>,
@@ -78,6 +89,8 @@ pub struct Query {
     pub(crate) is_latest: bool,
     pub(crate) is_reversed: bool,
     pub(crate) collapses: Vec<(Field, Option<usize>)>,
+    pub(crate) sample: Option<u64>,
+    pub(super) seed: Option<u64>,
     pub(crate) limit: Option<u64>,
     pub(crate) prefetched: Vec<Field>,
     pub(crate) prefetches_bodies: bool,
@@ -112,6 +125,27 @@ impl Query {
     /// Says how the URL is matched, instead of leaving that to its wildcards.
     pub fn matching(self, matching: Match) -> Query {
         Query { matching: Some(matching), ..self }
+    }
+
+    /// Keeps the captures of a list's URLs, prefixes and domains. If the query has no URL of its own,
+    /// [`Query::matching`] applies to each entry that has no wildcard.
+    pub fn urls(self, list: UrlList) -> Query {
+        Query { list: Some(Arc::new(list)), ..self }
+    }
+
+    /// Keeps the captures of one of the source's subsets, or of the subset in a file if this is a path.
+    pub fn subset(self, name: &str) -> Query {
+        Query { subset: Some(name.to_owned()), ..self }
+    }
+
+    /// Keeps this many captures, chosen at random and in their order. Every source gives the same ones.
+    pub fn sample(self, count: u64) -> Query {
+        Query { sample: Some(count), ..self }
+    }
+
+    /// Draws another sample. The default is 0.
+    pub fn seed(self, seed: u64) -> Query {
+        Query { seed: Some(seed), ..self }
     }
 
     /// Keeps captures from the start of this period on.
@@ -188,7 +222,8 @@ impl Query {
 
     /// If the query has words, a query for all the captures with text among which it looks for them.
     pub fn searched_captures(&self) -> Option<Query> {
-        let question = self.question.as_ref().map(|_| Question::anything())?;
+        let question =
+            self.question.as_ref().filter(|_| self.sample.is_none()).map(|_| Question::anything())?;
         let (searches, collapses, question) = (Vec::new(), Vec::new(), Some(question));
         Some(Query {
             searches,
@@ -237,6 +272,11 @@ impl Query {
         self.surt_range().map(drop)
     }
 
+    /// Reports the first value that could not be parsed. Unlike [`Query::check`], it does not mind options that are yet to come.
+    pub fn check_values(&self) -> Result<()> {
+        self.mistake.clone().map_or(Ok(()), |mistake| Err(Error::InvalidArgument(mistake)))
+    }
+
     /// The keys that the query covers, unless it has a mistake.
     pub(crate) fn surt_range(&self) -> Result<SurtRange> {
         Ok(match self.written_range()? {
@@ -248,19 +288,19 @@ impl Query {
         })
     }
 
-    /// The key, if the query is a look-up whose URL names a request's method.
-    pub(super) fn post_key(&self) -> Option<String> {
-        self.url.as_ref().filter(|url| url.contains(&b'='))?;
+    /// If the query is a look-up whose URL names a request's method, the keys that it may mean.
+    pub(super) fn post_keys(&self) -> Vec<String> {
+        let Some(url) = self.url.as_ref().filter(|url| url.contains(&b'=')) else { return Vec::new() };
         match self.written_range() {
-            Ok(SurtRange::Key(key)) if names_method(&key) => Some(key),
-            _ => None,
+            Ok(SurtRange::Key(key)) if names_method(&key) => {
+                [key].into_iter().chain(key_of_sent_form(&url_text(&with_scheme(url)))).collect()
+            }
+            _ => Vec::new(),
         }
     }
 
     fn written_range(&self) -> Result<SurtRange> {
-        if let Some(mistake) = &self.mistake {
-            return Err(Error::InvalidArgument(mistake.clone()));
-        }
+        self.check_values()?;
         let from = self.conditions.from.unwrap_or(Timestamp::MIN);
         let to = self.conditions.to.unwrap_or(Timestamp::MAX);
         if from > to {
@@ -269,7 +309,14 @@ impl Query {
             return Err(Error::InvalidArgument(message));
         }
         match &self.prefixes {
-            Some(prefixes) => Ok(SurtRange::Prefixes(prefixes.clone())),
+            _ if self.seed.is_some() && self.sample.is_none() => {
+                Err(Error::InvalidArgument("a seed needs a sample".to_owned()))
+            }
+            _ if self.list_column.is_some() => {
+                Err(Error::InvalidArgument("a column needs a list of URLs to be read after it".to_owned()))
+            }
+            Some(prefixes) => Ok(SurtRange::of_prefixes(prefixes.clone())),
+            None if self.url.is_none() && self.list.is_some() => Ok(SurtRange::Everything),
             None => SurtRange::new(self.url.as_deref(), self.matching),
         }
     }

@@ -3,16 +3,19 @@
 //! Rows become candidates (one row, or one URL's rows for `latest`), and candidates are tested, on all
 //! cores if that means reading records. Each step streams.
 
-use std::collections::VecDeque;
+use std::collections::{BinaryHeap, VecDeque};
 use std::sync::{Arc, LazyLock};
 
 use warcstore_common::{OrderedJobs, Sorter, Workers};
 use warcstore_format::{Error, Period, Result};
 use warcstore_store::Direction;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::plan::Plan;
+use super::subset::identity_of;
 use super::surt_range::SurtRange;
 use crate::capture::{Capture, CaptureMemory};
+use crate::field::text_of;
 use crate::source::{Row, Rows};
 
 /// With more captures than this, a URL's newest is found by seeking instead of by reading them all.
@@ -25,8 +28,8 @@ const JOB_REMOTE_READS: usize = 4;
 
 /// A job keeps up to this many bytes of bodies and values for the caller. The rest are worked out again on demand.
 const JOB_KEPT_BYTES: usize = 32 << 20;
-/// The memory for a sort by distance in time. It is small because a server runs many such queries at once.
-const DISTANCE_SORT_BYTES: usize = 4 << 20;
+/// The memory for a sort by distance in time, or of a sample. It is small because a server runs many such queries at once.
+const SORT_BYTES: usize = 4 << 20;
 /// Threads that read records from a server mostly wait, so there are more of them than cores.
 const REMOTE_READERS: usize = 16;
 
@@ -68,7 +71,7 @@ impl Candidate {
     }
 }
 
-/// The captures that pass the plan's tests, in the query's order, before collapsing and the limit.
+/// The captures that pass the plan's tests, in the query's order, collapsed and sampled but not limited.
 pub(crate) fn captures(plan: &Arc<Plan>) -> Result<Stage<Capture>> {
     let query = &plan.query;
     let direction = if query.is_reversed { Direction::Backward } else { Direction::Forward };
@@ -78,7 +81,54 @@ pub(crate) fn captures(plan: &Arc<Plan>) -> Result<Stage<Capture>> {
         (Some(target), SurtRange::Key(key)) if !query.is_reversed => outward_from(plan, key, target),
         (Some(target), _) => sorted_by_distance(plan, in_key_order(plan, direction), target)?,
     };
-    Ok(tested(plan, candidates, true))
+    let captures = collapsed(plan, tested(plan, candidates, query.sample.is_none()));
+    match query.sample {
+        Some(count) => Ok(tested(plan, sampled(plan, captures, count)?, true)),
+        None => Ok(captures),
+    }
+}
+
+fn collapsed(plan: &Plan, captures: Stage<Capture>) -> Stage<Capture> {
+    // Each field has its value in the last capture that the fields before it did not collapse.
+    let mut collapses: Vec<_> =
+        plan.query.collapses.iter().map(|collapse| (collapse.clone(), None)).collect();
+    if collapses.is_empty() {
+        return captures;
+    }
+    let mut kept = move |capture: Capture| {
+        for ((field, count), last) in &mut collapses {
+            let value: String =
+                text_of(&capture.field(field)?).chars().take(count.unwrap_or(usize::MAX)).collect();
+            if last.as_ref() == Some(&value) {
+                return Ok(None);
+            }
+            *last = Some(value);
+        }
+        Ok(Some(capture))
+    };
+    Box::new(captures.filter_map(move |capture| capture.and_then(&mut kept).transpose()))
+}
+
+/// Each capture draws a lot, which is a hash of its identity and the seed. The lowest lots win.
+fn sampled(plan: &Plan, captures: Stage<Capture>, count: u64) -> Result<Stage<Candidate>> {
+    let seed = plan.query.seed.unwrap_or(0);
+    let lot_of = move |row: &Row| xxh3_64_with_seed(&identity_of(row).to_le_bytes(), seed);
+    let (mut lowest, mut contenders) = (BinaryHeap::new(), Sorter::with_memory(SORT_BYTES));
+    for (position, capture) in (0u64..).zip(captures) {
+        let row = capture?.row;
+        let (lot, is_full) = (lot_of(&row), lowest.len() as u64 == count);
+        if !is_full || lowest.peek().is_some_and(|&highest| lot < highest) {
+            lowest.push(lot);
+            is_full.then(|| lowest.pop());
+            contenders.push(row.sortable(position.to_be_bytes().into())).map_err(Error::temporary)?;
+        }
+    }
+    let (highest, items) = (lowest.pop(), contenders.finish().map_err(Error::temporary)?);
+    let rows = items.map(|item| Row::of_sortable(&item.map_err(Error::temporary)?));
+    let winners = rows.filter(move |row| row.as_ref().map_or(true, |row| Some(lot_of(row)) <= highest));
+    // A search needs what the test of its words finds out, so that is run again.
+    let candidate = if plan.query.question.is_some() { Candidate::Row } else { Candidate::Admitted };
+    Ok(Box::new(winners.take(count as usize).map(move |row| row.map(candidate))))
 }
 
 fn in_key_order(plan: &Arc<Plan>, direction: Direction) -> Stage<Candidate> {
@@ -146,7 +196,7 @@ fn sorted_by_distance(
     candidates: Stage<Candidate>,
     target: Period,
 ) -> Result<Stage<Candidate>> {
-    let mut sorter = Sorter::with_memory(DISTANCE_SORT_BYTES);
+    let mut sorter = Sorter::with_memory(SORT_BYTES);
     for (position, capture) in (0u64..).zip(tested(plan, candidates, false)) {
         let row = capture?.row;
         let (seconds, is_after) = distance(&row, target);

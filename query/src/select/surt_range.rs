@@ -40,7 +40,7 @@ pub(crate) const KEY_END: &str = "\0";
 pub(crate) enum SurtRange {
     Everything,
     Key(String),
-    /// The keys that start with any of these, in order.
+    /// The keys that start with any of these. They are in order, and none starts with another.
     Prefixes(Vec<String>),
 }
 
@@ -94,10 +94,33 @@ impl SurtRange {
         match self {
             SurtRange::Everything => true,
             SurtRange::Key(key) => key == urlkey,
-            SurtRange::Prefixes(prefixes) => prefixes
-                .iter()
-                .any(|prefix| urlkey.starts_with(prefix) || prefix.strip_suffix(KEY_END) == Some(urlkey)),
+            SurtRange::Prefixes(prefixes) => covers(prefixes, &[urlkey, KEY_END].concat()),
         }
+    }
+
+    /// The keys that start with any of these.
+    pub fn of_prefixes(mut prefixes: Vec<String>) -> SurtRange {
+        prefixes.sort_unstable();
+        prefixes.dedup_by(|later, earlier| later.starts_with(&**earlier));
+        SurtRange::Prefixes(prefixes)
+    }
+
+    pub fn into_prefixes(self) -> Vec<String> {
+        match self {
+            SurtRange::Everything => vec![String::new()],
+            SurtRange::Key(key) => vec![key + KEY_END],
+            SurtRange::Prefixes(prefixes) => prefixes,
+        }
+    }
+
+    /// The keys that both cover.
+    pub fn within(self, other: SurtRange) -> SurtRange {
+        let (own, others) = (self.into_prefixes(), other.into_prefixes());
+        let both = own
+            .iter()
+            .filter(|own| covers(&others, own))
+            .chain(others.iter().filter(|other| covers(&own, other)));
+        SurtRange::of_prefixes(both.cloned().collect())
     }
 
     pub fn ranges(&self) -> Vec<KeyRange> {
@@ -111,11 +134,20 @@ impl SurtRange {
     }
 }
 
+fn covers(prefixes: &[String], start: &str) -> bool {
+    prefixes[..prefixes.partition_point(|prefix| **prefix <= *start)]
+        .last()
+        .is_some_and(|prefix| start.starts_with(prefix))
+}
+
 impl fmt::Display for SurtRange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             SurtRange::Everything => write!(f, "all"),
             SurtRange::Key(key) => write!(f, "{key}"),
+            SurtRange::Prefixes(prefixes) if !(1..10).contains(&prefixes.len()) => {
+                write!(f, "{}", prefixes.len())
+            }
             SurtRange::Prefixes(prefixes) => {
                 write!(f, "{}", format!("{}*", prefixes.join("*  ")).replace("\0*", ""))
             }

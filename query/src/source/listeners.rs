@@ -19,6 +19,8 @@ pub enum Warning {
     Unparsed(Problem),
     /// No text index covers all of the source, so a search for words reads pages. The answer is the same, but slow.
     Unindexed(Problem),
+    /// Some entries of a list matched nothing, or some captures of a subset are not in the source.
+    Unmatched(Problem),
 }
 
 impl fmt::Display for Warning {
@@ -26,7 +28,8 @@ impl fmt::Display for Warning {
         let (Warning::Damage(problem)
         | Warning::Incomplete(problem)
         | Warning::Unparsed(problem)
-        | Warning::Unindexed(problem)) = self;
+        | Warning::Unindexed(problem)
+        | Warning::Unmatched(problem)) = self;
         problem.fmt(f)
     }
 }

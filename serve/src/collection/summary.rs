@@ -9,11 +9,13 @@ use warcstore_format::{Result, Timestamp};
 use warcstore_query::{IndexSource, Match, Query, Source};
 use warcstore_rules::{PUBLIC, Policy};
 
-use super::{Snapshot, View};
+use super::{Files, Snapshot, View};
 
 /// When a ranking reaches this many names, it forgets the rarer half. A domain's captures are adjacent in SURT key
 /// order, so the top domains stay right.
 const MAX_NAMES: usize = 20_000;
+/// With more captures than this, no archive is read to count them.
+const MAX_COMPLETED: u64 = 20_000;
 
 #[derive(Default)]
 pub(crate) struct Ranking {
@@ -52,13 +54,25 @@ pub(crate) struct Summary {
     pub mimes: Ranking,
     pub statuses: Ranking,
     pub domains: Ranking,
+    /// Whether index lines were counted without the facts that only their records have.
+    pub is_as_listed: bool,
 }
 
 impl Summary {
-    fn of(source: &Source) -> Result<Summary> {
+    /// `has_lines` says whether some rows may come from index lines, which can lack a type or a status.
+    fn of(source: &Source, has_lines: bool) -> Result<Summary> {
+        let listed = Summary { is_as_listed: has_lines, ..Summary::count(&source.as_listed())? };
+        if has_lines && listed.captures <= MAX_COMPLETED {
+            Summary::count(source).or(Ok(listed))
+        } else {
+            Ok(listed)
+        }
+    }
+
+    fn count(source: &Source) -> Result<Summary> {
         let (mut summary, mut urlkey) = (Summary::default(), String::new());
         let (mut authority, mut domain) = (String::new(), None);
-        for capture in source.as_listed().query(&Query::all())? {
+        for capture in source.query(&Query::all())? {
             let capture = capture?;
             if capture.urlkey() != urlkey {
                 capture.urlkey().clone_into(&mut urlkey);
@@ -120,8 +134,10 @@ impl View {
             let (collection, user, rules) = (Arc::clone(&self.collection), user.to_owned(), rules.clone());
             // The count outlasts the request, and so must not have its deadline.
             let source = self.source.clone().interrupt_when(|| false);
+            let is_listed = |files: &Files| files.by_name.values().any(|(_, file)| file.listing().is_some());
+            let has_lines = collection.is_index() || self.snapshot.files().is_ok_and(is_listed);
             std::thread::spawn(move || {
-                let counts = Summary::of(&source).map(Arc::new).map_err(|error| error.to_string());
+                let counts = Summary::of(&source, has_lines).map(Arc::new).map_err(|error| error.to_string());
                 if let Some(state) = collection.summaries.states.lock().get_mut(&user) {
                     (state.latest, state.is_counting) = (Some((counts, rules)), false);
                 }

@@ -8,7 +8,7 @@ use warcstore_query::{Capture, Field};
 use super::{blocked, capture_path, page, readable, size};
 use crate::collection::{View, exactly};
 use crate::http::{HttpError, HttpResult, Request};
-use crate::timeline::{permanent_path, route_to};
+use crate::timeline::{exact_path, permanent_path, route_to};
 
 const TEXT_SHOWN_BYTES: usize = 100_000;
 
@@ -38,7 +38,7 @@ pub(crate) fn capture(view: &View, request: &Request) -> HttpResult {
     let content = html! {
         h1 { bdi { (capture.url()) } }
         div.row {
-            a.button href=(permanent_path(view, &capture, "")?) { "Replay" }
+            a.button href=(exact_path(view, &capture, "")?) { "Replay" }
             a.button.quiet href=(view.path_of(route_to(view, &capture, "id_")?, &capture.url())) { "Unmodified" }
             a.button.quiet href=(view.path_of("*", &capture.url())) { "History" }
         }
@@ -58,7 +58,7 @@ pub(crate) fn capture(view: &View, request: &Request) -> HttpResult {
 
 fn citation(view: &View, capture: &Capture) -> Result<Markup> {
     let (link, title) =
-        (format!("{}{}", view.origin, permanent_path(view, capture, "")?), capture.field(&Field::Title)?);
+        (format!("{}{}", view.origin, permanent_path(view, capture)), capture.field(&Field::Title)?);
     let title = title
         .as_str()
         .filter(|title| !title.is_empty())

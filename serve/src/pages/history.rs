@@ -6,10 +6,11 @@ use maud::html;
 use warcstore_format::{Error, Result, Timestamp};
 use warcstore_query::{Capture, CaptureMemory, CaptureResponse, is_unchanged};
 
+use super::compare::path_between;
 use super::{PAGE_ROWS, capture_table, counted, not_captured, page, paged, readable};
 use crate::collection::{View, exactly};
 use crate::http::{HttpResult, Reply, form_encoded};
-use crate::timeline::{Purpose, choose, is_showable, path_to, permanent_path, unusual_method};
+use crate::timeline::{Purpose, choose, exact_path, unusual_method};
 
 /// The timeline has at most this many marks, however many captures there are.
 const PLACES: i64 = 200;
@@ -45,7 +46,7 @@ impl Versions {
     }
 
     fn compare(&mut self, capture: &Capture, is_listed: bool) -> Result<Verdict> {
-        if !is_showable(capture)? {
+        if !capture.is_showable()? {
             return Ok(Verdict::NoContent);
         }
         let (read_bytes, mut was_refused) = (&mut self.read_bytes[usize::from(is_listed)], false);
@@ -103,10 +104,11 @@ pub(crate) fn history(view: &View, url: &str, number: Option<u32>) -> HttpResult
     let (mut total, mut changes) = (0, 0);
     for capture in view.source.query(&exactly(url))? {
         let capture = capture?;
+        let earlier = versions.last.clone();
         let verdict = versions.judge(&capture, shown.contains(&total))?;
         let has_changed = matches!(verdict, Verdict::First | Verdict::Changed);
         changes += u64::from(verdict == Verdict::Changed);
-        let path = shown.contains(&total).then(|| permanent_path(view, &capture, "")).transpose()?;
+        let path = shown.contains(&total).then(|| exact_path(view, &capture, "")).transpose()?;
         let capture = capture.unread();
         let place =
             if span == 0 { PLACES / 2 } else { (capture.time().unix_seconds() - start) * PLACES / span };
@@ -116,7 +118,10 @@ pub(crate) fn history(view: &View, url: &str, number: Option<u32>) -> HttpResult
         if let Some(path) = path {
             let note = html! { @match verdict {
                 Verdict::First => span.tag { @if total == 0 { "first capture" } @else { "first content" } },
-                Verdict::Changed => span.tag { "changed" },
+                Verdict::Changed => {
+                    span.tag { "changed" }
+                    @if let Some(earlier) = &earlier { " " a href=(path_between(view, earlier, &capture)?) { "See how" } }
+                }
                 Verdict::Same => span.muted { "same as before" },
                 Verdict::Unknown => span.muted { "unknown" },
                 Verdict::NoContent => span.muted { "no content of its own" },
@@ -129,13 +134,13 @@ pub(crate) fn history(view: &View, url: &str, number: Option<u32>) -> HttpResult
         h1 { bdi { (last.url()) } }
         div.row {
             p.muted { (counted(total as u64, "capture")) ", " @if versions.has_skipped { "at least " } (counted(changes, "change")) }
-            a.button href=(path_to(view, &choose(view, url, Timestamp::MAX, Purpose::Page)?.unwrap_or(last.clone()), "")?) { "Open the latest" }
+            a.button href=(exact_path(view, &choose(view, url, Timestamp::MAX, Purpose::Page)?.unwrap_or(last.clone()), "")?) { "Open the latest" }
         }
         section.card {
             div.row { h2 { "Timeline" } span.muted { span.key.changed {} "new content" span.key {} "unchanged" } }
             div.timeline { @for (place, (capture, has_changed)) in marks {
                 @let label = format!("{}{}", readable(capture.time()), if has_changed { ", new content" } else { "" });
-                a.changed[has_changed] href=(path_to(view, &capture, "")?) title=(label) aria-label=(label) style={ "left:" (place as f64 * 100.0 / PLACES as f64) "%" } {}
+                a.changed[has_changed] href=(exact_path(view, &capture, "")?) title=(label) aria-label=(label) style={ "left:" (place as f64 * 100.0 / PLACES as f64) "%" } {}
             } }
             div.axis { span.tight { (readable(first.time())) } span.tight { (readable(last.time())) } }
         }

@@ -2,6 +2,7 @@
 
 mod capture;
 mod charts;
+mod compare;
 mod history;
 mod hits;
 mod notices;
@@ -18,9 +19,10 @@ use warcstore_query::Capture;
 
 use crate::collection::{Collection, View};
 use crate::http::{HttpResult, Reply, Request, Visitor, form_encoded};
-use crate::timeline::path_to;
+use crate::timeline::{exact_path, path_to};
 
 pub(crate) use capture::capture;
+pub(crate) use compare::compare;
 pub(crate) use history::history;
 pub(crate) use notices::{blocked, blocked_notice, error_page, no_body, no_body_notice, not_captured};
 pub(crate) use overview::{home, overview};
@@ -130,6 +132,7 @@ fn capture_table(view: &View, rows: &[(Capture, String, Markup)], note_heading: 
 fn with_urls(view: &View, captures: Vec<Capture>) -> Result<Markup> {
     let linked = |capture: Capture| {
         let link = html! { a href=(view.path_of("*", &capture.url())) title="Its history" { bdi { (capture.url()) } } };
+        let path_to = if capture.redirect().is_some() { exact_path } else { path_to };
         path_to(view, &capture, "").map(|path| (capture, path, link))
     };
     Ok(capture_table(view, &captures.into_iter().map(linked).collect::<Result<Vec<_>>>()?, "URL"))

@@ -76,8 +76,6 @@ pub(crate) fn overview(view: &View, request: &Request) -> HttpResult {
     if let Some((summary, name)) = summary.as_ref().zip(request.get("list")) {
         return whole_list(view, summary, name, page_number(request)?);
     }
-    let has_lines =
-        view.collection.is_index() || files.by_name.values().any(|(_, file)| file.listing().is_some());
     let content = html! {
         (top)
         @match &summary {
@@ -87,13 +85,27 @@ pub(crate) fn overview(view: &View, request: &Request) -> HttpResult {
             Some(summary) => {
                 @if is_counting { p.muted { "The collection has changed, and these counts are being brought up to date." } }
                 (charts(view, summary, files))
-                @if has_lines { p.muted { "Types and statuses are counted as the index gives them. A search reads the record where a line leaves one out." } }
+                @if summary.is_as_listed { p.muted { "Types and statuses are counted as the index gives them. A search reads the record where a line leaves one out." } }
             }
         }
+        (subsets(view)?)
         @if shows_files(view) && !files.by_name.is_empty() { (file_table(view, files, 0..FILES_SHOWN)?) }
     };
     let reply = page(view, &view.collection.name, content);
     Ok(if summary.is_none() { reply.with("refresh", "3") } else { reply })
+}
+
+/// A subset's size and selection may tell of what the rules exclude, so with rules they are left out.
+fn subsets(view: &View) -> Result<Markup> {
+    let subsets = view.source.subsets()?;
+    Ok(html! { @if !subsets.is_empty() { section.card {
+        h2 { "Subsets" }
+        table.captures { tbody { @for subset in subsets { tr {
+            td { a href=(Selection::default().with("subset", &subset.name).search(view)) { bdi { (subset.name) } } }
+            td.tight.muted { "saved on " (subset.created.get(..10).unwrap_or_default()) }
+            @if !view.has_rules() { td.tight { (counted(subset.captures, "capture")) } td.muted.long { code { (subset.selection) } } }
+        } } } }
+    } } })
 }
 
 fn how_to_fill(view: &View) -> Markup {

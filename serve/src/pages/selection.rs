@@ -1,12 +1,12 @@
 //! The selection that a search's parameters make, and the addresses of searches like it.
 
 use warcstore_format::{Error, Result};
-use warcstore_query::Query;
+use warcstore_query::{Query, is_subset_name};
 
 use crate::collection::View;
 use crate::http::{Request, form_encoded};
 
-const OPTIONS: [&str; 6] = ["match", "from", "to", "mime", "status", "latest"];
+const OPTIONS: [&str; 7] = ["match", "from", "to", "mime", "status", "latest", "subset"];
 /// These are set by a click on a count. Each names a field that must have just that value.
 const FACETS: [(&str, &str); 4] =
     [("domain", "domain"), ("language", "language"), ("type", "mime"), ("file", "filename")];
@@ -59,6 +59,7 @@ impl Selection {
         self.0.iter().filter_map(|(name, value)| {
             let words = match *name {
                 "latest" => "Only the latest capture of each URL".to_owned(),
+                "subset" => format!("Only the subset {value}"),
                 WITHOUT => format!("Only captures with no {}", if value == "mime" { "type" } else { value }),
                 _ => FACETS
                     .iter()
@@ -76,6 +77,10 @@ impl Selection {
             .find(|(facet, _)| facet == name)
         {
             Some((_, field)) => query.filter(&format!("{field}={value}")),
+            // A query would take any other name for a path on the server.
+            None if *name == "subset" => {
+                query.subset(if is_subset_name(value) && !value.ends_with(".jsonl") { value } else { "" })
+            }
             None if *name == WITHOUT => query.filter(if value == "status" { "status=" } else { "mime=" }),
             None if OPTIONS.contains(name) && (*name != "match" || self.get("url").is_some()) => {
                 query.option(name, value)

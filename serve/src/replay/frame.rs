@@ -11,7 +11,7 @@ use super::scripts::starter_url;
 use crate::collection::View;
 use crate::http::{HttpError, HttpResult};
 use crate::pages::{self, capture_path, empty, readable};
-use crate::timeline::{WITH_SCRIPTS, is_partial, permanent_path, route_to, steps_from, unusual_method};
+use crate::timeline::{WITH_SCRIPTS, exact_path, is_partial, route_to, steps_from, unusual_method};
 
 /// What fills the window below the bar.
 struct Main {
@@ -47,7 +47,10 @@ pub(super) fn page(
         ));
     }
     let (url, mut main) = (capture.url(), main_of(view, capture)?);
-    let running_on = script_origin.as_deref().filter(|_| runs_scripts && main.is_page);
+    // The service worker asks by time alone, so it cannot be shown a capture that needs a number.
+    let script_origin = script_origin.filter(|_| main.is_page);
+    let is_reachable = script_origin.is_some() && !route_to(view, capture, "mp_")?.contains('-');
+    let running_on = script_origin.as_deref().filter(|_| runs_scripts && is_reachable);
     if let Some(origin) = running_on {
         // Without leave to open windows or to steer this one, a script can go nowhere that our policy does not allow.
         main.markup = html! {
@@ -58,7 +61,7 @@ pub(super) fn page(
     let modifier = if runs_scripts { WITH_SCRIPTS } else { "" };
     let step = |capture: Option<Capture>, relation: &str, text: &str| -> Result<Markup> {
         Ok(html! { @match capture {
-            Some(capture) => a.step rel=(relation) href=(permanent_path(view, &capture, modifier)?) title=(readable(capture.time())) { (text) },
+            Some(capture) => a.step rel=(relation) href=(exact_path(view, &capture, modifier)?) title=(readable(capture.time())) { (text) },
             None => span.step aria-disabled="true" { (text) },
         } })
     };
@@ -66,7 +69,7 @@ pub(super) fn page(
     let is_other_url =
         is_fuzzy || differ_in_case(&url, asked_url) || capture.host() != host(asked_url.as_bytes());
     let body = html! {
-        nav #warcstore-banner aria-label="Web archive" data-path=(permanent_path(view, capture, modifier)?) {
+        nav #warcstore-banner aria-label="Web archive" data-path=(exact_path(view, capture, modifier)?) {
             a.collection href={ (view.collection.root) "/" } title=(view.collection.name) { (view.collection.name) }
             (step(previous, "prev", "← Previous")?)
             div.what role="status" {
@@ -75,8 +78,8 @@ pub(super) fn page(
             }
             (step(next, "next", "Next →")?)
             div.more {
-                @if running_on.is_some() { a href=(permanent_path(view, capture, "")?) { "Stop scripts" } }
-                @else if script_origin.is_some() && main.is_page { a href=(permanent_path(view, capture, WITH_SCRIPTS)?) { "Run scripts" } }
+                @if running_on.is_some() { a href=(exact_path(view, capture, "")?) { "Stop scripts" } }
+                @else if is_reachable { a href=(exact_path(view, capture, WITH_SCRIPTS)?) { "Run scripts" } }
                 a href=(view.path_of("*", &url)) { "History" }
                 a href=(details) { "Details" }
                 a href={ (details) "#cite" } { "Cite" }

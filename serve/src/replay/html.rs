@@ -178,7 +178,7 @@ impl Rewriting {
             "form" if is_navigation => {
                 rewrite_form(element, value_of("action").map(unescape_attribute).as_deref(), &addresses)?
             }
-            "input" | "button" if is_navigation => rewrite_control(element),
+            "input" | "button" if is_navigation => rewrite_control(element)?,
             _ => {}
         }
         Ok(())

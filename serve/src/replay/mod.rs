@@ -52,8 +52,8 @@ pub(crate) fn answer(view: View, request: &Request, wanted: &ReplayTarget, url: 
     let Some((capture, is_fuzzy)) = wanted.find_loosely(&view, url)? else {
         view.note_url(url, Some(wanted.time.min(Timestamp::now())));
         let missing = |message: String| Err(HttpError::not_found(message));
-        return match wanted.number {
-            Some(number) => missing(format!("there is no capture number {number} of {url} in that second")),
+        return match wanted.pick {
+            Some(_) => missing(format!("this collection does not hold that capture of {url}")),
             // A pass opens one URL, and so must not list others.
             None if request.visitor.has_pass => missing(format!("{url} was not captured")),
             None => pages::not_captured(&view, url, wanted.time),
@@ -63,7 +63,7 @@ pub(crate) fn answer(view: View, request: &Request, wanted: &ReplayTarget, url: 
     let runs_scripts = wanted.modifier == WITH_SCRIPTS;
     let is_window = runs_scripts || (wanted.modifier.is_empty() && view.destination == Destination::Window);
     // A redirect is followed, unless the reader has stepped to that very capture.
-    let reply = if is_window && (wanted.number.is_some() || capture.response()?.destination().is_none()) {
+    let reply = if is_window && (wanted.pick.is_some() || capture.response()?.destination().is_none()) {
         frame::page(&view, &capture, url, is_fuzzy, runs_scripts)?
     } else if capture.is_blocked() {
         return Ok(pages::blocked(&view, &capture));

@@ -29,7 +29,9 @@ async function startWorker() {
  */
 function report(frame) {
   const [, time, url] = frame.contentWindow?.location.href.match(/\/(\d+)[a-z]+_\/(.*)/) ?? [];
-  parent.postMessage({ time, url }, "*");
+  // The address has only the time that was asked for, and the worker notes the one that it got.
+  const got = Reflect.get(frame.contentWindow ?? {}, "wbinfo")?.timestamp;
+  parent.postMessage({ time: got ?? time, url }, "*");
 }
 
 try {

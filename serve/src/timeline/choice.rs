@@ -4,7 +4,7 @@ use warcstore_format::text::{decimal, header_text};
 use warcstore_format::{Error, Result, Timestamp, differ_in_case, host};
 use warcstore_query::{Capture, CaptureResponse, Query};
 
-use super::redirects::{loops, redirects_to_itself};
+use super::redirects::loops;
 use crate::collection::{View, escaped, exactly};
 
 /// How many captures are examined in the search for one that can be shown.
@@ -22,17 +22,10 @@ pub(crate) enum Purpose {
     Embed,
 }
 
-/// Whether a capture tells anything about its URL's content. A redirect to its own SURT key does not, and nor does a
-/// 304 that is not a revisit.
-pub(crate) fn is_showable(capture: &Capture) -> Result<bool> {
-    let response = capture.response()?;
-    Ok(!redirects_to_itself(&response) && (capture.defers_to_original() || capture.status() != Some(304)))
-}
-
 /// Whether a capture can be shown, and does not send a browser round in circles.
 pub(super) fn leads_on(view: &View, capture: &Capture) -> Result<bool> {
-    let next = |url: &str, time| best(view, url, &around(url, time), Purpose::Page, &is_showable);
-    Ok(is_showable(capture)? && !loops(&*capture.response()?, next)?)
+    let next = |url: &str, time| best(view, url, &around(url, time), Purpose::Page, &Capture::is_showable);
+    Ok(capture.is_showable()? && !loops(&*capture.response()?, next)?)
 }
 
 /// Chooses the capture to replay for a URL at a time, avoiding redirect loops.
@@ -43,7 +36,9 @@ pub(crate) fn choose(view: &View, url: &str, time: Timestamp, purpose: Purpose) 
     }
     // Every capture loops. Accept one whose target has a capture that does not: a log-in page may always redirect back
     // to a page that was captured again after the log-in.
-    let Some(step) = best(view, url, &around(url, time), purpose, &is_showable)? else { return Ok(None) };
+    let Some(step) = best(view, url, &around(url, time), purpose, &Capture::is_showable)? else {
+        return Ok(None);
+    };
     let Some(next) = step.response()?.destination() else { return Ok(None) };
     Ok(best(view, next.as_str(), &around(next.as_str(), step.time()), purpose, &leads_on)?.map(|_| step))
 }

@@ -36,7 +36,7 @@ fn busts_cache(parameter: &str) -> bool {
 fn essentials(key: &str, has_body: bool) -> Vec<String> {
     let kept = split_key(key)
         .1
-        .filter(|parameter| !busts_cache(parameter) && !(has_body && parameter.ends_with('=')));
+        .filter(|parameter| !(busts_cache(parameter) || (has_body && parameter.ends_with('='))));
     let mut kept: Vec<String> = kept.map(|parameter| parameter.replace("%20", "+")).collect();
     kept.sort();
     kept

@@ -4,8 +4,9 @@ mod choice;
 mod fuzzy;
 mod redirects;
 
-pub(crate) use choice::{Purpose, choose, is_partial, is_showable, unusual_method};
+pub(crate) use choice::{Purpose, choose, is_partial, unusual_method};
 
+use sha2::{Digest, Sha256};
 use warcstore_format::{Result, Timestamp};
 use warcstore_query::{Capture, CaptureRecords, CaptureResponse, Captures, Query};
 
@@ -22,11 +23,24 @@ const EMBED_MODIFIERS: [&str; 4] = ["im_", "js_", "cs_", "oe_"];
 /// Only this many captures of one second get a number, because each link has to count the captures before its own.
 const MAX_NUMBERED: usize = 1000;
 
-/// What comes before the URL in a replay path: `2014`, `20140127171200id_` or `20140127171200-2`.
+/// Which of the captures of one second is meant.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Pick {
+    /// Its place, counted from 1. An ingest or a removal can change that.
+    Number(usize),
+    /// A hash of what it says, which nothing changes.
+    Tag(u32),
+}
+
+fn tag_of(capture: &Capture) -> u32 {
+    let facts = format!("{} {:?} {:?}", capture.url(), capture.status(), capture.digest());
+    Sha256::digest(facts).first_chunk().map_or(0, |start| u32::from_be_bytes(*start))
+}
+
+/// What comes before the URL in a replay path: `2014`, `20140127171200id_`, `20140127171200-2` or `20140127171200~0a1b2c3d`.
 pub(crate) struct ReplayTarget {
     pub(crate) time: Timestamp,
-    /// Which of the captures of that very second, counted from 1.
-    pub(crate) number: Option<usize>,
+    pub(crate) pick: Option<Pick>,
     pub(crate) modifier: &'static str,
 }
 
@@ -39,20 +53,28 @@ impl ReplayTarget {
     pub fn parse(text: &str) -> HttpResult<Option<ReplayTarget>> {
         let (digits, rest) = split_digits(text);
         let numbered = rest.strip_prefix('-').filter(|_| digits.len() == 14).map(split_digits);
-        let numbered = numbered.and_then(|(number, rest)| Some((Some(number.parse().ok()?), rest)));
-        let (number, rest) = numbered.unwrap_or((None, rest));
+        let numbered =
+            numbered.and_then(|(number, rest)| Some((Some(Pick::Number(number.parse().ok()?)), rest)));
+        let tagged =
+            rest.strip_prefix('~').filter(|_| digits.len() == 14).and_then(|rest| rest.split_at_checked(8));
+        let tagged =
+            tagged.and_then(|(tag, rest)| Some((Some(Pick::Tag(u32::from_str_radix(tag, 16).ok()?)), rest)));
+        let (pick, rest) = numbered.or(tagged).unwrap_or((None, rest));
         let Some(modifier) = MODIFIERS.into_iter().find(|&known| known == rest).filter(|_| !text.is_empty())
         else {
             return Ok(None);
         };
         let time = if digits.is_empty() { Timestamp::MAX } else { period_of(digits)?.end() };
-        Ok(Some(ReplayTarget { time, number, modifier }))
+        Ok(Some(ReplayTarget { time, pick, modifier }))
     }
 
     pub(crate) fn find(&self, view: &View, url: &str) -> Result<Option<Capture>> {
-        if let Some(number) = self.number {
+        if let Some(pick) = self.pick {
             let mut numbered = of_second(view, url, self.time)?.zip(1..);
-            let wanted = numbered.find(|(found, at)| found.is_err() || *at == number);
+            let is_picked =
+                |capture: &Capture, at| pick == Pick::Number(at) || pick == Pick::Tag(tag_of(capture));
+            let wanted =
+                numbered.find(|(found, at)| found.as_ref().map_or(true, |found| is_picked(found, *at)));
             return wanted.map(|(found, _)| found).transpose();
         } else if self.modifier == "id_" {
             // A client that gives a redirect's exact URL and time gets that record, provided it leads to another URL.
@@ -63,7 +85,9 @@ impl ReplayTarget {
             if let Some(named) = second.find(|found| found.as_ref().map_or(true, is_named)) {
                 return named.map(Some);
             }
-            // Such a client has its time from an index, and wants that second's record even if it answers a POST.
+        }
+        if ["id_", WITH_SCRIPTS].contains(&self.modifier) {
+            // These have their time from an index or from a page, and want that second's record even if it answers a POST.
             let second = exactly(url).from(self.time).to(self.time);
             let is_named =
                 |capture: &Capture| Ok(escaped(&capture.url()) == escaped(url) && leads_on(view, capture)?);
@@ -81,7 +105,7 @@ impl ReplayTarget {
     /// The capture for a URL, or else one that is like it, and whether it is only that.
     pub(crate) fn find_loosely(&self, view: &View, url: &str) -> Result<Option<(Capture, bool)>> {
         Ok(match self.find(view, url)? {
-            None if self.number.is_none() => {
+            None if self.pick.is_none() => {
                 fuzzy::similar(view, url, self.time, self.purpose())?.map(|capture| (capture, true))
             }
             found => found.map(|capture| (capture, false)),
@@ -106,7 +130,7 @@ pub(crate) fn path_to(view: &View, capture: &Capture, modifier: &'static str) ->
 
 /// What comes before the URL in a path that gives this very capture.
 pub(crate) fn route_to(view: &View, capture: &Capture, modifier: &'static str) -> Result<String> {
-    let target = ReplayTarget { time: capture.time(), number: None, modifier };
+    let target = ReplayTarget { time: capture.time(), pick: None, modifier };
     match target.find(view, &url_in(&in_path(&capture.url())))? {
         Some(found) if found.is_same_as(capture) => Ok(format!("{}{modifier}", target.time)),
         _ => numbered_route(view, capture, modifier),
@@ -124,11 +148,16 @@ fn numbered_route(view: &View, capture: &Capture, modifier: &str) -> Result<Stri
 }
 
 /// The path at which a browser shows this very capture. A redirect gets a number, so that it is shown and not followed.
-pub(crate) fn permanent_path(view: &View, capture: &Capture, modifier: &'static str) -> Result<String> {
+pub(crate) fn exact_path(view: &View, capture: &Capture, modifier: &'static str) -> Result<String> {
     let is_redirect = capture.response()?.redirect().is_some();
     let route =
         if is_redirect { numbered_route(view, capture, modifier) } else { route_to(view, capture, modifier) };
     Ok(view.path_of(route?, &capture.url()))
+}
+
+/// A path to cite, which gives this capture or none, whatever is ingested or removed later.
+pub(crate) fn permanent_path(view: &View, capture: &Capture) -> String {
+    view.path_of(format_args!("{}~{:08x}", capture.time(), tag_of(capture)), &capture.url())
 }
 
 /// The captures that can be shown just before and just after one.

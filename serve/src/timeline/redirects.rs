@@ -7,11 +7,6 @@ use warcstore_query::{Capture, CaptureResponse};
 /// How far a chain of redirects is followed to see whether it comes back.
 const MAX_HOPS: usize = 5;
 
-/// Whether a redirect's target has the same SURT key, as from http to https or to `www.`. Replaying it would loop.
-pub(super) fn redirects_to_itself(response: &Capture) -> bool {
-    response.destination().is_some_and(|target| surt(target.as_str().as_bytes()) == response.urlkey())
-}
-
 /// Whether a chain of redirects comes back to its first SURT key, as happens when a site sets a cookie on the way.
 pub(super) fn loops(
     first: &Capture,

@@ -101,7 +101,7 @@ impl Removal {
 
     fn new(path: &Path, query: Option<Query>) -> Result<Removal> {
         let locks: Vec<Lock> = stores_at(path).iter().map(|path| Lock::take(path)).collect::<Result<_>>()?;
-        let source = Source::of_stores(locks.iter().map(Lock::read).collect::<Result<_>>()?);
+        let source = Source::of_stores(locks.iter().map(Lock::read).collect::<Result<_>>()?).found_at(path);
         Ok(Removal {
             store: Store::of(path, source),
             plans: locks.into_iter().map(ShardRemoval::new).collect(),
