@@ -157,6 +157,14 @@ def test_options_select_inside_the_store(spark, shards):
     assert sorted(row.url for row in selected.collect()) == sorted(row["url"] for row in expected) != []
 
 
+def test_a_list_and_a_subset_select_in_every_task(spark, shards, tmp_path):
+    folder = shutil.copytree(shards, tmp_path / "folder")
+    (tmp_path / "sites.txt").write_text("shop.example.org/*\n")
+    command("subset", folder, "save", "shop", "shop.example.org/*")
+    for option in {"urls": str(tmp_path / "sites.txt")}, {"subset": "shop"}:
+        assert read(spark, folder, partition_bytes=2000, **option).count() == 4
+
+
 def test_words_select_with_a_text_index_and_without(spark, shards, tmp_path):
     indexed = shutil.copytree(shards, tmp_path / "indexed")
     warcstore.index_text(indexed)

@@ -11,7 +11,9 @@ fn at(path: &str) -> String {
 
 #[test]
 fn a_diff_judges_by_status_target_and_decoded_body() {
-    let moved = |path: &str, date: &str, target: &str| Record::http(&at(path), date, &format!("302 Found\r\nLocation: {target}"), "");
+    let moved = |path: &str, date: &str, target: &str| {
+        Record::http(&at(path), date, &format!("302 Found\r\nLocation: {target}"), "")
+    };
     let mut records = vec![
         Record::page(&at("added"), "2015", "between"),
         Record::page(&at("added"), "2020", ""),
@@ -36,7 +38,10 @@ fn a_diff_judges_by_status_target_and_decoded_body() {
     let scratch = Scratch::with_store(&[("a.warc.gz", gzip_warc(&records))]);
     scratch.sources();
     for source in ["store", "in", "packed", "cdxj --archives in"] {
-        let rows = scratch.run(&format!("diff {source} 2010 2019..2020 --format jsonl")).says("1 URL has no value").json();
+        let rows = scratch
+            .run(&format!("diff {source} 2010 2019..2020 --format jsonl"))
+            .says("1 URL has no value")
+            .json();
         let changes: Vec<_> = rows.iter().map(|row| row["change"].as_str().unwrap_or("?")).collect();
         assert_eq!(changes.join(" "), "added changed changed changed ? removed same same", "{source}");
     }
@@ -48,8 +53,13 @@ fn a_diff_judges_by_status_target_and_decoded_body() {
 
     let served = Served::start(&scratch, "store");
     let history = served.text("/store/*/example.org/edited");
-    let path = format!("/store/compare{}", quoted(&history, "href=\"/store/compare")[1].replace("&amp;", "&"));
-    served.get(&path).shows(&["2 changes", ">two</p></td><td class=\"added\"><p dir=\"auto\">2<", "&lt;four&gt;"]);
+    let path =
+        format!("/store/compare{}", quoted(&history, "href=\"/store/compare")[1].replace("&amp;", "&"));
+    served.get(&path).shows(&[
+        "2 changes",
+        ">two</p></td><td class=\"added\"><p dir=\"auto\">2<",
+        "&lt;four&gt;",
+    ]);
 }
 
 #[test]
@@ -62,7 +72,12 @@ fn files_have_names_sizes_hashes_and_times() {
         gif("a/caf%C3%A9.GIF?x=1.y", 10, "Last-Modified: Sunday, 06-Nov-94 08:49:37 GMT; length=30"),
         gif("b", 9, "Content-Disposition: attachment; filename=\"../logo.tar.gz\""),
         gif("c.d/", 10, "Last-Modified: Tue, 01 Jan 2019 00:00:00 GMT"),
-        Record::http(&at("d"), "2021", "200 OK\r\nContent-Encoding: gzip\r\nLast-Modified: never", gzip("abc")),
+        Record::http(
+            &at("d"),
+            "2021",
+            "200 OK\r\nContent-Encoding: gzip\r\nLast-Modified: never",
+            gzip("abc"),
+        ),
     ];
     let scratch = Scratch::with_store(&[("a.warc.gz", gzip_warc(&records))]);
     assert_eq!(
@@ -85,7 +100,9 @@ fn files_have_names_sizes_hashes_and_times() {
     assert_eq!(groups("--by width"), ["null:1", "9:1", "10:2"]);
     assert_eq!(groups("--by css(a,␣b),width --top 2"), ["10:2", "null:1"]);
 
-    scratch.run("export store --format wacz -o a.wacz --title Logos --description Three --rights CC0").exits(0);
+    scratch
+        .run("export store --format wacz -o a.wacz --title Logos --description Three --rights CC0")
+        .exits(0);
     assert!(holds(&scratch.read("a.wacz"), br#""title":"Logos","description":"Three","rights":"CC0""#));
     scratch.run("export store --format csv -o a.csv --title Logos").exits(2);
 }

@@ -18,11 +18,18 @@ fn sites() -> Scratch {
 fn a_list_selects_by_seeking_on_every_source_and_names_what_matched_nothing() {
     let scratch = sites();
     scratch.write("list.txt", "a.org/dir/1\n\nhttps://www.a.org/dir/*\nnone.org/a\n*.b.org\nb.org\n");
-    let listing = |more: &str| scratch.agreed_listing(&format!("--urls list.txt --format cdx --fields urlkey {more}")).replace(" CDX N\n", "");
+    let listing = |more: &str| {
+        scratch
+            .agreed_listing(&format!("--urls list.txt --format cdx --fields urlkey {more}"))
+            .replace(" CDX N\n", "")
+    };
     assert_eq!(listing(""), "org,a)/dir/1\norg,a)/dir/2\norg,b)/\norg,b,en)/%c3%a9\n");
     assert_eq!(listing("--reverse --latest --limit 3"), "org,b,en)/%c3%a9\norg,b)/\norg,a)/dir/2\n");
     assert_eq!(listing("*.a.org --from 2020"), "org,a)/dir/1\norg,a)/dir/2\n");
-    scratch.run("query store --urls list.txt --explain").says("rows examined: 4").says("1 of its 5 entries matched nothing: \"none.org/a\" on line 4");
+    scratch
+        .run("query store --urls list.txt --explain")
+        .says("rows examined: 4")
+        .says("1 of its 5 entries matched nothing: \"none.org/a\" on line 4");
     scratch.run("search store quince --urls list.txt --filter host=b.org").says("3 of its 5");
     scratch.write("hosts.txt", "a.org\nc.org");
     assert_eq!(scratch.run("query store --urls hosts.txt --count").says("--match domain").text(), "2\n");
@@ -32,24 +39,33 @@ fn a_list_selects_by_seeking_on_every_source_and_names_what_matched_nothing() {
 #[test]
 fn a_list_is_read_as_people_save_it() {
     let scratch = sites();
-    let in_utf_16 = |text: &str| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
+    let in_utf_16 =
+        |text: &str| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
     for (name, bytes) in [
         ("a.txt", "# Sites\r\n  a.org/x,1 \r\n\r\nEN.b.org/é\r\n".into()),
         ("a.csv", "URL\ra.org/x,1\ren.b.org/é".into()),
-        ("a.csv", "\u{feff}Name,Address,Mail\nA,\"a.org/x,1\",x@a.org\n,,\n\"B, Inc\",http://en.b.org/é,\n".into()),
+        (
+            "a.csv",
+            "\u{feff}Name,Address,Mail\nA,\"a.org/x,1\",x@a.org\n,,\n\"B, Inc\",http://en.b.org/é,\n".into(),
+        ),
         ("a.csv", b"Our sites;\n\nLink;Name\nhttp://a.org/x,1;Caf\xe9\nen.b.org/%C3%A9;B\n".to_vec()),
         ("a.csv", "\"http://a.org/x,1\",A\nhttp://en.b.org/é,B\n".into()),
         ("a.txt", in_utf_16("url\tlogo\na.org/x,1\tc.org/\nen.b.org/é\tc.org/\n")),
     ] {
         scratch.write(name, &bytes);
-        let listing = scratch.run(&format!("query store --urls {name} --format csv --fields host")).quietly().text();
+        let listing =
+            scratch.run(&format!("query store --urls {name} --format csv --fields host")).quietly().text();
         assert_eq!(listing, "host\na.org\nen.b.org\n", "{}", String::from_utf8_lossy(&bytes));
     }
     scratch.write("two.csv", "Old,New\na.org/dir/1,c.org/\nn/a,b.org/\n");
     scratch.run("query store --urls two.csv").exits(2).says("\"Old\" and \"New\" hold addresses");
     scratch.run("query store --urls two.csv --urls-column old").says("\"n/a\" on line 3 is no address");
     assert_eq!(scratch.rows("--urls two.csv --urls-column 2", "host"), ["b.org", "c.org"]);
-    for (bytes, cause) in [(&b"name\nnothing"[..], "no address"), (b"a.org/\xe9", "line 1 is not UTF-8"), (b"PK\0\0", "save it as CSV")] {
+    for (bytes, cause) in [
+        (&b"name\nnothing"[..], "no address"),
+        (b"a.org/\xe9", "line 1 is not UTF-8"),
+        (b"PK\0\0", "save it as CSV"),
+    ] {
         scratch.write("bad.csv", bytes);
         scratch.run("query store --urls bad.csv").exits(2).says(cause);
     }
@@ -87,7 +103,14 @@ fn a_subset_stays_as_it_was_saved_and_says_what_it_has_lost() {
     assert_eq!(saved.lines().count(), 3);
 
     scratch.write("0.warc", Record::page("http://a.org/dir/1", DATE, "quince dir").plain());
-    for command in ["ingest store 0.warc", "pack store", "compact store", "backup store -o shelf/one", "backup shelf -o copy", "verify store"] {
+    for command in [
+        "ingest store 0.warc",
+        "pack store",
+        "compact store",
+        "backup store -o shelf/one",
+        "backup shelf -o copy",
+        "verify store",
+    ] {
         scratch.run(command).exits(0);
     }
     for source in ["store", "shelf/one", "copy/one"] {
@@ -97,7 +120,10 @@ fn a_subset_stays_as_it_was_saved_and_says_what_it_has_lost() {
     scratch.run("backup shelf -o second").exits(0);
     scratch.run("remove second --subset all --yes").exits(0);
     assert_eq!(scratch.run("query second --count").text(), "0\n");
-    assert_eq!(scratch.run("subset store list --format jsonl").json()[0]["selection"], "'*.a.org' --text 'quince dir'");
+    assert_eq!(
+        scratch.run("subset store list --format jsonl").json()[0]["selection"],
+        "'*.a.org' --text 'quince dir'"
+    );
 
     let served = Served::start(&scratch, "store");
     served.get("/store/").shows(&["search?subset=a-1", "2 captures"]);
@@ -106,7 +132,10 @@ fn a_subset_stays_as_it_was_saved_and_says_what_it_has_lost() {
 
     scratch.run("remove store a.org/dir/2 --yes").exits(0);
     scratch.run("stats store --subset a-1").says("1 of this subset's 2 captures are not in the source");
-    scratch.write("store/SUBSETS/a-1.jsonl", String::from_utf8(scratch.read("store/SUBSETS/a-1.jsonl")).unwrap().replace("dir/1", "dir/3"));
+    scratch.write(
+        "store/SUBSETS/a-1.jsonl",
+        String::from_utf8(scratch.read("store/SUBSETS/a-1.jsonl")).unwrap().replace("dir/1", "dir/3"),
+    );
     scratch.run("subset store show a-1").exits(1).says("has been edited");
     scratch.run("subset store delete a-1").exits(0);
     scratch.run("query store --subset a-1").exits(2).says("there is no subset a-1");

@@ -62,7 +62,9 @@ fn each_recipe_gives_the_same_on_a_later_crawl_whether_it_is_deduplicated_or_not
             // Revisits take fewer bytes, which moves a sample, and an exported archive has their originals too.
             _ if command.contains(" --top ") => format!("{command} --from 2021 | cut -d, -f1-4"),
             _ if command.contains(" stats ") => format!("{command} --from 2021 --format csv | cut -d, -f1-4"),
-            _ if command.contains("--format wacz") || command.contains("--sample") => format!("{command} >/dev/null"),
+            _ if command.contains("--format wacz") || command.contains("--sample") => {
+                format!("{command} >/dev/null")
+            }
             _ if is_narrowed => format!("{command} --from 2021"),
             _ => command,
         };
