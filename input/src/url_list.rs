@@ -23,6 +23,8 @@ pub struct UrlList {
     name: String,
     entries: Vec<(u64, String)>,
     others: Vec<(u64, String)>,
+    /// Says which column was taken, if its heading decided between several.
+    choice: Option<String>,
 }
 
 /// A row's line number and its cells.
@@ -46,7 +48,8 @@ fn is_address(cell: &str) -> bool {
     let (scheme, rest) = cell.split_once("://").unwrap_or(("", cell));
     let host = rest.split(['/', '?', '#']).next().unwrap_or_default();
     let name = host.split(':').next().unwrap_or_default().trim_end_matches(['.', '*']);
-    let is_plain = |c: char| c.is_alphanumeric() || "-._*:".contains(c);
+    let is_plain =
+        |c: char| c.is_alphanumeric() || !(c.is_ascii() || c.is_whitespace()) || "-._*:".contains(c);
     if !scheme.is_empty() {
         return scheme.chars().all(|c| c.is_ascii_alphabetic())
             && !host.is_empty()
@@ -60,6 +63,17 @@ fn is_address(cell: &str) -> bool {
     (is_named || cell.starts_with("dns:"))
         && host.chars().all(is_plain)
         && !cell.contains(char::is_whitespace)
+}
+
+/// Whether a cell that is no address was meant as one, and so is no title or heading.
+fn resembles_address(cell: &str) -> bool {
+    cell.contains("//") || cell.split('.').skip(1).any(|rest| rest.starts_with(char::is_alphabetic))
+}
+
+/// The line of a row in which a quote opens and never closes, so that it swallows all later rows.
+fn unclosed_quote(text: &str, separator: u8) -> Option<u64> {
+    let (line, cells) = rows(&format!("{text}\nend"), separator).last()?;
+    (cells != ["end"]).then_some(line)
 }
 
 fn has_address((_, cells): &Row) -> bool {
@@ -101,7 +115,10 @@ impl UrlList {
             .extension()
             .is_some_and(|end| end.eq_ignore_ascii_case("csv") || end.eq_ignore_ascii_case("tsv"));
         let separator = separator_of(&text, is_table || column.is_some());
-        let index = column_of(&text, separator, column).map_err(invalid)?;
+        if let Some(line) = unclosed_quote(&text, separator) {
+            return Err(invalid(format!("a quote opens on line {line} and is never closed")));
+        }
+        let (index, choice) = column_of(&text, separator, column).map_err(invalid)?;
         let (mut entries, mut others) = (Vec::new(), Vec::new());
         for (line, mut cells) in rows(&text, separator).filter(|(_, cells)| index < cells.len()) {
             let cell = cells.swap_remove(index);
@@ -111,7 +128,10 @@ impl UrlList {
                 return Err(invalid(format!("line {line} is not UTF-8; save the list as CSV in UTF-8")));
             } else if is_address(&cell) {
                 entries.push((line, cell));
-            } else if !entries.is_empty() && !cell.is_empty() && !cell.starts_with('#') {
+            } else if (!entries.is_empty() || resembles_address(&cell))
+                && !cell.is_empty()
+                && !cell.starts_with('#')
+            {
                 others.push((line, cell));
             }
         }
@@ -120,7 +140,7 @@ impl UrlList {
                 "it has no address there, such as example.com/a, example.com/a/* or *.example.com".to_owned(),
             ));
         }
-        Ok(UrlList { name, entries, others })
+        Ok(UrlList { name, entries, others, choice })
     }
 
     /// The path that it was read from.
@@ -133,18 +153,22 @@ impl UrlList {
         &self.entries
     }
 
-    /// Says which cells below the first address are no address, if there are any.
+    /// Says which cells are no address, and which of several columns was taken, if there is anything to say.
     pub fn remark(&self) -> Option<String> {
-        let ((line, first), count) = (self.others.first()?, self.others.len());
+        let count = self.others.len();
         let more = if count > 1 { format!(", and so were {} more", count - 1) } else { String::new() };
-        Some(format!("{} on line {line} is no address and was passed over{more}", excerpt(first.as_bytes())))
+        let passed = self.others.first().map(|(line, first)| {
+            format!("{} on line {line} is no address and was passed over{more}", excerpt(first.as_bytes()))
+        });
+        self.choice.iter().cloned().chain(passed).reduce(|choice, passed| format!("{choice}; {passed}"))
     }
 }
 
-fn column_of(text: &str, separator: u8, asked: Option<&str>) -> Result<usize, String> {
+fn column_of(text: &str, separator: u8, asked: Option<&str>) -> Result<(usize, Option<String>), String> {
     let above: Vec<Row> =
         rows(text, separator).take_while(|row| !has_address(row)).take(SAMPLE_ROWS).collect();
-    let headings = above.last().map_or(&[][..], |(_, cells)| cells);
+    let header = above.iter().rfind(|(_, cells)| !cells.iter().any(|cell| resembles_address(cell)));
+    let headings = header.or(above.last()).map_or(&[][..], |(_, cells)| cells);
     let shown = |index: usize| {
         headings.get(index).map_or((index + 1).to_string(), |heading| excerpt(heading.as_bytes()))
     };
@@ -152,9 +176,12 @@ fn column_of(text: &str, separator: u8, asked: Option<&str>) -> Result<usize, St
         let is_asked = |heading: &String| heading.to_lowercase() == asked.to_lowercase();
         let by_name = above.iter().rev().find_map(|(_, cells)| cells.iter().position(is_asked));
         let known = (0..headings.len()).map(shown).collect::<Vec<_>>().join(", ");
-        return by_name.or_else(|| asked.parse::<usize>().ok()?.checked_sub(1)).ok_or(format!(
-            "it has no column {asked:?}; give a number from 1, or one of its headings: {known}"
-        ));
+        return by_name
+            .or_else(|| asked.parse::<usize>().ok()?.checked_sub(1))
+            .map(|index| (index, None))
+            .ok_or(format!(
+                "it has no column {asked:?}; give a number from 1, or one of its headings: {known}"
+            ));
     }
     let mut counts = Vec::new();
     for (_, cells) in rows(text, separator) {
@@ -167,12 +194,14 @@ fn column_of(text: &str, separator: u8, asked: Option<&str>) -> Result<usize, St
     let is_usual = |index: &&usize| {
         headings.get(**index).is_some_and(|heading| USUAL_HEADINGS.contains(&&*heading.to_lowercase()))
     };
+    let several = format!(
+        "the columns {} hold addresses",
+        likely.iter().copied().map(shown).collect::<Vec<_>>().join(" and ")
+    );
     match (&likely[..], &likely.iter().filter(is_usual).collect::<Vec<_>>()[..]) {
-        ([], _) => Ok(0),
-        (&[only], _) | (_, &[&only]) => Ok(only),
-        _ => {
-            let names = likely.into_iter().map(shown).collect::<Vec<_>>().join(" and ");
-            Err(format!("the columns {names} hold addresses; choose one with --urls-column"))
-        }
+        ([], _) => Ok((0, None)),
+        (&[only], _) => Ok((only, None)),
+        (_, &[&usual]) => Ok((usual, Some(format!("{several}, and {} was taken", shown(usual))))),
+        _ => Err(format!("{several}; choose one with --urls-column, or for --bias with --bias-column")),
     }
 }

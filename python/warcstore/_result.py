@@ -120,7 +120,7 @@ class Result:
         query = self._query
         for condition in conditions:
             if callable(condition):
-                name = f"condition {next(_condition_numbers)}"
+                name = f"Python function {next(_condition_numbers)}"
                 query, condition = query.with_field(name, "bool", _truth_of(condition)), f"{name}=true"
             query = query.with_option("filter", condition)
         return self._with(query, self._fields, self._own_fields)

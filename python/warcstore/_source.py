@@ -1,5 +1,6 @@
 """Opening a source, and selecting from it."""
 
+import os
 from collections.abc import Iterable
 from typing import Literal
 
@@ -63,6 +64,9 @@ class Source:
         given |= {"latest": latest, "mime": mime, "status": status, "no_revisits": no_revisits, "text": text}
         given |= {"contains": contains, "collapse": collapse, "reverse": reverse, "limit": limit, **others}
         given |= {"urls": urls, "urls_column": urls_column, "subset": subset, "sample": sample, "seed": seed}
+        for name, path in ("urls", urls), ("subset", subset):
+            if not isinstance(path, str | os.PathLike | None):
+                raise TypeError(f"{name} names a file, and cannot be a {type(path).__name__}")
         query = _native.Query(url)
         for name, is_flag, _ in _native.Query.options():
             values = given.pop(name.replace("-", "_"), None)

@@ -79,7 +79,16 @@ fn lines_of(difference: &Difference) -> Result<Vec<String>> {
             .map(|line| format!("- {line}"))
             .chain(added.into_iter().map(|line| format!("+ {line}")))
     };
-    Ok(edits.into_iter().flat_map(signed).collect())
+    let mut lines = Vec::new();
+    if let (Some(Fate::Changed), Some(before), Some(after)) =
+        (difference.change, &difference.before, &difference.after)
+        && before.redirect() != after.redirect()
+    {
+        lines.extend(before.redirect().map(|target| format!("- Location: {target}")));
+        lines.extend(after.redirect().map(|target| format!("+ Location: {target}")));
+    }
+    lines.extend(edits.into_iter().flat_map(signed));
+    Ok(lines)
 }
 
 fn write_rows(

@@ -73,7 +73,8 @@ pub fn export(arguments: &ExportArguments, console: &Console) -> Result<Outcome>
         let report = export.run(&source, &query, &arguments.output)?;
         console.finish();
         let captures = counted(report.captures, "capture", "captures");
-        console.print(format_args!("Exported {captures} to {}.", arguments.output.display()));
+        let part = if ["links", "lga"].contains(&&*arguments.format) { "the links of " } else { "" };
+        console.print(format_args!("Exported {part}{captures} to {}.", arguments.output.display()));
         report
     } else if io::stdout().is_terminal() {
         let message = "an export is not for a terminal: redirect it, or use `warcstore query`";

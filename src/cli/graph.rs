@@ -29,6 +29,10 @@ pub struct GraphArguments {
     #[arg(long, value_name = "FILE")]
     bias: Option<PathBuf>,
 
+    /// The heading or the number of the column of --bias that has the addresses [default: found]
+    #[arg(long, value_name = "NAME", requires = "bias")]
+    bias_column: Option<String>,
+
     /// Count a redirect as a link to its target
     #[arg(long)]
     redirects: bool,
@@ -82,7 +86,7 @@ pub fn graph(arguments: &GraphArguments, console: &Console) -> Result<Outcome> {
         graph = graph.common(first, second);
     }
     if let Some(path) = &arguments.bias {
-        let list = UrlList::read(path, None)?;
+        let list = UrlList::read(path, arguments.bias_column.as_deref())?;
         list.remark().inspect(|remark| console.say(format_args!("note: {}: {remark}", list.name())));
         graph = graph.bias(list);
     }
@@ -101,6 +105,9 @@ pub fn graph(arguments: &GraphArguments, console: &Console) -> Result<Outcome> {
             "note: {} of --bias matched no node",
             counted(report.unmatched_bias, "entry", "entries")
         ));
+    }
+    for (host, _) in arguments.common.iter().zip(report.links_of_pair).filter(|(_, links)| *links == 0) {
+        console.say(format_args!("note: no selected page of {host} links elsewhere, so common.csv is empty"));
     }
     if let failed @ 1.. = report.embeds.failed + report.links.failed {
         console.say(format_args!(

@@ -48,7 +48,7 @@ fn stores_at(path: &Path) -> Vec<PathBuf> {
 impl Store {
     /// Opens a store that exists, or a folder of stores. Another process may be writing to it.
     pub fn open(path: impl AsRef<Path>) -> Result<Store> {
-        Ok(Store::of(path.as_ref(), Source::open_shards(&stores_at(path.as_ref()))?))
+        Ok(Store::of(path.as_ref(), Source::open_shards(&stores_at(path.as_ref()))?.found_at(path.as_ref())))
     }
 
     fn of(path: &Path, source: Source) -> Store {
@@ -110,6 +110,7 @@ impl Store {
         // Each store of a folder takes its own rules along. All others that bind the source go at the top of the copy.
         let mut books = books_over(stores.iter().copied());
         books.iter().try_for_each(|folder| Book::of(folder).map(drop))?;
+        self.source.faulty_subsets()?.into_iter().try_for_each(Err)?;
         for shard in stores.iter().filter(|&&store| store != self.path).flat_map(|store| store.canonicalize())
         {
             books.remove(&shard);

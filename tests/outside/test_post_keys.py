@@ -9,9 +9,9 @@ from support import ROOT, public, rows, run, warcstore
 FORM, JSON = "application/x-www-form-urlencoded", "application/json"
 PARTS = b'--b\r\nContent-Disposition: form-data; name="x y"\r\n\r\n1\r\n2\r\n--b--\r\n'
 REQUESTS = [
-    ("POST", FORM, "z=%C3%A9+%2B&WB_wombat_a=%FF&b=#c".encode()),
+    ("POST", FORM, b"z=%C3%A9+%2B&WB_wombat_a=%FF&b=#c"),
     ("POST", FORM, b"a=\xff"),
-    ("POST", FORM, "a=".encode() + "é".encode() * 5000),
+    ("POST", FORM, b"a=" + "é".encode() * 5000),
     ("PUT", JSON, b'{"a": [1, -0.0, 2.5e-5, 1e22, {"a": null, "b c": true}], "d": "~*+"}'),
     ("POST", JSON, b"{"),
     ("POST", "text/plain", b'{"a": ""}'),

@@ -14,9 +14,8 @@ import networkx
 import pandas
 import pytest
 import support
-from support import ROOT, WARCSTORE, record, run
-
 import warcstore
+from support import ROOT, WARCSTORE, record, run
 
 MODELS = ROOT / "target/spacy-model"
 MODEL = next(MODELS.glob("en_core_web_sm/en_core_web_sm-*"))
@@ -73,6 +72,8 @@ def test_python_has_times_lists_samples_subsets_and_changes(tmp_path):
         ),
     )
     source, first = warcstore.open(store), datetime(2010, 1, 1, tzinfo=timezone.utc)
+    with pytest.raises(TypeError, match="urls names a file"):
+        source.query(urls=[])
     source.query(fields="time").export(tmp_path / "a.parquet", "parquet")
     assert (
         pandas.read_parquet(tmp_path / "a.parquet")["time"][0]

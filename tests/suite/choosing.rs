@@ -50,13 +50,24 @@ fn a_list_is_read_as_people_save_it() {
         ),
         ("a.csv", b"Our sites;\n\nLink;Name\nhttp://a.org/x,1;Caf\xe9\nen.b.org/%C3%A9;B\n".to_vec()),
         ("a.csv", "\"http://a.org/x,1\",A\nhttp://en.b.org/é,B\n".into()),
-        ("a.txt", in_utf_16("url\tlogo\na.org/x,1\tc.org/\nen.b.org/é\tc.org/\n")),
+        ("a.txt", in_utf_16("url\tname\na.org/x,1\tA\nen.b.org/é\tB\n")),
     ] {
         scratch.write(name, &bytes);
         let listing =
             scratch.run(&format!("query store --urls {name} --format csv --fields host")).quietly().text();
         assert_eq!(listing, "host\na.org\nen.b.org\n", "{}", String::from_utf8_lossy(&bytes));
     }
+    for (text, note) in [
+        ("Site,Old\nb.org,c.org\n", "and \"Site\" was taken"),
+        ("Name,Site\nOne,\"a.org, c.org\"\nTwo,b.org\n", "on line 2 is no address"),
+        ("a .org\nhttp//a.org\nb.org\n", "on line 1 is no address and was passed over, and so were 1 more"),
+        ("mu\u{308}nchen.de\nb.org\n", "1 of its 2 entries"),
+    ] {
+        scratch.write("odd.csv", text);
+        assert_eq!(scratch.run("query store --urls odd.csv --count").says(note).text(), "1\n");
+    }
+    scratch.write("open.csv", "Name,Site\nOne,b.org\n\"Two,c.org\nThree,a.org\n");
+    scratch.run("query store --urls open.csv").exits(2).says("a quote opens on line 3");
     scratch.write("two.csv", "Old,New\na.org/dir/1,c.org/\nn/a,b.org/\n");
     scratch.run("query store --urls two.csv").exits(2).says("\"Old\" and \"New\" hold addresses");
     scratch.run("query store --urls two.csv --urls-column old").says("\"n/a\" on line 3 is no address");
@@ -139,4 +150,21 @@ fn a_subset_stays_as_it_was_saved_and_says_what_it_has_lost() {
     scratch.run("subset store show a-1").exits(1).says("has been edited");
     scratch.run("subset store delete a-1").exits(0);
     scratch.run("query store --subset a-1").exits(2).says("there is no subset a-1");
+}
+
+#[test]
+fn a_subset_outlasts_the_closing_of_a_file_and_verify_notices_an_edit() {
+    let (scratch, bytes) = (Scratch::new(), Record::page("http://a.org/", DATE, "a").plain());
+    scratch.write("in/a.warc.open", &bytes);
+    scratch.run("ingest store in").exits(0);
+    scratch.run("subset store save early").exits(0);
+    std::fs::rename(scratch.path("in/a.warc.open"), scratch.path("in/a.warc")).unwrap();
+    scratch.run("ingest store in").exits(0);
+    assert_eq!(scratch.run("query store --subset early --count").quietly().text(), "1\n");
+
+    let edited =
+        String::from_utf8(scratch.read("store/SUBSETS/early.jsonl")).unwrap().replace("org,a", "org,b");
+    scratch.write("store/SUBSETS/early.jsonl", edited);
+    assert!(scratch.run("verify store").exits(1).text().contains("has been edited"));
+    scratch.run("backup store -o copy").says("has been edited");
 }

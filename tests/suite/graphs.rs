@@ -72,6 +72,12 @@ fn the_further_tables_add_up() {
 
     scratch.write("bias.txt", "*.a.org\nnone.org");
     scratch.run("graph store -o biased --bias bias.txt").says("1 entry of --bias matched no node");
+    scratch.write("bias.csv", "A,B\nnone.org,a.org\n");
+    scratch.run("graph store -o named --bias bias.csv").exits(2).says("--bias-column");
+    scratch
+        .run("graph store -o named --bias bias.csv --bias-column b --common a.org typo.org")
+        .exits(0)
+        .says("no selected page of typo.org");
     scratch.run("graph store old.org -o none --bias bias.txt").exits(2).says("names no node");
 }
 

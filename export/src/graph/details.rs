@@ -116,18 +116,21 @@ pub(super) fn write_ranks(items: Sorter, periods: &[String], folder: &Path) -> R
     })
 }
 
-/// The items are those of `PageItems::of_pair`.
-pub(super) fn write_common(items: Sorter, folder: &Path) -> Result<()> {
-    let mut items = items.finish().map_err(Error::temporary)?.peekable();
+/// The items are those of `PageItems::of_pair`. Returns how many there were for each host.
+pub(super) fn write_common(items: Sorter, folder: &Path) -> Result<[u64; 2]> {
+    let (mut items, mut totals) = (items.finish().map_err(Error::temporary)?.peekable(), [0; 2]);
     write_table(&folder.join("common.csv"), "period,target,from_first,from_second", |rows| {
         while let Some(item) = items.next().transpose().map_err(Error::temporary)? {
             let [period, key, side, label] = words(&item);
             let first = 1 + skip_repeats(&mut items, &[period, key, side]);
+            totals[usize::from(side == "1")] += first;
             if let second @ 1.. = skip_repeats(&mut items, &[period, key]) {
+                totals[1] += second;
                 let target = if label.is_empty() { key } else { label };
                 rows.write_values(&[period.into(), target.into(), first.into(), second.into()])?;
             }
         }
         Ok(())
-    })
+    })?;
+    Ok(totals)
 }

@@ -53,6 +53,8 @@ pub struct GraphReport {
     pub embeds: Completeness,
     /// How many entries of the bias name no node.
     pub unmatched_bias: u64,
+    /// How many links were compared from each of the two hosts of [`Graph::common`].
+    pub links_of_pair: [u64; 2],
 }
 
 /// What the pages have given, waiting to be sorted.
@@ -145,10 +147,10 @@ impl<'a> Graph<'a> {
         } else {
             self.gather(source, query, &mut gathered, None)?;
         }
-        if self.reading.pair.is_some() {
-            details::write_common(gathered.of_pair, &folder)?;
-        }
         let mut report = GraphReport { pages: gathered.pages, ..GraphReport::default() };
+        if self.reading.pair.is_some() {
+            report.links_of_pair = details::write_common(gathered.of_pair, &folder)?;
+        }
         let any_page = gathered.targets.page.clone().filter(|_| level == Level::Page);
         (report.links, report.embeds) = gathered.targets.write(&folder)?;
         let mut items = gathered.edges.finish().map_err(Error::temporary)?.peekable();

@@ -64,6 +64,12 @@ impl Source {
         files.iter().map(Subset::of_file).collect()
     }
 
+    /// The errors of the subsets whose files do not match their checksums.
+    pub fn faulty_subsets(&self) -> Result<Vec<Error>> {
+        let files = self.home().map(files_in).transpose()?.unwrap_or_default();
+        Ok(files.iter().filter_map(|file| Members::read(file).err()).collect())
+    }
+
     /// The file that holds a subset. It can be published, and [`Query::subset`] takes its path for any source.
     pub fn subset_file(&self, name: &str) -> Result<PathBuf> {
         let path = self.subset_path(name)?;

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use warcstore_common::StagedFile;
 use warcstore_format::digest::{Algorithm, Hasher};
 use warcstore_format::{Error, Problem, Result, Timestamp};
+use warcstore_input::plain_name;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::surt_range::{KEY_END, SurtRange};
@@ -35,9 +36,9 @@ pub struct Subset {
     pub sha256: String,
 }
 
-/// A capture's line in a subset, which is the same on every source.
+/// A capture's line in a subset, which is the same on every source, and after a file has lost its `.open`.
 fn line_of(row: &Row) -> Vec<u8> {
-    let member = (&row.urlkey, row.time.to_string(), &*row.filename, row.place().shown());
+    let member = (&row.urlkey, row.time.to_string(), plain_name(&row.filename), row.place().shown());
     serde_json::to_vec(&member).unwrap_or_default()
 }
 
@@ -106,7 +107,7 @@ impl Members {
             Error::Damaged(Problem::new(
                 path.display().to_string(),
                 None,
-                "this subset is corrupt or has been edited",
+                "this subset is corrupt or has been edited; copy it from a backup, or delete it",
             ))
         };
         let (mut hasher, mut prefixes, mut identities) =

@@ -27,4 +27,4 @@ pub const SHUTDOWN_TIME: Duration = Duration::from_secs(5);
 pub const FILTERS: usize = 32;
 /// The largest regular expression, as written and as compiled.
 pub const REGEX_BYTES: usize = 1000;
-pub const COMPILED_REGEX_BYTES: usize = 1 << 20;
+pub const COMPILED_REGEX_BYTES: usize = 4 << 20;

@@ -51,7 +51,9 @@ pub(crate) fn compare(view: &View, request: &Request) -> HttpResult {
                 }
             } } } }
         } }
-        @if edits.is_empty() { (empty("The text is the same", html! { "What differs is markup, a status, a target, or content that is not text." })) }
+        @if exact_path(view, &both[0], "")? == exact_path(view, &both[1], "")? {
+            (empty("Both times lead to the same capture", html! { "The history lists the others, if there are any." }))
+        } @else if edits.is_empty() { (empty("The text is the same", html! { "Any difference is in markup, a status, a target, or content that is not text." })) }
         @if edits.len() > EDITS_SHOWN { p.muted { "These are the first " (EDITS_SHOWN) ". " code { "warcstore diff --lines" } " gives them all." } }
     };
     Ok(page(view, url, content))

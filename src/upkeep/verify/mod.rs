@@ -113,6 +113,10 @@ impl Store {
             check.report_corrupt(&path.display().to_string(), message);
         }
         (0..self.shards().len()).try_for_each(|shard_id| check.shard(shard_id))?;
+        for error in self.source().faulty_subsets()? {
+            check.report_corrupt("a subset", error);
+            check.totals.corrupt_extras += 1;
+        }
         for problem in check.manifests.missing() {
             check.report(Finding::DamagedInput(problem));
         }
