@@ -1,6 +1,6 @@
 //! Writes a made-up site, crawled on four dates, as one WARC file per crawl.
 //!
-//! `cargo run --release --example make_sample FOLDER`
+//! `cargo run --release --example make_sample FOLDER [FOLDER FOR THE LAST CRAWL'S LOG]`
 
 use std::collections::HashMap;
 use std::io::{self, Write};
@@ -92,7 +92,39 @@ fn write_record(file: &mut fs::File, fields: &str, block: &str) -> io::Result<()
 }
 
 fn main() -> io::Result<()> {
-    write_into(Path::new(&env::args_os().nth(1).unwrap_or_else(|| "sample".into())))
+    write_into(Path::new(&env::args_os().nth(1).unwrap_or_else(|| "sample".into())))?;
+    env::args_os().nth(2).map_or(Ok(()), |folder| write_log(Path::new(&folder)))
+}
+
+/// Writes the last crawl's log as Heritrix would, with the URLs that gave no capture.
+pub fn write_log(folder: &Path) -> io::Result<()> {
+    let (day, _) = CRAWLS[CRAWLS.len() - 1];
+    let (home, about) = (format!("{SITE}/"), format!("{SITE}/about"));
+    // Each fetch has its status, its size, its URL, its steps from the seed, and the page that it was found on.
+    let mut fetches = Vec::new();
+    for Response { url, status, body, .. } in site(CRAWLS.len() - 1) {
+        let step = if url.ends_with(".css") || url.ends_with(".svg") { "E" } else { "L" };
+        let (steps, via) = if url == home { ("-", "-") } else { (step, &*home) };
+        fetches.push((&status[..3], body.len(), url, steps.to_owned(), via.to_owned()));
+    }
+    fetches.push(("-9998", 0, format!("{SITE}/members/"), "LL".into(), about.clone()));
+    fetches.push(("-5000", 0, "http://example.com/apples".into(), "LL".into(), format!("{SITE}/news/{day}")));
+    fetches.push(("-6", 0, "http://cider.example.net/".into(), "-".into(), "-".into()));
+    let mut via = about;
+    for week in 1..=30 {
+        let url = format!("{SITE}/calendar?week={week}");
+        fetches.push(("503", 0, url.clone(), "L".repeat(week + 1), std::mem::replace(&mut via, url)));
+    }
+    fs::create_dir_all(folder)?;
+    let mut log = fs::File::create(folder.join("crawl.log"))?;
+    for (second, (status, size, url, steps, via)) in fetches.into_iter().enumerate() {
+        let (logged, began) = (
+            format!("{day}T09:30:{second:02}.250Z"),
+            format!("{}0930{second:02}000+240", day.replace('-', "")),
+        );
+        writeln!(log, "{logged} {status:>5} {size:>10} {url} {steps} {via} unknown #001 {began} - - -")?;
+    }
+    Ok(())
 }
 
 /// Writes the crawls into a folder.

@@ -7,7 +7,7 @@ use warcstore_common::Workers;
 use warcstore_ingest::{IngestJob, IngestSettings};
 use warcstore_query::{TextScope, update_text_index};
 
-use crate::{Error, IngestReport, Problem, Progress, Result};
+use crate::{Error, IngestReport, Label, Problem, Progress, Result};
 
 /// Loads WARC, ARC and WACZ files into a store, or the lines of their indexes.
 ///
@@ -75,6 +75,18 @@ impl<'a> Ingest<'a> {
     /// lines without reading an archive. It may be called for several folders.
     pub fn archives(mut self, folder: impl AsRef<Path>) -> Ingest<'a> {
         self.settings.archives.push(folder.as_ref().to_owned());
+        self
+    }
+
+    /// Also loads the crawl logs that lie in folders and inside records. One that is named is loaded without this.
+    pub fn logs(mut self, finds_logs: bool) -> Ingest<'a> {
+        self.settings.finds_logs = finds_logs;
+        self
+    }
+
+    /// Gives a label to every input, also to those that the store has already. It may be called for several.
+    pub fn label(mut self, label: Label) -> Ingest<'a> {
+        self.settings.labels.push(label);
         self
     }
 

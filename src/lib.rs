@@ -40,12 +40,13 @@ pub use warcstore_format::{CaptureType, Error, Headers, InvalidTime, Period, Pro
 pub use warcstore_ingest::IngestReport;
 pub use warcstore_input::UrlList;
 pub use warcstore_query::{
-    Capture, Captures, Difference, Differences, Edit, Fate, Field, FieldType, Format, Hit, Hits, IntoPeriod,
-    Match, OptionValue, Query, Relative, RowWriter, Search, SelectionOption, Source, Statistics, Subset,
-    TextIndexReport, Warning,
+    Capture, Captures, Difference, Differences, Edit, Fate, Fetch, FetchField, FetchGroup, FetchOutcome,
+    FetchQuery, Field, FieldType, Format, Hit, Hits, IntoPeriod, Match, OptionValue, Query, Relative,
+    RowWriter, Search, SeedOutcome, SeedReport, SelectionOption, Source, Statistics, Subset, TextIndexReport,
+    Trap, Warning,
 };
 pub use warcstore_rules::{Access, Age, Change, LoggedChange, Rule};
 #[cfg(feature = "serve")]
 pub use warcstore_serve::{Downloads, Server};
-pub use warcstore_store::{BackupSize, FORMAT_VERSION, RemovalKind};
+pub use warcstore_store::{BackupSize, FORMAT_VERSION, Label, RemovalKind};
 pub use warcstore_text::Snippet;

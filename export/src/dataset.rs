@@ -8,20 +8,23 @@ use std::io::{BufWriter, Write};
 use std::path::Path;
 
 use warcstore_common::{Sorter, StagedFolder, output_failed};
+use warcstore_format::digest::{Algorithm, Hasher};
 use warcstore_format::text::{has_extension, without_extension, without_gz};
-use warcstore_format::{Dialect, Result};
+use warcstore_format::{Dialect, Error, Result};
 use warcstore_input::Names;
 use warcstore_query::{Capture, CaptureRecords, Format, Query, Source, index_line};
 
 use crate::archive::warc::{self, Copier, RecordStyle};
 use crate::archive::{framed, wat, wet, write_warcinfo};
+use crate::files::safe_name;
 use crate::index::zipnum::ZipNum;
 use crate::index::{CDX_HEADER, sorted_lines};
 use crate::job::{Job, Settings};
-use crate::output::{close, create, write_file};
+use crate::output::{Sink, close, create, write_file};
 use crate::table::cc_index::{CcIndex, partition};
 
 const DATA: &str = "crawl-data";
+const UNLABELLED: &str = "unlabelled";
 const SEGMENT_FILES: usize = 9999;
 
 struct Paths<'a> {
@@ -29,11 +32,19 @@ struct Paths<'a> {
     crawl: &'a str,
     /// The archives' names, in order.
     names: Vec<String>,
+    /// The segment of each.
+    segments: Vec<String>,
+    /// How many archives there are with each label.
+    counts: HashMap<Option<String>, usize>,
 }
 
 impl Paths<'_> {
-    fn segment(number: usize) -> String {
-        format!("{:05}", number / SEGMENT_FILES)
+    fn add(&mut self, name: String, label: Option<String>) {
+        let count = self.counts.entry(label.clone()).or_default();
+        let number = std::mem::replace(count, *count + 1) / SEGMENT_FILES;
+        self.segments
+            .push(label.map_or_else(|| format!("{number:05}"), |label| format!("{label}-{number:03}")));
+        self.names.push(name);
     }
 
     /// The path from the root of an archive, or of one of its derivatives.
@@ -44,7 +55,7 @@ impl Paths<'_> {
             "cdx" => format!("{}.cdx.gz", without_gz(name)),
             _ => format!("{}.{kind}.gz", without_gz(name)),
         };
-        format!("{DATA}/{}/segments/{}/{kind}/{name}", self.crawl, Paths::segment(number))
+        format!("{DATA}/{}/segments/{}/{kind}/{name}", self.crawl, self.segments[number])
     }
 }
 
@@ -61,8 +72,15 @@ pub(crate) fn write(job: &mut Job<'_, '_>, output: &Path) -> Result<()> {
 }
 
 fn fill(job: &mut Job<'_, '_>, crawl: &str, root: &Path) -> Result<()> {
-    let mut paths = Paths { root, crawl, names: Vec::new() };
+    let mut paths = Paths { root, crawl, names: Vec::new(), segments: Vec::new(), counts: HashMap::new() };
     copy_archives(job, &mut paths)?;
+    let has_no_label =
+        !paths.names.is_empty() && paths.counts.keys().all(|label| label.as_deref() == Some(UNLABELLED));
+    if let Some(key) = job.settings.segment_label.as_ref().filter(|_| has_no_label) {
+        return Err(Error::InvalidArgument(format!(
+            "no selected file has the label {key}; `warcstore files --fields filename,labels` shows them"
+        )));
+    }
     let (selected, numbers) = (job.done, 0..paths.names.len());
     // Warnings about the copies are dropped, because the original source has already reported what is missing.
     let copies = Source::open_archives(numbers.clone().map(|number| root.join(paths.path(number, "warc"))))?
@@ -71,7 +89,7 @@ fn fill(job: &mut Job<'_, '_>, crawl: &str, root: &Path) -> Result<()> {
     let mut job = Job { done: selected, ..Job::new(job.settings, &copies, &everything, job.on_progress) };
     let number_of: HashMap<&str, usize> = paths.names.iter().map(String::as_str).zip(0..).collect();
     let locate = |name: &str| match number_of.get(name) {
-        Some(&number) => (paths.path(number, "warc"), Paths::segment(number)),
+        Some(&number) => (paths.path(number, "warc"), paths.segments[number].clone()),
         None => Default::default(),
     };
     write_derivatives(&mut job, &paths, &number_of)?;
@@ -93,7 +111,29 @@ fn fill(job: &mut Job<'_, '_>, crawl: &str, root: &Path) -> Result<()> {
     cluster.finish().map_err(output_failed)?;
     write_file(&root.join(table_path(crawl)), |table| {
         CcIndex { crawl, is_partitioned: true, locate: &locate }.write(&mut job, table)
-    })
+    })?;
+    write_checksums(root, &root.join(format!("{DATA}/{crawl}/SHA256SUMS")))
+}
+
+/// Lists every other file as `sha256sum` does, by its path from the root.
+fn write_checksums(root: &Path, path: &Path) -> Result<()> {
+    let list = |list: Sink<'_>| {
+        for entry in walkdir::WalkDir::new(root).sort_by_file_name() {
+            let entry = entry?;
+            if entry.file_type().is_file() && entry.path() != path {
+                let mut hasher = Hasher::new(Algorithm::Sha256);
+                std::io::copy(&mut File::open(entry.path())?, &mut hasher)?;
+                writeln!(
+                    list,
+                    "{}  {}",
+                    hasher.finish_hex(),
+                    entry.path().strip_prefix(root).unwrap_or(entry.path()).display()
+                )?;
+            }
+        }
+        Ok(())
+    };
+    write_file(path, |file| list(file).map_err(output_failed))
 }
 
 /// The style and name of the copy of a capture's file. A plain or gzipped WARC or ARC file keeps its name and its
@@ -113,7 +153,7 @@ fn style_of(capture: &Capture) -> Result<(RecordStyle, String)> {
 
 fn copy_archives(job: &mut Job<'_, '_>, paths: &mut Paths<'_>) -> Result<()> {
     let (captures, mut copier, mut stems) = (job.in_file_order(true)?, Copier::default(), Names::default());
-    let mut open: Option<BufWriter<File>> = None;
+    let (mut open, segment_label) = (None::<BufWriter<File>>, job.settings.segment_label.as_deref());
     let copy = |capture: &Capture| {
         let (style, name) = style_of(capture)?;
         Ok((warc::copy_all(capture, style)?, style, name))
@@ -124,7 +164,9 @@ fn copy_archives(job: &mut Job<'_, '_>, paths: &mut Paths<'_>) -> Result<()> {
             ended => {
                 ended.map_or(Ok(()), close)?;
                 // The stems must be unique, or the derivatives of a.warc and a.warc.gz would have the same names.
-                paths.names.push(stems.take(without_gz(&name)) + &name[without_gz(&name).len()..]);
+                let label = segment_label.map(|key| capture.label(key)).transpose()?;
+                let label = label.map(|value| safe_name(value.as_deref().unwrap_or(UNLABELLED)));
+                paths.add(stems.take(without_gz(&name)) + &name[without_gz(&name).len()..], label);
                 open.insert(create(&paths.root.join(paths.path(paths.names.len() - 1, "warc")))?)
             }
         };

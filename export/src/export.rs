@@ -60,6 +60,12 @@ impl<'a> Export<'a> {
         self
     }
 
+    /// Names the segments of a data set after the files' label with this key, such as `IA-000`.
+    pub fn segment_by(mut self, key: &str) -> Export<'a> {
+        self.settings.segment_label = Some(key.to_owned());
+        self
+    }
+
     /// The title of a WACZ.
     pub fn title(self, title: &str) -> Export<'a> {
         self.about("title", title)
@@ -172,6 +178,8 @@ impl<'a> Export<'a> {
             "only a WACZ has a title, a description and rights".to_owned()
         } else if self.settings.link_kind.is_some() && self.format != ExportFormat::Links {
             "only the format links has kinds".to_owned()
+        } else if self.settings.segment_label.is_some() && name != "dataset" {
+            "only a dataset has segments".to_owned()
         } else if safe_name(crawl) != *crawl {
             format!("{crawl:?} cannot name a crawl: use letters, digits and hyphens")
         } else {

@@ -23,6 +23,8 @@ pub(crate) type OnProgress<'a> = Box<dyn FnMut(u64) -> ControlFlow<()> + Send + 
 pub(crate) struct Settings {
     pub fields: Vec<Field>,
     pub crawl: String,
+    /// The label by which a data set is cut into segments.
+    pub segment_label: Option<String>,
     pub overwrites: bool,
     pub link_kind: Option<LinkKind>,
     /// What a WACZ says of itself, by the names of its members.

@@ -4,6 +4,7 @@
 
 use xxhash_rust::xxh3::Xxh3Default;
 
+use crate::crawl_log::LogLine;
 use crate::entry::{Entry, RecordId, Segment};
 use crate::framing::{Codec, Framing};
 use crate::head::RecordHead;
@@ -26,6 +27,12 @@ impl Fingerprint {
     pub fn of_capture(Entry { time, facts, .. }: &Entry) -> Fingerprint {
         let digest = facts.digest.as_ref().map_or("", |digest| digest.as_str());
         Fingerprint::of(&[&facts.url, &time.unix_seconds().to_be_bytes(), digest.as_bytes()])
+    }
+
+    /// The fingerprint of a line of a crawl log. It leaves out the last columns, which a growing log may still lack.
+    pub fn of_fetch(line: &LogLine<'_>) -> Fingerprint {
+        let (seconds, nanos) = (line.time.unix_seconds(), line.time.subsec_nanos());
+        Fingerprint::of(&[line.url, &seconds.to_be_bytes(), &nanos.to_be_bytes(), b"fetch"])
     }
 
     /// The fingerprint that matches a damaged copy of a capture, of which only the record's head can be read.

@@ -1,10 +1,11 @@
-//! The file formats of web archiving: WARC, ARC, WACZ, HTTP, SURT and CDX.
+//! The file formats of web archiving: WARC, ARC, WACZ, HTTP, SURT, CDX and crawl logs.
 //!
 //! This crate is an internal part of `warcstore`, which is the one to depend on.
 
 mod address;
 pub mod body;
 pub mod cdx;
+mod crawl_log;
 mod data;
 pub mod digest;
 mod entry;
@@ -20,9 +21,11 @@ pub mod scan;
 pub mod surt;
 pub mod text;
 mod time;
+mod warcinfo;
 mod window;
 
 pub use address::{browser_url, differ_in_case, host, with_scheme};
+pub use crawl_log::LogLine;
 pub use data::{Bytes, Data, Stream};
 pub use entry::{CaptureType, Entry, Facts, RecordId, Reference, Segment};
 pub use fingerprint::{Fingerprint, OtherRecord, intended_capture};
@@ -32,6 +35,7 @@ pub use headers::{HeadError, Headers};
 pub use http::{HttpHead, mime_of};
 pub use record::Record;
 pub use time::{InvalidTime, Period, Timestamp};
+pub use warcinfo::Warcinfo;
 pub use window::{LocalFile, RangeReader, ReadAt, Slice};
 // Re-exported because most of this crate's signatures use them.
 pub use warcstore_common::{Error, Place, Problem, Result};

@@ -8,7 +8,7 @@ use warcstore_common::{Progress, Workers};
 use warcstore_format::scan::{Content, Piece, Walk};
 use warcstore_format::{Entry, Error, Framing, Result};
 use warcstore_input::{Input, Inputs};
-use warcstore_store::{FileId, Location, Lock, Prepared, Salvage, Store, Writer};
+use warcstore_store::{FileId, Label, Location, Lock, Prepared, Salvage, Store, Writer};
 
 use crate::IngestReport;
 use crate::fixity::Manifests;
@@ -30,6 +30,8 @@ pub struct IngestSettings {
     pub readmits: bool,
     pub is_in_place: bool,
     pub archives: Vec<PathBuf>,
+    pub finds_logs: bool,
+    pub labels: Vec<Label>,
 }
 
 /// An ingest that is ready to run.
@@ -124,6 +126,9 @@ impl<'a> IngestJob<'a> {
         } else if self.settings.readmits || !self.settings.manifests.is_empty() {
             let message = "loading an index reads no archive, so it can neither check nor readmit any: ingest the archives with --in-place";
             return Err(Error::InvalidArgument(message.to_owned()));
+        } else if self.settings.finds_logs || !self.settings.labels.is_empty() {
+            let message = "loading an index takes neither logs nor labels: ingest the logs by themselves, and label with `files --label`";
+            return Err(Error::InvalidArgument(message.to_owned()));
         }
         Indexes::among(inputs, &self.settings.archives).map(Some)
     }
@@ -146,8 +151,12 @@ impl<'a> IngestJob<'a> {
                 (Content::Capture(entry), Some(record)) => observer(entry, record),
                 _ => None,
             };
-            // Nothing is compressed for a scratch store: gzip is left as it is.
-            let framing = if is_scratch { Framing::Gzip } else { piece.framing };
+            // Nothing is compressed for a scratch store, and nor is a line, which is too short. Gzip is left as it is.
+            let framing = if is_scratch || matches!(piece.content, Content::Fetch(_)) {
+                Framing::Gzip
+            } else {
+                piece.framing
+            };
             let is_outside = is_in_place && piece.place.inner.is_none();
             (Prepared::new(piece.bytes.as_deref().unwrap_or_default(), framing, is_outside), summary)
         });
@@ -167,6 +176,16 @@ impl<'a> IngestJob<'a> {
         };
         let workers = Workers::new(self.settings.threads);
         let walk = Walk::new(loader, workers.clone(), prepare);
-        Ok(Run { walk, workers, inputs: HashMap::new(), changed: Default::default(), manifests, is_in_place })
+        Ok(Run {
+            walk,
+            workers,
+            inputs: HashMap::new(),
+            changed: Default::default(),
+            passed_over: Default::default(),
+            manifests,
+            is_in_place,
+            finds_logs: self.settings.finds_logs,
+            labels: self.settings.labels,
+        })
     }
 }

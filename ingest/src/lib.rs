@@ -9,6 +9,7 @@ mod in_place;
 mod indexes;
 mod ingest;
 mod loader;
+mod logs;
 mod mend;
 mod report;
 mod resume;

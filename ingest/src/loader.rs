@@ -184,12 +184,13 @@ impl<Summary> Loader<'_, Summary> {
             return self.advance(0);
         }
         // If the file grows, what was damage at its end may turn out to be the start of a record.
-        let may_change =
-            damage.is_some_and(|damage| damage.is_cut_off || piece.end() == file.record.input.size);
+        let may_change = damage
+            .is_some_and(|damage| damage.is_cut_off || piece.end() == file.record.input.size)
+            || piece.is_open_line();
         let layout = self.put(file, piece, prepared, bytes)?;
         match layout.as_ref().map(|layout| &layout.kind) {
             Some(PieceKind::Capture(..)) => self.report.captures += 1,
-            Some(PieceKind::Record(_)) => self.report.other_records += 1,
+            Some(PieceKind::Record(_) | PieceKind::Fetch(..)) => self.report.other_records += 1,
             _ => {}
         }
         if place.inner.is_none() {

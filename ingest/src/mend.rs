@@ -97,5 +97,7 @@ fn archive_of(input: &Input, file: &FileRecord) -> io::Result<Archive> {
     let source = input.open()?.source;
     let size = if source.size() == file.input.size { source.size() } else { file.stored.length };
     let archive = Archive::open(Slice::of(&source, 0..size), &file.input.name)?;
+    let archive = archive
+        .map_or_else(|| Archive::open_log(Slice::of(&source, 0..size)), |archive| Ok(Some(archive)))?;
     archive.ok_or_else(|| io::Error::other("it is no longer an archive"))
 }

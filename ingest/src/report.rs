@@ -32,6 +32,10 @@ pub struct IngestReport {
     pub has_mended: bool,
     /// Whether the store has a text index to which the new captures were not added, so that searches must read them.
     pub text_index_lags: bool,
+    /// Those of the files that are crawl logs. Their lines count as other records.
+    pub logs: u64,
+    /// Those of the skipped files that are crawl logs.
+    pub skipped_logs: u64,
     /// Input bytes added.
     pub bytes: u64,
     /// Damaged stretches, failed checksums and unreadable files among the inputs, even if an earlier run found them.

@@ -1,6 +1,6 @@
 //! One run of ingest: deciding what to do with each input, and driving the walk over them.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io;
 use std::sync::Arc;
 
@@ -9,19 +9,25 @@ use warcstore_format::scan::{Archive, Walk, is_zip};
 use warcstore_format::{Error, Problem, RangeReader, Result, Timestamp};
 use warcstore_input::{Input, Inputs, Opened, Version, is_same_name};
 use warcstore_store::{
-    CopyRecord, FileId, FileRecord, InputRecord, Outside, PrefixHash, PrefixHasher, Stamp,
+    CopyRecord, FileId, FileRecord, InputRecord, Label, Outside, PrefixHash, PrefixHasher, Stamp,
 };
 
 use crate::fixity::{self, Manifests};
 use crate::identity::{self, Candidate, Displaced, Relation};
 use crate::in_place;
 use crate::loader::{Loader, Loading};
+use crate::logs::logs_within;
 use crate::resume::{self, Tail};
 
 pub(crate) struct Run<'a, Summary: Send + 'static> {
     pub walk: Walk<Loader<'a, Summary>>,
     pub workers: Workers,
     pub is_in_place: bool,
+    /// Whether crawl logs are taken from folders and records too, and not only if they are named.
+    pub finds_logs: bool,
+    pub labels: Vec<Label>,
+    /// The files that were given to this run, and that the store had already.
+    pub passed_over: BTreeSet<FileId>,
     /// The input behind each file that this run has read.
     pub inputs: HashMap<FileId, Arc<Input>>,
     /// The files whose bytes this run has taken in, or has found at a new address.
@@ -71,16 +77,60 @@ impl<Summary: Send + 'static> Run<'_, Summary> {
     pub fn read(&mut self, inputs: &Inputs) -> Result<()> {
         self.walk.visitor.progress.bytes_total = inputs.total_bytes();
         inputs.problems.iter().try_for_each(|problem| self.problem(problem.clone()))?;
-        for input in &inputs.files {
-            match self.read_input(input) {
-                Ok(()) => {}
-                Err(Failure::Input(error)) => self.problem(input.unreadable(&error))?,
-                Err(Failure::Run(error)) => return Err(error),
-            }
-        }
+        inputs.files.iter().try_for_each(|input| self.read_or_report(input))?;
         self.walk.finish()?;
-        let missing = self.manifests.as_ref().map(Manifests::missing).unwrap_or_default();
-        missing.into_iter().try_for_each(|problem| self.problem(problem))
+        let missing = self.manifests.take().as_ref().map(Manifests::missing).unwrap_or_default();
+        missing.into_iter().try_for_each(|problem| self.problem(problem))?;
+        if self.finds_logs {
+            self.read_logs_within_records()?;
+        }
+        // A file that the store had already gets the labels too.
+        let labels = std::mem::take(&mut self.labels);
+        let labelled = self.given().into_iter().filter(|_| !labels.is_empty());
+        labelled.into_iter().try_for_each(|id| {
+            self.amend(id, |file| labels.iter().for_each(|label| label.apply_to(&mut file.labels)))
+        })
+    }
+
+    fn read_or_report(&mut self, input: &Arc<Input>) -> Result<()> {
+        match self.read_input(input) {
+            Ok(()) => Ok(()),
+            Err(Failure::Input(error)) => self.problem(input.unreadable(&error)),
+            Err(Failure::Run(error)) => Err(error),
+        }
+    }
+
+    /// The files that hold this run's inputs.
+    fn given(&self) -> BTreeSet<FileId> {
+        let all = self.inputs.keys().chain(&self.passed_over).copied();
+        all.filter(|&id| self.walk.visitor.registry.get(id).is_some()).collect()
+    }
+
+    fn amend(&mut self, id: FileId, change: impl FnOnce(&mut FileRecord)) -> Result<()> {
+        let mut file = self.take_file(id)?;
+        let (before, loader) = (file.clone(), &mut self.walk.visitor);
+        change(&mut file);
+        if file != before {
+            loader.writer.save(&file)?;
+            loader.writer.commit()?;
+        }
+        loader.registry.insert(file);
+        Ok(())
+    }
+
+    fn read_logs_within_records(&mut self) -> Result<()> {
+        self.walk.visitor.writer.refresh()?;
+        self.is_in_place = false;
+        for id in self.given() {
+            let Loader { registry, writer, .. } = &self.walk.visitor;
+            let Some(file) = registry.get(id).cloned() else { continue };
+            let end = file.settled.length;
+            for log in logs_within(writer.store().clone(), file) {
+                self.read_or_report(&Arc::new(log?))?;
+            }
+            self.amend(id, |file| file.searched_for_logs = end)?;
+        }
+        self.walk.finish()
     }
 
     /// Reports a problem with a whole input, after those of the inputs before it.
@@ -108,7 +158,15 @@ impl<Summary: Send + 'static> Run<'_, Summary> {
             let record = self.describe(input, &opened, Some(known))?;
             return Ok(self.pass_over(input, &opened, record, id, prefix, Displaced::default())?);
         }
-        let archive = match input.recognise(&opened) {
+        let mut recognised = input.recognise(&opened);
+        let may_be_log = !matches!(recognised, Ok(Some(_))) && !loader.writer.is_scratch();
+        let mut is_log = false;
+        if may_be_log && let Some(log) = Archive::open_log(Arc::clone(&opened.source))? {
+            is_log = self.finds_logs || !input.is_found;
+            loader.report.skipped_logs += u64::from(!is_log);
+            recognised = Ok(is_log.then_some(log));
+        }
+        let archive = match recognised {
             Ok(Some(archive)) if archive.is_all_zeros()? => {
                 let reason = format!("it holds nothing but {size} zero bytes, so it was not ingested");
                 return Ok(self.problem(input.problem(reason))?);
@@ -133,6 +191,7 @@ impl<Summary: Send + 'static> Run<'_, Summary> {
             Relation::New => None,
         };
         let displaced = registry.displaced_by(&candidate, &archive, continued)?;
+        self.walk.visitor.report.logs += u64::from(is_log);
         self.report_faults(input, &record)?;
         let outside = self.place_for(input, &opened, continued)?;
         self.add(
@@ -247,6 +306,7 @@ impl<Summary: Send + 'static> Run<'_, Summary> {
         displaced: Displaced,
     ) -> Result<()> {
         let before = self.take_file(id)?;
+        self.passed_over.insert(id);
         let (mut file, mut is_unchanged) = (before.clone(), true);
         if file.outside.is_some() {
             match if self.is_in_place { in_place::place_of(input)? } else { None } {
@@ -359,8 +419,10 @@ impl<Summary: Send + 'static> Run<'_, Summary> {
         if !draft.is_finished() {
             return Ok(());
         }
+        draft.labels = registry.labels_of(&displaced);
         let earlier = registry.evict(displaced, writer)?;
         if let Some(mut old) = old {
+            draft.labels.append(&mut old.labels);
             registry.continue_with(&mut old, draft.input, earlier);
             writer.discard(old.id)?;
             self.inputs.remove(&old.id);

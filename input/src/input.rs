@@ -81,6 +81,12 @@ impl Input {
         Input::new(InputPath::Local(path.to_owned()), false)
     }
 
+    /// Bytes that are in no file of their own.
+    pub fn of_bytes(origin: String, name: String, bytes: Arc<dyn ReadAt>) -> Input {
+        let (size, spooled) = (bytes.size(), Mutex::new(Some(bytes)));
+        Input { number: serial_number(), origin, name, size, is_found: false, location: None, spooled }
+    }
+
     /// Finds the file that an index calls `name`: `root` itself if its path ends in `name`, or else a file below
     /// `root`. A name that would lead out of `root` finds nothing.
     pub fn under(root: &Path, name: &str) -> Option<Input> {

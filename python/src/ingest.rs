@@ -12,7 +12,7 @@ use warcstore_format::digest::{Algorithm, Hasher};
 use warcstore_format::scan::Archive;
 use warcstore_input::{IndexFile, Inputs, shown};
 
-use crate::convert::to_python;
+use crate::convert::{raised, to_python};
 use crate::waiting::Watch;
 
 /// A file's fingerprint is its size and the hashes of this many bytes at its start and at its end.
@@ -28,6 +28,8 @@ pub struct Options {
     mend: bool,
     in_place: bool,
     archives: Vec<PathBuf>,
+    logs: bool,
+    labels: Vec<String>,
 }
 
 #[pyfunction]
@@ -40,6 +42,8 @@ pub fn ingest(
     let watch = Arc::new(Watch::default());
     let (listener, asked) = (Arc::clone(&watch), Arc::clone(&watch));
     let ingest = options.manifests.into_iter().fold(Ingest::new(inputs), Ingest::manifest);
+    let labels = options.labels.iter().map(|label| label.parse()).collect::<Result<Vec<_>, _>>();
+    let ingest = labels.map_err(raised)?.into_iter().fold(ingest, Ingest::label).logs(options.logs);
     let ingest = options
         .archives
         .into_iter()

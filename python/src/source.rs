@@ -38,6 +38,11 @@ impl Source {
         Watch::default().wait(py, open).map(Source)
     }
 
+    #[staticmethod]
+    fn open_derivatives(py: Python<'_>, paths: Vec<PathBuf>) -> PyResult<Source> {
+        Watch::default().wait(py, move || warcstore::Source::open_derivatives(paths)).map(Source)
+    }
+
     /// A store or a folder of them; or, given their paths, just those stores.
     #[staticmethod]
     fn open_stores(py: Python<'_>, path: PathBuf, shards: Option<Vec<PathBuf>>) -> PyResult<Source> {

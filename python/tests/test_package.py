@@ -155,6 +155,18 @@ def test_ingest_checks_a_manifest(tmp_path):
     assert (report.files, report.problems) == (1, 1)
 
 
+def test_ingest_takes_logs_and_labels_and_derivatives_are_a_source(folder, tmp_path):
+    shutil.copytree(folder / "in", tmp_path / "in")
+    (tmp_path / "in/crawl.log").write_text("2020-01-01T00:00:00.000Z -2 - http://a.org/ - - - #001 - - - -\n")
+    report = warcstore.ingest(tmp_path / "store", tmp_path / "in", logs=True, labels={"owner": "BL"})
+    assert (report.other_records, report.skipped_files) == (1, 0)
+    labelled = warcstore.open(tmp_path / "store").query(filter="label(owner)=BL")
+    assert labelled.count() == 34
+    labelled.export(tmp_path / "a.wat.gz", "wat")
+    described = warcstore.open(tmp_path / "a.wat.gz", derivatives=True).query()
+    assert [capture.title for capture in described] == [capture.title for capture in labelled]
+
+
 def test_python_runs_on_while_rust_waits(folder, tmp_path):
     os.mkfifo(tmp_path / "pipe")
     reports = []

@@ -1,7 +1,7 @@
 """Loading archives into a store."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -41,6 +41,8 @@ def ingest(
     mend: bool = False,
     in_place: bool = False,
     archives: Path | Iterable[Path] = (),
+    logs: bool = False,
+    labels: Mapping[str, str] | None = None,
 ) -> IngestReport:
     """Load files, folders, glob patterns or remote locations into a store, which is created if need be.
 
@@ -51,10 +53,13 @@ def ingest(
 
     With `in_place`, only the rows are stored, and the records stay in their files. With `archives`, the inputs
     are CDX, CDXJ or ZipNum indexes of the archives there, and their lines are loaded without reading any.
+
+    `logs` also loads the crawl logs in folders and inside records. `labels` marks the inputs, for the field `label(KEY)`.
     """
     store = os.path.expanduser(store)
     options: dict[str, object] = {"threads": threads or 0, "strict": strict, "manifests": paths(manifest)}
     options |= {"mend": mend, "in_place": in_place, "archives": paths(archives)}
+    options |= {"logs": logs, "labels": [f"{key}={value}" for key, value in (labels or {}).items()]}
     report = _native.ingest(store, paths(inputs), options)
     problems = [Problem(*problem) for problem in report.pop("first_problems")]
     return IngestReport(**report, first_problems=problems)

@@ -20,8 +20,15 @@ class Source:
         *,
         as_: str | None = None,
         rules: Path | Iterable[Path] | None = None,
+        derivatives: bool = False,
     ) -> None:
-        self._native = _native.Source.open(paths(source), paths(archives))
+        if derivatives and archives is not None:
+            raise InvalidArgument("derivatives are read without their archives")
+        self._native = (
+            _native.Source.open_derivatives(paths(source))
+            if derivatives
+            else _native.Source.open(paths(source), paths(archives))
+        )
         if as_ is not None:
             self._native = self._native.as_user(as_, paths(rules))
         elif rules is not None:
@@ -88,9 +95,11 @@ def open(
     *,
     as_: str | None = None,
     rules: Path | Iterable[Path] | None = None,
+    derivatives: bool = False,
 ) -> Source:
     """Open a store, a folder of stores, a CDX, CDXJ or ZipNum index with its `archives`, or archives to scan.
 
     With `as_`, which is a user's name or `"public"`, it obeys the store's access rules and any .aclj files in `rules`.
+    With `derivatives`, the source is WAT, WET or DAT files, whose captures have no bodies.
     """
-    return Source(source, archives, as_=as_, rules=rules)
+    return Source(source, archives, as_=as_, rules=rules, derivatives=derivatives)

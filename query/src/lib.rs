@@ -1,10 +1,11 @@
 //! Queries, and the sources that answer them.
 //!
-//! Each folder uses only those before it: `source`, `capture`, `field`, `text`, `select`, `output`, `open` and `diff`.
+//! Each folder uses only those before it: `source`, `capture`, `field`, `text`, `select`, `output`, `open`, `diff` and `crawl`.
 //!
 //! This crate is an internal part of `warcstore`, which is the one to depend on.
 
 mod capture;
+mod crawl;
 mod diff;
 mod field;
 mod open;
@@ -15,6 +16,10 @@ mod text;
 
 pub use capture::{
     Capture, CaptureMemory, CaptureRecords, CaptureResponse, FileOrder, FiledRecord, domain_of,
+};
+pub use crawl::{
+    Fetch, FetchField, FetchGroup, FetchOutcome, FetchQuery, LinePlace, SeedOutcome, SeedReport, StoredLines,
+    Trap, TrapFinder,
 };
 pub use diff::{Difference, Differences, Edit, Fate, edits_between, is_unchanged};
 pub use field::{Field, FieldType, download_name, headers_json, split_fields, text_of};

@@ -31,7 +31,7 @@ pub(crate) struct App {
 type Handler = fn(View, &Request) -> HttpResult;
 
 /// Each route below a collection: its name in the log and the metrics, its paths, and its handler.
-const ROUTES: [(&str, &[&str], Handler); 12] = [
+const ROUTES: [(&str, &[&str], Handler); 13] = [
     ("overview", &["", "/"], |view, request| {
         unless_xml(view, request, |view, request| pages::overview(&view, request))
     }),
@@ -39,6 +39,7 @@ const ROUTES: [(&str, &[&str], Handler); 12] = [
     ("download", &["/download"], pages::download),
     ("capture", &["/capture"], |view, request| pages::capture(&view, request)),
     ("compare", &["/compare"], |view, request| pages::compare(&view, request)),
+    ("crawl", &["/crawl"], |view, request| pages::crawl(&view, request)),
     ("history", &["/history/{page}/{*url}"], history_page),
     ("cdx", &["/cdx"], |view, request| unless_xml(view, request, pywb_cdx)),
     ("cdx-search", &["/cdx/search/cdx"], internet_archive_cdx),

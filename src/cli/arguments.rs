@@ -28,7 +28,7 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Load WARC, ARC and WACZ files, or their indexes, into a store, creating it if need be
+    /// Load WARC, ARC and WACZ files, their indexes or crawl logs into a store, creating it if need be
     #[command(after_help = "\
 Files that the store has are skipped, and an interrupted run goes on where it stopped.
 
@@ -140,6 +140,21 @@ Examples:
   warcstore subset my-store show floods
   warcstore stats my-store --subset floods")]
     Subset(crate::subset::SubsetArguments),
+
+    /// List or count what a crawler tried, and what came of it
+    #[command(after_help = "\
+Examples:
+  warcstore crawl-log my-store --by outcome,host --top 20
+  warcstore crawl-log my-store '*.example.com' --status -9998 --fields url,via
+  warcstore crawl-log my-store example.com/a/b --path
+  warcstore crawl-log logs/crawl.log --traps")]
+    CrawlLog(crate::crawl_log::CrawlLogArguments),
+
+    /// Say for each seed of a list whether it was captured, and if not, why
+    #[command(after_help = "\
+Example:
+  warcstore coverage my-store --urls seeds.csv --from 2024-05 --format csv")]
+    Coverage(crate::coverage::CoverageArguments),
 
     /// Serve stores and indexes to a browser, and to pywb, OpenWayback and other Wayback clients
     #[cfg(feature = "serve")]

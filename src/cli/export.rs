@@ -36,6 +36,10 @@ pub struct ExportArguments {
     #[arg(long, value_name = "NAME", default_value = "CRAWL")]
     crawl: String,
 
+    /// Name the segments of a dataset after the files' label with this key
+    #[arg(long, value_name = "KEY")]
+    segment_by: Option<String>,
+
     /// The title of a WACZ
     #[arg(long, value_name = "TEXT")]
     title: Option<String>,
@@ -63,6 +67,7 @@ pub fn export(arguments: &ExportArguments, console: &Console) -> Result<Outcome>
         .crawl(&arguments.crawl)
         .overwrite(arguments.force)
         .on_progress(|count| console.captures_done(count));
+    export = arguments.segment_by.as_deref().into_iter().fold(export, Export::segment_by);
     export = arguments.title.as_deref().into_iter().fold(export, Export::title);
     export = arguments.description.as_deref().into_iter().fold(export, Export::description);
     export = arguments.rights.as_deref().into_iter().fold(export, Export::rights);

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use clap::Args;
-use warcstore::{Checksum, Error, Format, LoggedRemoval, Result, RowWriter, Store, StoredFile, Value};
+use warcstore::{Checksum, Error, Format, Label, LoggedRemoval, Result, RowWriter, Store, StoredFile, Value};
 use warcstore_common::output_failed;
 
 use crate::ingest::problem_json;
@@ -21,13 +21,25 @@ pub struct FilesArguments {
 
     /// The columns, with commas between them: filename, bytes, captures, other_records, problems, state,
     /// origin, first_problems, ingested, ingests, checksums, md5, sha1, sha256, sha512, copy_of, copies, store,
-    /// location, disk_bytes
+    /// location, disk_bytes, labels, software
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     fields: Vec<String>,
 
     /// List the removals instead; their columns are time, url, files, captures, reason, kind, match, store
     #[arg(long)]
     removals: bool,
+
+    /// Set a label instead, or with KEY= take it off; may be repeated
+    #[arg(long, value_name = "KEY=VALUE", requires = "labelled", conflicts_with_all = ["removals", "fields"])]
+    label: Vec<Label>,
+
+    /// The file to label; may be repeated
+    #[arg(long, value_name = "NAME", group = "labelled", requires = "label")]
+    file: Vec<String>,
+
+    /// Label every file
+    #[arg(long, group = "labelled", requires = "label")]
+    all: bool,
 }
 
 /// A column's name, and how its value is made.
@@ -58,6 +70,8 @@ const FILE_COLUMNS: &[Column<StoredFile>] = &[
     ("store", |_, file| Ok(file.store.to_string_lossy().into())),
     LOCATION,
     ("disk_bytes", |store, file| Ok(store.disk_bytes(file)?.into())),
+    ("labels", |_, file| Ok(file.labels.iter().map(|(key, value)| format!("{key}={value}")).collect())),
+    ("software", |store, file| Ok(store.warcinfo(file, "software")?.into())),
 ];
 
 const REMOVAL_COLUMNS: &[Column<LoggedRemoval>] = &[
@@ -72,6 +86,11 @@ const REMOVAL_COLUMNS: &[Column<LoggedRemoval>] = &[
 ];
 
 pub fn files(arguments: &FilesArguments) -> Result<Outcome> {
+    if !arguments.label.is_empty() {
+        let count = Store::set_labels(&arguments.store, &arguments.file, &arguments.label)?;
+        return console::print(format_args!("Labelled {}.\n", console::counted(count, "file", "files")))
+            .map(|()| Outcome::Done);
+    }
     let (store, format) = (Store::open(&arguments.store)?, arguments.format.parse()?);
     let is_table = format == Format::Table;
     let usual = if is_table { 6 } else { 8 };

@@ -6,7 +6,7 @@ use std::time::Instant;
 use clap::Args;
 use indicatif::DecimalBytes;
 use serde_json::{Value, json};
-use warcstore::{Ingest, IngestReport, Problem, Result};
+use warcstore::{Ingest, IngestReport, Label, Problem, Result};
 
 use crate::Outcome;
 use crate::console::{Console, counted};
@@ -27,6 +27,14 @@ pub struct IngestArguments {
     /// Take the inputs as CDX, CDXJ or ZipNum indexes of the archives here, and load their lines; may be repeated
     #[arg(long, value_name = "FOLDER|URL")]
     archives: Vec<PathBuf>,
+
+    /// Also load the crawl logs that lie in folders and inside records
+    #[arg(long)]
+    logs: bool,
+
+    /// Mark the inputs, such as with institution=BL; may be repeated
+    #[arg(long, value_name = "KEY=VALUE")]
+    label: Vec<Label>,
 
     /// Stop at the first problem, with exit status 1
     #[arg(long)]
@@ -52,6 +60,7 @@ pub struct IngestArguments {
 pub fn ingest(arguments: &IngestArguments, console: &Console) -> Result<Outcome> {
     let started = Instant::now();
     let ingest = arguments.manifest.iter().fold(Ingest::new(&arguments.inputs), Ingest::manifest);
+    let ingest = arguments.label.iter().cloned().fold(ingest, Ingest::label).logs(arguments.logs);
     let report = arguments
         .archives
         .iter()
@@ -92,6 +101,10 @@ fn summary(report: &IngestReport, seconds: f64) -> String {
         counted(report.other_records, "other record", "other records"),
         counted(report.problems, "problem", "problems"),
     );
+    if report.logs > 0 {
+        let logs = counted(report.logs, "file is a crawl log", "files are crawl logs");
+        text += &format!("\n{logs}, whose lines count as other records.");
+    }
     if report.unchanged_files > 0 {
         let files = counted(report.unchanged_files, "file was", "files were");
         text += &format!("\n{files} in the store already.");
@@ -120,6 +133,10 @@ fn summary(report: &IngestReport, seconds: f64) -> String {
         let files =
             counted(report.skipped_files, "file that is not an archive", "files that are not archives");
         text += &format!("\nSkipped {files}.");
+    }
+    if report.skipped_logs > 0 {
+        let logs = counted(report.skipped_logs, "is a crawl log", "are crawl logs");
+        text += &format!(" Of those, {logs}, which --logs would load.");
     }
     text
 }

@@ -3,6 +3,8 @@
 mod arguments;
 mod bench;
 mod console;
+mod coverage;
+mod crawl_log;
 mod diff;
 mod export;
 mod files;
@@ -88,6 +90,8 @@ fn run(command: Command, console: &Console) -> Result<Outcome> {
         Command::Stats(arguments) => stats::stats(&arguments, console),
         Command::Graph(arguments) => graph::graph(&arguments, console),
         Command::Diff(arguments) => diff::diff(&arguments, console),
+        Command::CrawlLog(arguments) => crawl_log::crawl_log(&arguments, console),
+        Command::Coverage(arguments) => coverage::coverage(&arguments, console),
         Command::Subset(arguments) => subset::subset(&arguments, console),
         #[cfg(feature = "serve")]
         Command::Serve(arguments) => serve::serve(&arguments, console),

@@ -41,6 +41,10 @@ pub struct RemoveArguments {
 pub fn remove(arguments: &RemoveArguments, console: &Console) -> Result<Outcome> {
     let removal = arguments.reason.iter().fold(plan_removal(arguments)?, Removal::reason);
     let (files, captures) = (removal.files()?, counted(removal.captures(), "capture", "captures"));
+    let captures = match removal.log_lines() {
+        0 => captures,
+        lines => format!("{captures} and {}", counted(lines, "line of a crawl log", "lines of crawl logs")),
+    };
     if files.is_empty() {
         console.print("No captures match, so nothing was removed.");
         return name_what_stays(&removal, console).map(|()| Outcome::Done);

@@ -17,6 +17,28 @@ pub struct SourceArguments {
     #[arg(long, value_name = "FOLDER")]
     archives: Vec<PathBuf>,
 
+    /// Take SOURCE as WAT, WET or DAT files, which describe captures without holding them
+    #[arg(long, conflicts_with = "archives")]
+    derivatives: bool,
+
+    #[command(flatten)]
+    reader: ReaderArguments,
+}
+
+impl SourceArguments {
+    pub fn open(&self, console: &Console) -> Result<Source> {
+        let source = match self.archives.is_empty() {
+            _ if self.derivatives => Source::open_derivatives([&self.source])?,
+            true => Source::open(&self.source)?,
+            false => Source::open_index(&self.source, &self.archives)?,
+        };
+        self.reader.view_of(source, console)
+    }
+}
+
+/// Whose access rules apply.
+#[derive(Args)]
+pub struct ReaderArguments {
     /// Obey the access rules as this user, or as `public`
     #[arg(long = "as", value_name = "USER")]
     user: Option<String>,
@@ -26,12 +48,8 @@ pub struct SourceArguments {
     rules: Vec<PathBuf>,
 }
 
-impl SourceArguments {
-    pub fn open(&self, console: &Console) -> Result<Source> {
-        let source = match self.archives.is_empty() {
-            true => Source::open(&self.source)?,
-            false => Source::open_index(&self.source, &self.archives)?,
-        };
+impl ReaderArguments {
+    pub fn view_of(&self, source: Source, console: &Console) -> Result<Source> {
         let source = match &self.user {
             Some(user) => source.as_user_with(user, &self.rules)?,
             None => source,

@@ -1,5 +1,6 @@
 //! Listing a store's input files and its removals, and finding an input by its name.
 
+use std::collections::BTreeMap;
 use std::collections::hash_map::Entry;
 use std::path::PathBuf;
 
@@ -43,9 +44,11 @@ pub struct StoredFile {
     pub location: Option<String>,
     /// Whether it is known only from index lines. Its `size` is then where the last listed record ends.
     pub is_listed: bool,
+    /// Its labels, by their keys.
+    pub labels: BTreeMap<String, String>,
     faults: Vec<String>,
-    shard_id: usize,
-    id: FileId,
+    pub(super) shard_id: usize,
+    pub(super) id: FileId,
 }
 
 /// A checksum that came with an input file.
@@ -171,6 +174,7 @@ impl Store {
             copy_of: is_copy.then_some(file.input.name),
             copies,
             store: shard.path().to_owned(),
+            labels: file.labels,
             faults,
             shard_id,
             id: file.id,

@@ -1,6 +1,7 @@
 //! Looking after a store, or a folder of them: listing, restoring, checking, copying and pruning.
 
 mod files;
+mod labels;
 mod pack;
 mod piece_jobs;
 mod relocate;

@@ -11,6 +11,7 @@ mod compact;
 mod crc32c;
 mod data_files;
 mod database;
+mod fetches;
 mod folder;
 mod kept_files;
 mod leases;
@@ -34,6 +35,7 @@ mod writer;
 pub use backup::{BackupSize, CopyDerived, backup};
 pub use chunks::Prepared;
 pub use compact::compact;
+pub use fetches::StoredFetch;
 pub use folder::{FORMAT_VERSION, shut_out_first_release};
 pub use listed_ranges::ListedBytes;
 pub use lock::Lock;
@@ -43,8 +45,8 @@ pub use pack::{PackCounts, PackWork, estimate_pack, pack};
 pub use reader::Store;
 pub use rows::{
     CaptureRow, Checksum, Clue, CopyRecord, Counts, Direction, Family, FileId, FileRecord, Flag, Gap,
-    InputRecord, KeyRange, Layout, Listing, LoadedLine, Location, Outside, PieceKind, PrefixHash,
-    PrefixHasher, RemovalKind, RemovalRecord, Stamp, StoredCapture, StoredPiece, Witness, decode,
+    InputRecord, KeyRange, Label, Labels, Layout, Listing, LoadedLine, Location, Outside, PieceKind,
+    PrefixHash, PrefixHasher, RemovalKind, RemovalRecord, Stamp, StoredCapture, StoredPiece, Witness, decode,
     digest_rank, encode, key_prefix, time_prefix,
 };
 pub use salvage::Salvage;

@@ -6,6 +6,7 @@ use warcstore::{Error, Query, Source};
 
 use crate::archives::{Record, plain_warc, sha1};
 use crate::client::{Served, eventually};
+use crate::crawls::line;
 use crate::harness::{Scratch, files_in, holds};
 
 const SHARED: &str = "<p>a body that two pages share";
@@ -46,6 +47,11 @@ fn records() -> Vec<Record> {
 fn restricted_store() -> Scratch {
     let scratch = Scratch::with_store(&[("a.warc", plain_warc(&records()))]);
     scratch.sources();
+    let fetched =
+        |record: &Record| line(200, &record.get("WARC-Target-URI"), "L", "http://secret.example/", 0);
+    let missed = line(-2, "http://example.org/never", "LL", "http://example.org/secret-excluded", 1);
+    scratch.write("crawl.log", records().iter().map(fetched).collect::<String>() + &missed);
+    scratch.run("ingest store crawl.log").quietly();
     for rule in ["block example.org/blocked/*", "exclude example.org/secret*", "exclude *.secret.example"] {
         scratch.run(&format!("rules store add {rule} --reason secret-reason")).quietly();
     }
@@ -65,7 +71,12 @@ fn assert_keeps_secrets(bytes: &[u8], what: &str) {
 }
 
 /// Each is tried with every URL in place of `URL`.
-const PATHS: [&str; 34] = [
+const PATHS: [&str; 39] = [
+    "crawl",
+    "crawl?url=URL",
+    "crawl?outcome=ok",
+    "crawl?host=example.org&outcome=failed",
+    "2020/http://example.org/never",
     "",
     "compare?url=URL&before=2019&after=2020",
     "search?subset=all",

@@ -86,6 +86,7 @@ fn the_guide_and_the_pages_for_operators_print_what_they_show() {
     ] {
         let scratch = Scratch::new();
         sample::write_into(&scratch.path("crawls")).unwrap();
+        sample::write_log(&scratch.path("logs")).unwrap();
         for (command, shown) in steps_of(page) {
             assert_eq!(without_seconds(&shell(&scratch, &command)), without_seconds(&shown), "{command}");
         }

@@ -8,12 +8,12 @@ use warcstore_common::Place;
 
 use super::plain::{self, Rules};
 use super::region::{Region, RegionKind, is_archive_name, is_zip};
-use super::{Content, Piece, members, wacz};
+use super::{Content, Piece, log, members, wacz};
 use crate::framing::{Dictionary, Framing};
 use crate::limits::IN_MEMORY_BYTES;
 use crate::window::{FileWindow, RangeReader, ReadAt, Window};
 
-/// A WARC, ARC or WACZ file that is ready to be read.
+/// A WARC, ARC or WACZ file, or a crawl log, that is ready to be read.
 pub struct Archive {
     source: Arc<dyn ReadAt>,
     /// These cover the file without gaps. Only a WACZ has more than one.
@@ -41,6 +41,11 @@ impl Archive {
             regions.push(region);
         }
         Ok(Some(Archive::with_regions(source, regions)))
+    }
+
+    /// Recognises a crawl log, plain or compressed, by its content.
+    pub fn open_log(source: Arc<dyn ReadAt>) -> io::Result<Option<Archive>> {
+        Ok(log::recognise(&*source)?.map(|region| Archive::with_regions(source, vec![region])))
     }
 
     /// Opens the archive in a deflated ZIP entry. `source` holds the entry's inflated bytes.
@@ -155,6 +160,8 @@ impl<'a> Scanner<'a> {
             RegionKind::Wrapping => (Content::Filler, region_end),
             RegionKind::Unreadable(reason) => (Content::damage(reason, false), region_end),
             RegionKind::Deflated { crc, .. } => (wacz::check_deflated(source, region, *crc)?, region_end),
+            RegionKind::Log if framing == Framing::Plain => log::line_at(&mut self.window, start)?,
+            RegionKind::Log => log::shared_at(&**source, region, start)?,
             RegionKind::Records if framing == Framing::Plain => {
                 let rules = Rules { dialect: region.dialect, check_digests: true };
                 let item = plain::item_at(&mut self.window, start, rules)?;
@@ -178,7 +185,9 @@ impl<'a> Scanner<'a> {
         if range.start == region.range.start {
             return Ok(Some(range.start));
         }
-        if !matches!(region.kind, RegionKind::Records) {
+        if matches!(region.kind, RegionKind::Log) && region.codec.framing == Framing::Plain {
+            return log::next_start(&mut self.window, range);
+        } else if !matches!(region.kind, RegionKind::Records) {
             return Ok(None);
         }
         if region.codec.framing == Framing::Plain {

@@ -5,6 +5,7 @@
 
 mod archive;
 mod decoded;
+mod log;
 mod members;
 mod plain;
 mod region;
@@ -17,6 +18,7 @@ use warcstore_common::Place;
 use crate::entry::Entry;
 use crate::fingerprint::{Fingerprint, OtherRecord};
 use crate::framing::Framing;
+use crate::time::Timestamp;
 
 pub use archive::Archive;
 pub use region::{is_archive_name, is_zip};
@@ -39,12 +41,24 @@ pub enum Content {
     Capture(Box<Entry>),
     /// Any other record.
     Record(OtherRecord),
+    /// A line of a crawl log.
+    Fetch(LoggedFetch),
     /// Padding, a zstd dictionary, or the parts of a WACZ around its archives.
     Filler,
     /// Bytes that are not a sound record.
     Damage(Damage),
     /// Several records compressed together. A [`Walk`] visits each of them as a piece of its own, before this one.
     Shared(Shared),
+}
+
+/// What a line of a crawl log is found by.
+#[derive(Clone, Debug, PartialEq)]
+pub struct LoggedFetch {
+    /// The SURT key of its URL.
+    pub urlkey: String,
+    /// The time of the fetch.
+    pub time: Timestamp,
+    fingerprint: Fingerprint,
 }
 
 /// How far the decompressed bytes of a [`Content::Shared`] piece can be trusted.
@@ -77,6 +91,12 @@ impl Piece {
         if let Content::Capture(entry) = &self.content { Some(entry) } else { None }
     }
 
+    /// Whether it is a line of a log that has no line feed yet, and so may grow.
+    pub fn is_open_line(&self) -> bool {
+        matches!(self.content, Content::Fetch(_))
+            && !self.bytes.as_ref().is_some_and(|line| line.ends_with(b"\n"))
+    }
+
     /// The file offset after the piece. It has no meaning for a piece inside a shared piece.
     pub fn end(&self) -> u64 {
         self.place.offset + self.span
@@ -102,12 +122,13 @@ impl Content {
         match self {
             Content::Capture(entry) => Some(Fingerprint::of_capture(entry)),
             Content::Record(record) => Some(record.fingerprint),
+            Content::Fetch(fetch) => Some(fetch.fingerprint),
             _ => None,
         }
     }
 
     /// Whether this is a sound record.
     pub fn is_record(&self) -> bool {
-        matches!(self, Content::Capture(_) | Content::Record(_))
+        matches!(self, Content::Capture(_) | Content::Record(_) | Content::Fetch(_))
     }
 }

@@ -21,6 +21,8 @@ pub(super) struct Region {
 pub(super) enum RegionKind {
     /// WARC or ARC records that can be read where they are.
     Records,
+    /// The lines of a crawl log.
+    Log,
     /// The parts of a ZIP file around its archives.
     Wrapping,
     /// A deflated ZIP entry, which lies within `depth` ZIP files.

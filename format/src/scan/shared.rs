@@ -8,8 +8,8 @@ use warcstore_common::Place;
 use super::archive::{Archive, Scanner};
 use super::decoded::Decoded;
 use super::plain::{self, Rules};
-use super::region::Region;
-use super::{Content, Piece};
+use super::region::{Region, RegionKind};
+use super::{Content, Piece, log};
 use crate::framing::Framing;
 use crate::limits::IN_MEMORY_BYTES;
 use crate::window::{LocalFile, RangeReader, Window, WindowReader};
@@ -28,6 +28,19 @@ pub(super) fn unpack(archive: &Archive, outer: &Piece, receive: &mut Receiver<'_
     let view = || Decoded::new(&**archive.source(), outer.place.offset..outer.end(), &region.codec);
     // Large records are copied through a second decoder, because going back would restart decompression.
     let (mut scanning, mut copying) = (view(), view());
+    if matches!(region.kind, RegionKind::Log) {
+        let mut start = 0;
+        while let Some(line) =
+            log::inner_line(&mut scanning, shared, Place { inner: Some(start), ..outer.place })?
+        {
+            let range = start..start + line.span;
+            start = range.end;
+            if !receive(line, None, &mut WindowReader { window: &mut copying, range }) {
+                return Ok(false);
+            }
+        }
+        return Ok(true);
+    }
     let is_merely_cut = shared.damage.as_ref().is_some_and(|damage| damage.is_cut_off);
     let check_digests = shared.damage.is_some() || region.codec.framing == Framing::Zstd;
     let rules = Rules { dialect: region.dialect, check_digests };

@@ -5,7 +5,7 @@ use std::io;
 use warcstore_format::Result;
 use warcstore_format::scan::Archive;
 use warcstore_input::{is_same_name, is_unfinished};
-use warcstore_store::{CopyRecord, FileId, FileRecord, InputRecord, PrefixHash, Writer};
+use warcstore_store::{CopyRecord, FileId, FileRecord, InputRecord, Labels, PrefixHash, Writer};
 
 use super::{Candidate, Registry};
 
@@ -56,6 +56,11 @@ impl Registry {
             }
         }
         Ok(displaced)
+    }
+
+    /// The labels that an input inherits from the files whose place it takes.
+    pub fn labels_of(&self, displaced: &Displaced) -> Labels {
+        displaced.files.iter().filter_map(|&id| self.get(id)).flat_map(|file| file.labels.clone()).collect()
     }
 
     /// Takes the earlier states out of the registry and, with the writer's next commit, out of the store.

@@ -56,6 +56,12 @@ impl Capture {
     }
 
     fn read_document(&self) -> Result<Option<OfficeText>> {
+        if self.is_derived() {
+            let fields = self.derived_fields()?;
+            let [title, text] = ["title", "text"].map(|name| fields[name].as_str().map(str::to_owned));
+            return Ok((title.is_some() || text.is_some())
+                .then(|| OfficeText { title, text: text.unwrap_or_default() }));
+        }
         Ok(match may_be_office(self.mime()).then(|| self.body_data()).transpose()?.flatten() {
             Some(Data::Whole(body)) => self.parsed(OfficeText::read(&body, self.mime()).map_err(no_process)?),
             Some(Data::Streamed(_)) if is_office(self.mime()) => self.parsed(Err(TOO_LARGE)),
@@ -73,7 +79,7 @@ impl Capture {
     }
 
     fn decode_content(&self) -> Result<Option<Document>> {
-        let body = match self.body_data()? {
+        let body = match (!self.is_derived()).then(|| self.body_data()).transpose()?.flatten() {
             Some(Data::Whole(body)) => body,
             Some(Data::Streamed(_)) if self.mime().is_some_and(warcstore_content::is_text) => {
                 return Ok(self.parsed(Err(TOO_LARGE)));

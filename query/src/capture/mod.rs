@@ -5,6 +5,7 @@ mod companions;
 mod content;
 mod file_order;
 mod memory;
+mod origin;
 mod records;
 mod request;
 mod response;
@@ -30,7 +31,9 @@ use warcstore_content::{Document, OfficeText};
 use warcstore_format::digest::{Algorithm, Digest, Hasher};
 use warcstore_format::post::RequestQuery;
 use warcstore_format::text::url_text;
-use warcstore_format::{Bytes, CaptureType, Data, Error, Headers, Problem, Record, Result, Timestamp};
+use warcstore_format::{
+    Bytes, CaptureType, Data, Error, Headers, Problem, Record, Result, Timestamp, Warcinfo,
+};
 
 use crate::source::{BodySummary, Catalog, Row};
 use body::body_of;
@@ -50,11 +53,17 @@ pub(crate) struct Context {
     pub catalog: Arc<Catalog>,
     revisits: OnceCell<Box<revisit::Answers>>,
     without_rules: OnceCell<Option<Arc<Context>>>,
+    warcinfos: OnceCell<quick_cache::sync::Cache<origin::WarcinfoKey, Arc<Warcinfo>>>,
 }
 
 impl Context {
     pub fn new(catalog: Arc<Catalog>) -> Arc<Context> {
-        Arc::new(Context { catalog, revisits: OnceCell::new(), without_rules: OnceCell::new() })
+        Arc::new(Context {
+            catalog,
+            revisits: OnceCell::new(),
+            without_rules: OnceCell::new(),
+            warcinfos: OnceCell::new(),
+        })
     }
 
     /// Where originals are looked for. An allowed revisit has its body whatever the rules say of its original.
@@ -172,7 +181,7 @@ impl Capture {
 
     /// Whether reading `length` bytes at `offset` of the file gives this record.
     pub fn is_addressable(&self) -> bool {
-        self.row.place().inner.is_none()
+        self.row.place().inner.is_none() || self.is_derived()
     }
 
     /// Whether an access rule blocks it. It then has no body, its fields beyond the index are null, and asking for its
@@ -227,6 +236,7 @@ impl Capture {
 
     /// The capture's own record, uncompressed, from its first byte to the end of its block.
     pub fn record_reader(&self) -> Result<impl Read + Send + use<>> {
+        self.check_has_record()?;
         Ok(Located { stream: self.record()?.into_bytes().into_stream(), row: self.row.clone() })
     }
 
@@ -316,6 +326,9 @@ impl Capture {
 
     fn open_body(&self) -> Result<Option<Data>> {
         if self.withholds_content() {
+            return Ok(None);
+        } else if self.is_derived() {
+            self.note_incomplete(&format!("derivatives do not hold the body of {}", self.url()));
             return Ok(None);
         } else if !self.row.is_revisit() {
             return body_of(self.catalog(), &self.row, self.record()?);

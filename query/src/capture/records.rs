@@ -97,7 +97,7 @@ impl CaptureRecords for Capture {
 
     fn is_one_plain_record(&self) -> bool {
         let is_zstd = self.row.capture.piece.framing == Framing::Zstd;
-        self.is_addressable() && !is_zstd && !self.row.facts.is_segmented
+        self.row.place().inner.is_none() && !is_zstd && !self.row.facts.is_segmented
     }
 
     fn companions(&self) -> Result<Vec<(Location, Record)>> {
@@ -107,7 +107,7 @@ impl CaptureRecords for Capture {
     }
 
     fn filed_records(&self, with_warcinfo: bool) -> Result<impl Iterator<Item = Result<FiledRecord<'_>>>> {
-        let own = self.record()?;
+        let own = self.check_has_record().and_then(|()| self.record())?;
         let mut records = Vec::new();
         let with_warcinfo =
             with_warcinfo && own.head.uri("warc-warcinfo-id").is_none() && own.head.dialect == Dialect::Warc;

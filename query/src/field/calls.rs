@@ -9,7 +9,7 @@ use super::definition::{Cost, Definition, FieldType};
 use super::values::header_value;
 use crate::capture::Capture;
 
-pub(super) const CALLS: [&str; 7] = [
+pub(super) const CALLS: [&str; 9] = [
     "http_header(NAME)",
     "warc_header(NAME)",
     "request_header(NAME)",
@@ -17,6 +17,8 @@ pub(super) const CALLS: [&str; 7] = [
     "css_all(SELECTOR)",
     "json(PATH)",
     "json_all(PATH)",
+    "label(KEY)",
+    "warcinfo(NAME)",
 ];
 
 /// Parses a field such as `css(h1)`. Returns `None` if `name` has none of the forms in [`CALLS`].
@@ -29,6 +31,13 @@ pub(super) fn parse_call(name: &str) -> Option<Result<Definition>> {
             Ok(headers(capture)?.and_then(|all| header_value(&all, &header)).into())
         }))
     };
+    let of_file = |cost: Cost, value: fn(&Capture, &str) -> Result<Option<String>>| {
+        let key = argument.trim().to_owned();
+        let lineage = vec!["file".to_owned(), function.to_owned(), key.clone()];
+        Ok(Definition::new(name, cost, FieldType::Text, lineage, move |capture| {
+            Ok(value(capture, &key)?.into())
+        }))
+    };
     let wants_all = function.ends_with("_all");
     Some(match function {
         _ if argument.trim().is_empty() => return None,
@@ -37,6 +46,10 @@ pub(super) fn parse_call(name: &str) -> Option<Result<Definition>> {
         "request_header" => header(Field::Request, |capture| {
             Ok(capture.request()?.and_then(|request| request.http).map(|http| http.headers))
         }),
+        "label" => of_file(Cost::Index, Capture::label),
+        "warcinfo" => {
+            of_file(Cost::Record, |capture, name| Ok(capture.warcinfo()?.get(name).map(str::to_owned)))
+        }
         "css" | "css_all" => CssSelector::parse(argument).map(|selector| {
             let steps = [vec!["html".to_owned()], selector.steps.clone()].concat();
             let field_type = if wants_all { FieldType::TextList } else { FieldType::Text };

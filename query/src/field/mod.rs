@@ -107,6 +107,9 @@ impl Capture {
         match cost {
             Cost::Index => work(self),
             _ if self.withholds_content() => Ok(Value::Null),
+            _ if self.is_derived() && (*cost == Cost::Page || *field == Field::MainText) => {
+                Ok(self.derived_fields()?.get_mut(field.name()).map(Value::take).unwrap_or_default())
+            }
             _ => self.remembered(key, || work(self)),
         }
     }

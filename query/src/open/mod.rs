@@ -24,11 +24,11 @@ use std::sync::Arc;
 use rayon::iter::{ParallelBridge, ParallelIterator};
 use warcstore_common::Progress;
 use warcstore_format::{Error, Result};
-use warcstore_input::Inputs;
+use warcstore_input::{Input, Inputs};
 
 use crate::capture::{Capture, Context};
 use crate::select::{BodySummariser, Captures, ListedKeys, Plan, Query, SurtRange, advice_on};
-use crate::source::{Catalog, Listeners, RecordReader, RowIndex, Scan, Visibility, Warning};
+use crate::source::{Catalog, Derivatives, Listeners, RecordReader, RowIndex, Scan, Visibility, Warning};
 use crate::text::TextTest;
 use recognise::SourceKind;
 
@@ -43,7 +43,7 @@ pub struct Source {
     /// The path that was given, if there was one.
     opened_at: Option<Arc<Path>>,
     visibility: Visibility,
-    listeners: Listeners,
+    pub(crate) listeners: Listeners,
     /// Whether the bad lines of an index have been reported already, so that no query need do it.
     knows_bad_lines: bool,
     /// Whether rows from index lines are completed from their records.
@@ -71,6 +71,25 @@ impl Source {
     /// Takes archive files, folders or glob patterns. Each query reads them all.
     pub fn open_archives(inputs: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Source> {
         Ok(Source::new(SourceKind::Archives(Arc::new(Inputs::find(&owned(inputs))?))))
+    }
+
+    /// Reads WAT, WET and DAT files, or folders of them. Their captures have the fields that those hold, and no bodies.
+    pub fn open_derivatives(inputs: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Source> {
+        Ok(Source::new(SourceKind::Derivatives(Arc::new(Derivatives::read(Inputs::find(&owned(inputs))?)?))))
+    }
+
+    /// Opens a store or a folder of them, or else crawl logs, for [`Source::fetches`]. Each query reads log files anew.
+    pub fn open_logs(path: impl AsRef<Path>) -> Result<Source> {
+        let path = path.as_ref();
+        if store_paths(path).is_empty() {
+            SourceKind::of_logs(path).map(Source::new)
+        } else {
+            Source::open_stores(path)
+        }
+    }
+
+    pub(crate) fn log_files(&self) -> Option<&[Arc<Input>]> {
+        if let SourceKind::Logs(files) = &self.kind { Some(files) } else { None }
     }
 
     fn new(kind: SourceKind) -> Source {
@@ -127,7 +146,7 @@ impl Source {
     }
 
     /// The query with the keys of its list and the members of its subset, and the keys that it then covers.
-    fn resolve(&self, query: &Query) -> Result<(Query, SurtRange)> {
+    pub(crate) fn resolve(&self, query: &Query) -> Result<(Query, SurtRange)> {
         let (mut surt_range, mut query) = (query.surt_range()?, query.clone());
         let matching = query.matching.filter(|_| query.url.is_none());
         query.listed =
@@ -141,7 +160,7 @@ impl Source {
     }
 
     /// Does what comes before the first row: the warnings and the advice, a scan, and asking the text indexes.
-    fn prepare(
+    pub(crate) fn prepare(
         &self,
         query: &Query,
         surt_range: &SurtRange,
@@ -168,13 +187,20 @@ impl Source {
         Ok((Context::new(catalog), text))
     }
 
-    fn catalog(&self, summariser: Option<BodySummariser>) -> Result<Arc<Catalog>> {
+    pub(crate) fn catalog(&self, summariser: Option<BodySummariser>) -> Result<Arc<Catalog>> {
         let (index, records): (Arc<dyn RowIndex>, Arc<dyn RecordReader>) = match &self.kind {
             SourceKind::Stores(stores) => (stores.clone(), stores.clone()),
             SourceKind::Index(index) => {
                 let mut unreported = index.problems.iter().filter(|_| !self.knows_bad_lines);
                 unreported.try_for_each(|problem| self.listeners.damage(problem.clone()))?;
                 (index.clone(), index.clone())
+            }
+            SourceKind::Derivatives(read) => {
+                read.problems.iter().try_for_each(|problem| self.listeners.damage(problem.clone()))?;
+                (read.stores.clone(), read.stores.clone())
+            }
+            SourceKind::Logs(_) => {
+                return Err(Error::InvalidArgument("crawl logs hold no captures".to_owned()));
             }
             SourceKind::Archives(inputs) => {
                 let observer =

@@ -5,17 +5,21 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use warcstore_common::{is_remote, is_store};
+use warcstore_format::scan::Archive;
 use warcstore_format::{Error, Result};
-use warcstore_input::{IndexFile, Inputs, shown};
+use warcstore_input::{IndexFile, Input, Inputs, shown};
 use warcstore_store::{BlockCache, Flag, Store};
 
-use crate::source::{CdxIndex, Stores};
+use crate::source::{CdxIndex, Derivatives, Stores};
 
 #[derive(Clone)]
 pub(crate) enum SourceKind {
     Stores(Arc<Stores>),
     Index(Arc<CdxIndex>),
     Archives(Arc<Inputs>),
+    Derivatives(Arc<Derivatives>),
+    /// Crawl logs, which have no captures.
+    Logs(Arc<[Arc<Input>]>),
 }
 
 impl SourceKind {
@@ -40,6 +44,18 @@ impl SourceKind {
                 Ok(SourceKind::Index(Arc::new(CdxIndex::new(files, vec![folder_of(path)], false)?)))
             }
         }
+    }
+
+    pub fn of_logs(path: &Path) -> Result<SourceKind> {
+        // One that cannot be opened counts, so that reading it reports why.
+        let may_be_log = |input: &Input| {
+            let opened = input.open_for_ranges().or_else(|_| input.open());
+            !matches!(opened.and_then(|opened| Archive::open_log(opened.source)), Ok(None))
+        };
+        let mut files = Inputs::find(&[path.to_owned()])?.files;
+        files.retain(|file| may_be_log(file));
+        let none = || Error::wrong_kind(shown(path), "a store or a crawl log, and holds none");
+        (!files.is_empty()).then(|| SourceKind::Logs(files.into())).ok_or_else(none)
     }
 
     pub fn of_stores(stores: Vec<Store>) -> SourceKind {
@@ -71,6 +87,10 @@ impl SourceKind {
             SourceKind::Archives(inputs) => {
                 inputs.files.iter().any(|input| is_within(Path::new(&input.origin)) && input.may_be_archive())
             }
+            SourceKind::Derivatives(read) => {
+                read.inputs.files.iter().any(|input| is_within(Path::new(&input.origin)))
+            }
+            SourceKind::Logs(files) => files.iter().any(|input| is_within(Path::new(&input.origin))),
             SourceKind::Index(index) => index.paths().any(is_within) || index.may_list(target),
         }
     }

@@ -15,6 +15,8 @@ mod summaries;
 mod surt_range;
 
 pub(crate) use advice::advice_on;
+pub(crate) use conditions::IndexConditions;
+pub(crate) use filter::Filter;
 pub(crate) use listed::ListedKeys;
 pub use options::{OptionValue, SelectionOption};
 pub(crate) use plan::Plan;

@@ -8,6 +8,7 @@ mod catalog;
 mod cdx;
 mod counters;
 mod cursor;
+mod derived;
 mod line_record;
 mod listed;
 mod listeners;
@@ -19,6 +20,7 @@ pub(crate) use catalog::{Catalog, Visibility};
 pub(crate) use cdx::CdxIndex;
 pub use counters::Statistics;
 pub(crate) use cursor::{RowList, Rows, range_of};
+pub(crate) use derived::Derivatives;
 pub(crate) use listeners::Listeners;
 pub use listeners::Warning;
 pub(crate) use row::{Identity, Row};
@@ -98,6 +100,14 @@ pub(crate) trait RecordReader: Send + Sync {
     /// Whether reading a record means waiting for a server.
     fn is_remote(&self) -> bool {
         false
+    }
+    /// Whether its records only stand in for those that derivatives describe.
+    fn holds_stand_ins(&self) -> bool {
+        false
+    }
+    /// The value of a label of a capture's file. Only a store has labels.
+    fn label(&self, _row: &Row, _key: &str) -> Result<Option<String>> {
+        Ok(None)
     }
     fn summary(&self, _row: &Row) -> Option<&BodySummary> {
         None

@@ -2,13 +2,13 @@
 
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use quick_cache::sync::Cache;
 use warcstore_format::digest::Digest;
 use warcstore_format::{Bytes, Data, Place, RecordId, Result, Segment};
 use warcstore_store::{
-    CaptureRow, Direction, FileId, Flag, KeyRange, Layout, Location, PieceKind, Store, StoredCapture,
+    CaptureRow, Direction, FileId, Flag, KeyRange, Labels, Layout, Location, PieceKind, Store, StoredCapture,
     key_prefix,
 };
 
@@ -20,16 +20,23 @@ use super::{Neighbour, RecordReader, RowIndex, RowRequest, listed};
 const UNWANTED_PER_ROW: usize = 32;
 
 const KEPT_URLS: usize = 64;
+const KEPT_LABELS: usize = 1 << 16;
 
 pub(crate) struct Stores {
     pub shards: Vec<Store>,
     /// For the URLs that were asked for last, the rows from index lines by the record ids in their archives.
     listed_ids: Cache<String, Arc<HashMap<RecordId, Row>>>,
+    labels: OnceLock<Cache<(usize, FileId), Arc<Labels>>>,
+    holds_stand_ins: bool,
 }
 
 impl Stores {
     pub fn new(shards: Vec<Store>) -> Stores {
-        Stores { shards, listed_ids: Cache::new(KEPT_URLS) }
+        Stores { shards, listed_ids: Cache::new(KEPT_URLS), labels: OnceLock::new(), holds_stand_ins: false }
+    }
+
+    pub(super) fn of_stand_ins(store: Store) -> Stores {
+        Stores { holds_stand_ins: true, ..Stores::new(vec![store]) }
     }
 
     /// Checks that a row from an index line has its record.
@@ -140,6 +147,18 @@ impl RowIndex for Stores {
 }
 
 impl RecordReader for Stores {
+    fn holds_stand_ins(&self) -> bool {
+        self.holds_stand_ins
+    }
+
+    fn label(&self, row: &Row, key: &str) -> Result<Option<String>> {
+        let (id, kept) = (row.capture.location.file, self.labels.get_or_init(|| Cache::new(KEPT_LABELS)));
+        let labels = kept.get_or_insert_with(&(row.shard, id), || {
+            self.shards[row.shard].file(id).map(|file| file.labels.into())
+        })?;
+        Ok(labels.get(key).cloned())
+    }
+
     fn is_remote(&self) -> bool {
         self.shards.iter().any(|store| store.has(Flag::HasRemoteFiles))
     }

@@ -1,11 +1,14 @@
 //! A store or an index that is served, and kept up to date.
 
+mod cached;
+mod crawl;
 mod index;
 mod rules;
 mod summary;
 mod view;
 
-pub(crate) use summary::{Ranking, Summaries, Summary};
+pub(crate) use crawl::{CrawlSummary, SUCCESSES};
+pub(crate) use summary::{Ranking, Summary};
 pub(crate) use view::{View, escaped, exactly, in_path};
 
 use std::collections::HashMap;
@@ -21,6 +24,7 @@ use warcstore_input::shown;
 use warcstore_query::{IndexSource, Source, StoreSource};
 use warcstore_store::{FileId, FileRecord, Store};
 
+use self::cached::Cached;
 use self::index::ServedIndex;
 use self::rules::{Reading, ServedRules};
 use crate::http::Log;
@@ -31,7 +35,8 @@ pub(crate) struct Collection {
     pub name: String,
     /// The collection's path on the server, without a trailing slash.
     pub root: String,
-    pub summaries: Summaries,
+    summaries: Arc<Cached<Summary>>,
+    crawl_summaries: Arc<Cached<CrawlSummary>>,
     pub path: PathBuf,
     index: Option<ServedIndex>,
     rules: Mutex<ServedRules>,
@@ -59,7 +64,8 @@ impl Collection {
         Ok(Collection {
             name,
             root,
-            summaries: Summaries::default(),
+            summaries: Arc::default(),
+            crawl_summaries: Arc::default(),
             path: path.to_owned(),
             index,
             rules,

@@ -1,15 +1,13 @@
-//! The counts on the overview page. They take a pass over the whole index, so a thread makes them and they are cached.
+//! The counts on the overview page.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, Weak};
 use std::time::Instant;
 
-use parking_lot::{Condvar, Mutex};
-use warcstore_format::{Result, Timestamp};
+use warcstore_format::Result;
 use warcstore_query::{IndexSource, Match, Query, Source};
-use warcstore_rules::{PUBLIC, Policy};
 
-use super::{Files, Snapshot, View};
+use super::cached::Counts;
+use super::{Files, View};
 
 /// When a ranking reaches this many names, it forgets the rarer half. A domain's captures are adjacent in SURT key
 /// order, so the top domains stay right.
@@ -24,7 +22,7 @@ pub(crate) struct Ranking {
 }
 
 impl Ranking {
-    fn add(&mut self, name: &str, count: u64) {
+    pub(super) fn add(&mut self, name: &str, count: u64) {
         if let Some(known) = self.counts.get_mut(name) {
             *known += count;
             return;
@@ -100,53 +98,11 @@ impl Summary {
     }
 }
 
-type Counts = Result<Arc<Summary>, String>;
-
-/// What has been counted for one reader.
-struct State {
-    /// The counts, with the rules under which they were made.
-    latest: Option<(Counts, Weak<Policy>)>,
-    counted: (Weak<Snapshot>, Timestamp),
-    is_counting: bool,
-}
-
-#[derive(Default)]
-pub(crate) struct Summaries {
-    /// By user. All the users that no rule names share the empty name.
-    states: Mutex<HashMap<String, State>>,
-    finished: Condvar,
-}
-
 impl View {
-    /// The latest counts of what the reader may see, if there are any yet, and whether newer ones are being made.
-    /// It waits for those until `patience` ends.
-    pub fn summary(&self, patience: Instant) -> (Option<Counts>, bool) {
-        let user =
-            Some(self.visitor.user.as_deref().unwrap_or(PUBLIC)).filter(|user| self.policy.names(user));
-        let (user, summaries) = (user.unwrap_or_default(), &self.collection.summaries);
-        let (mut states, rules) = (summaries.states.lock(), Arc::downgrade(&self.policy));
-        let new = || State { latest: None, counted: (Weak::new(), Timestamp::now()), is_counting: false };
-        let state = states.entry(user.to_owned()).or_insert_with(new);
-        let has_aged = self.policy.has_moved_since(state.counted.1);
-        if !state.is_counting && (has_aged || !state.counted.0.ptr_eq(&Arc::downgrade(&self.snapshot))) {
-            state.latest.take_if(|_| has_aged);
-            (state.is_counting, state.counted) = (true, (Arc::downgrade(&self.snapshot), Timestamp::now()));
-            let (collection, user, rules) = (Arc::clone(&self.collection), user.to_owned(), rules.clone());
-            // The count outlasts the request, and so must not have its deadline.
-            let source = self.source.clone().interrupt_when(|| false);
-            let is_listed = |files: &Files| files.by_name.values().any(|(_, file)| file.listing().is_some());
-            let has_lines = collection.is_index() || self.snapshot.files().is_ok_and(is_listed);
-            std::thread::spawn(move || {
-                let counts = Summary::of(&source, has_lines).map(Arc::new).map_err(|error| error.to_string());
-                if let Some(state) = collection.summaries.states.lock().get_mut(&user) {
-                    (state.latest, state.is_counting) = (Some((counts, rules)), false);
-                }
-                collection.summaries.finished.notify_all();
-            });
-        }
-        summaries.finished.wait_while_until(&mut states, |states| states[user].is_counting, patience);
-        // Counts from before a change of the rules may tell of what is now excluded.
-        let latest = states[user].latest.clone().filter(|(_, under)| under.ptr_eq(&rules));
-        (latest.map(|(counts, _)| counts), states[user].is_counting)
+    /// The counts of the captures that the reader may see. See [`View::cached`].
+    pub fn summary(&self, patience: Instant) -> (Option<Counts<Summary>>, bool) {
+        let is_listed = |files: &Files| files.by_name.values().any(|(_, file)| file.listing().is_some());
+        let has_lines = self.collection.is_index() || self.snapshot.files().is_ok_and(is_listed);
+        self.cached(&self.collection.summaries, patience, move |source| Summary::of(source, has_lines))
     }
 }

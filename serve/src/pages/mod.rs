@@ -3,6 +3,7 @@
 mod capture;
 mod charts;
 mod compare;
+mod crawl;
 mod history;
 mod hits;
 mod notices;
@@ -23,6 +24,7 @@ use crate::timeline::{exact_path, path_to};
 
 pub(crate) use capture::capture;
 pub(crate) use compare::compare;
+pub(crate) use crawl::crawl;
 pub(crate) use history::history;
 pub(crate) use notices::{blocked, blocked_notice, error_page, no_body, no_body_notice, not_captured};
 pub(crate) use overview::{home, overview};

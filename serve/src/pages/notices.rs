@@ -4,8 +4,9 @@ use axum::http::StatusCode;
 use maud::{DOCTYPE, Markup, html};
 use warcstore_format::post::METHOD_PARAMETER;
 use warcstore_format::{Result, Timestamp};
-use warcstore_query::{Capture, Match, Query};
+use warcstore_query::{Capture, FetchQuery, Match, Query};
 
+use super::crawl::reason_in_log;
 use super::{capture_path, empty, navigation, page, page_with, readable, with_urls};
 use crate::collection::{Collection, View, exactly};
 use crate::http::{Destination, HttpError, HttpResult, Reply, Request};
@@ -101,8 +102,10 @@ pub(crate) fn not_captured(view: &View, url: &str, time: Timestamp) -> HttpResul
     } else {
         "This URL was not captured"
     };
+    let fetch = view.source.last_fetch(&FetchQuery::new(exactly(url))?)?;
     let content = html! {
         (empty(heading, html! {
+            @if let Some(fetch) = &fetch { (reason_in_log(view, fetch)) " " }
             @if url.contains('?') { "A form or a search of an archived site works only if the crawler sent the very same one. " }
             @if found.is_empty() { "Nothing else from its site is here either. " }
             a href={ (view.collection.root) "/search" } { "Search the collection" }

@@ -88,6 +88,9 @@ pub(crate) fn overview(view: &View, request: &Request) -> HttpResult {
                 @if summary.is_as_listed { p.muted { "Types and statuses are counted as the index gives them. A search reads the record where a line leaves one out." } }
             }
         }
+        @if view.source.has_crawl_log()? {
+            section.card { h2 { "The crawl" } p { a href={ (view.collection.root) "/crawl" } { "What the crawler tried, what it missed, and why" } } }
+        }
         (subsets(view)?)
         @if shows_files(view) && !files.by_name.is_empty() { (file_table(view, files, 0..FILES_SHOWN)?) }
     };

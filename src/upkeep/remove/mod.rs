@@ -10,7 +10,7 @@ use std::path::Path;
 use warcstore_format::digest::Digest;
 use warcstore_format::text::url_text;
 use warcstore_format::{Data, Entry, Fingerprint, OtherRecord, Record, intended_capture};
-use warcstore_query::{CaptureRecords, StoreSource};
+use warcstore_query::{CaptureRecords, LinePlace, StoreSource, StoredLines};
 use warcstore_store::{Clue, Flag, Gap, Lock, PieceKind, RemovalRecord, StoredCapture, Writer};
 
 use self::plan::ShardRemoval;
@@ -32,6 +32,7 @@ pub struct Removal {
     /// The clues by which revisits may refer to the selected captures.
     clues: HashSet<Clue>,
     captures: u64,
+    log_lines: u64,
     reason: Option<String>,
 }
 
@@ -61,14 +62,18 @@ impl Removal {
     }
 
     /// Plans to remove the captures that a query selects, with their requests, metadata and continuations.
-    /// Each is shown to `on_capture`. No later ingest brings them back, from their own files or from others.
+    /// Their lines in crawl logs go too, and so do all other lines of those URLs if it selects only by URL and time.
+    /// Each capture is shown to `on_capture`. No later ingest brings them back, from their own files or from others.
     pub fn of_captures(
         store: impl AsRef<Path>,
         query: &Query,
         mut on_capture: impl FnMut(&Capture) -> Result<()>,
     ) -> Result<Removal> {
         let mut removal = Removal::new(store.as_ref(), Some(query.clone()))?;
-        let mut with_twins = Vec::new();
+        let (mut with_twins, has_log) = (Vec::new(), removal.store.source.has_crawl_log()?);
+        if has_log {
+            removal.add_lines(removal.store.source.lines_selected_by(query)?);
+        }
         for capture in removal.store.source.query(query)? {
             let capture = capture?;
             on_capture(&capture)?;
@@ -81,15 +86,19 @@ impl Removal {
                     records.extend(removal.add_capture(*shard_id, twin.clone())?);
                 }
             }
-            match twins.len() {
-                1 => removal.barred.extend(records),
-                _ => with_twins.push((twins, records)),
+            let lines = if has_log { removal.store.source.lines_of(&capture)? } else { Vec::new() };
+            if twins.len() == 1 {
+                removal.barred.extend(records);
+                removal.add_lines(lines);
+            } else {
+                with_twins.push((twins, records, lines));
             }
         }
         // Records are barred from later ingests only if every copy goes. Removing one of several is not a takedown.
-        for (twins, records) in with_twins {
+        for (twins, records, lines) in with_twins {
             if twins.iter().all(|(shard_id, twin)| removal.plans[*shard_id].takes(twin.location)) {
                 removal.barred.extend(records);
+                removal.add_lines(lines);
             }
         }
         removal.add_damaged_copies(query)?;
@@ -110,6 +119,7 @@ impl Removal {
             damage_left: Vec::new(),
             clues: HashSet::new(),
             captures: 0,
+            log_lines: 0,
             reason: None,
         })
     }
@@ -190,6 +200,21 @@ impl Removal {
             self.plans[shard_id].add_listed(stored);
         }
         Ok(records.into_iter().map(|(.., fingerprint)| fingerprint).chain(known_by).collect())
+    }
+
+    fn add_lines(&mut self, lines: Vec<LinePlace>) {
+        for LinePlace { shard, location, fingerprint } in lines {
+            if !self.plans[shard].takes(location) {
+                self.plans[shard].add(location, fingerprint.map_or(Gap::Unknown, Gap::Record));
+                self.barred.extend(fingerprint);
+                self.log_lines += 1;
+            }
+        }
+    }
+
+    /// How many lines of crawl logs will go with the captures.
+    pub fn log_lines(&self) -> u64 {
+        self.log_lines
     }
 
     /// Plans to remove damaged copies of the barred captures. They are in no index, but may hold most of the content.

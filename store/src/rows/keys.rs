@@ -23,6 +23,7 @@
 //!            'i'  record id:16  location
 //!            's'  id of the first segment:16  number:8  location
 //!            'p'  location                                  (a problem)
+//!            'l'  urlkey  0x00  time  length:4  location    (a line of a crawl log)
 //! layout     location
 //! bytes      row key, or location in `records`              (a piece's first chunk)
 //!            0xff  location  chunk:4                        (each further chunk)
@@ -264,6 +265,21 @@ pub(crate) fn segments_prefix(origin: RecordId) -> Vec<u8> {
 
 pub(crate) fn segment_prefix(segment: Segment) -> Vec<u8> {
     [&segments_prefix(segment.origin)[..], &segment.number.to_be_bytes()].concat()
+}
+
+pub(crate) const FETCH_TAG: &[u8] = b"l";
+
+/// The line's length is in the key, so that reading the line needs no look at `layout`.
+pub(crate) fn fetch(urlkey: &str, time: Timestamp, span: u64, location: Location) -> Vec<u8> {
+    [FETCH_TAG, &time_prefix(urlkey, time), &(span as u32).to_be_bytes(), &location.key()].concat()
+}
+
+pub(crate) fn parse_fetch(key: &[u8]) -> Option<(String, Timestamp, u64, Location)> {
+    let (rest, location) = key.strip_prefix(FETCH_TAG)?.split_last_chunk::<LOCATION_BYTES>()?;
+    let (start, span) = rest.split_last_chunk()?;
+    let row_key = [start, location].concat();
+    let (urlkey, time, location) = parse_row(&row_key)?;
+    Some((urlkey.to_owned(), time, u32::from_be_bytes(*span).into(), location))
 }
 
 pub(crate) const PROBLEM_TAG: &[u8] = b"p";

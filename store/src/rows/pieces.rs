@@ -43,6 +43,8 @@ pub enum PieceKind {
     Shared(#[serde(with = "disk")] Option<Damage>),
     /// A stretch whose bytes were removed or withheld.
     Removed,
+    /// A line of a crawl log, with the SURT key and the time of its fetch.
+    Fetch(String, #[serde(with = "disk")] Timestamp),
 }
 
 impl Layout {
@@ -68,6 +70,7 @@ impl Layout {
             PieceKind::Record(Some(segment)) => {
                 Some(keys::located(&keys::segment_prefix(*segment), location))
             }
+            PieceKind::Fetch(urlkey, time) => Some(keys::fetch(urlkey, *time, self.piece.span, location)),
             _ => self.damage().map(|_| keys::located(keys::PROBLEM_TAG, location)),
         }
     }
@@ -78,7 +81,7 @@ impl Layout {
 pub struct Counts {
     /// Captures.
     pub captures: u64,
-    /// Sound records that are not captures.
+    /// Sound records that are not captures, and lines of a crawl log.
     pub other_records: u64,
     /// Damaged stretches.
     pub problems: u64,
@@ -91,7 +94,7 @@ impl Counts {
     pub fn of(&mut self, layout: &Layout) -> Option<&mut u64> {
         match layout.kind {
             PieceKind::Capture(..) => Some(&mut self.captures),
-            PieceKind::Record(_) => Some(&mut self.other_records),
+            PieceKind::Record(_) | PieceKind::Fetch(..) => Some(&mut self.other_records),
             PieceKind::Damage(_) | PieceKind::Shared(Some(_)) => Some(&mut self.problems),
             PieceKind::Removed => Some(&mut self.removed),
             PieceKind::Filler | PieceKind::Shared(None) => None,

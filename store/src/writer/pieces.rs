@@ -36,6 +36,7 @@ impl Writer {
                 (PieceKind::Capture(entry.urlkey.clone(), entry.time), Some(*entry))
             }
             Content::Record(record) => (PieceKind::Record(record.segment), None),
+            Content::Fetch(fetch) => (PieceKind::Fetch(fetch.urlkey, fetch.time), None),
             Content::Filler => (PieceKind::Filler, None),
             Content::Damage(damage) => (PieceKind::Damage(damage), None),
             Content::Shared(shared) => (PieceKind::Shared(shared.damage), None),

@@ -29,5 +29,5 @@ pub(super) fn file(value: &[u8]) -> Option<FileRecord> {
     };
     let input = InputRecord { name, origin, size, stamp, ..InputRecord::default() };
     let copies = shorter_copies.into_iter().map(copy).collect();
-    Some(FileRecord { id, lineage: id, input, copies, stored, settled, openings, counts, outside: None })
+    Some(FileRecord { copies, stored, settled, openings, counts, ..FileRecord::new(id, input) })
 }

@@ -8,7 +8,7 @@ use warcstore_input::Address;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::prefix_hash::PrefixHash;
-use super::{Counts, FORMAT_2_TAG, FileId, PrefixHasher, codec, disk};
+use super::{Counts, FORMAT_2_TAG, FileId, Labels, PrefixHasher, codec, disk};
 
 /// What the file system says of a file. While this stays the same, the file is not read again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -102,6 +102,10 @@ pub struct FileRecord {
     pub counts: Counts,
     /// Set while the store leaves the file's bytes where they are.
     pub outside: Option<Outside>,
+    /// What the operator has marked it with.
+    pub labels: Labels,
+    /// The offset up to which its records have been searched for crawl logs.
+    pub searched_for_logs: u64,
 }
 
 /// Where a file is whose bytes the store does not hold.
@@ -160,13 +164,24 @@ impl FileRecord {
             openings: Vec::new(),
             counts: Counts::default(),
             outside: None,
+            labels: Labels::new(),
+            searched_for_logs: 0,
         }
     }
 
     /// The same file with nothing stored, to be read again.
     pub fn emptied(self) -> FileRecord {
-        let FileRecord { id, lineage, input, copies, openings, outside, .. } = self;
-        FileRecord { lineage, copies, openings, outside, ..FileRecord::new(id, input) }
+        let FileRecord { id, lineage, input, copies, openings, outside, labels, searched_for_logs, .. } =
+            self;
+        FileRecord {
+            lineage,
+            copies,
+            openings,
+            outside,
+            labels,
+            searched_for_logs,
+            ..FileRecord::new(id, input)
+        }
     }
 
     /// Where its bytes are, unless the store holds them.

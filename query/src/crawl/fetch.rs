@@ -1,0 +1,162 @@
+//! One line of a crawl log, as far as the access rules show it.
+
+use std::fmt;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use warcstore_format::digest::Digest;
+use warcstore_format::surt::surt;
+use warcstore_format::text::{header_text, url_text};
+use warcstore_format::{LogLine, Result, Timestamp};
+use warcstore_rules::{Access, Gate};
+use warcstore_store::Direction;
+
+use super::status::{FetchOutcome, explained};
+use crate::source::{Catalog, Rows};
+
+/// What the fetches of one query share.
+pub(super) struct Reader {
+    /// The captures, if the source has any.
+    pub catalog: Option<Arc<Catalog>>,
+    pub gate: Option<Gate>,
+}
+
+impl Reader {
+    /// A rule about a site also covers the look-up of its address.
+    fn access_to(&self, url: &[u8], time: Timestamp) -> Access {
+        let Some(gate) = &self.gate else { return Access::Allow };
+        let site = url.strip_prefix(b"dns:").map(|host| [b"http://", host].concat());
+        let decide = |url: &[u8]| gate.decide(&surt(url), time).access;
+        decide(url).max(site.as_deref().map_or(Access::Allow, decide))
+    }
+}
+
+/// A crawler's attempt at one URL.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Fetch {
+    /// The URL.
+    pub url: String,
+    /// The URL in SURT form.
+    pub urlkey: String,
+    /// When the fetch began, or if it never did, when it was logged.
+    pub time: Timestamp,
+    /// An HTTP status, or one of Heritrix's own codes.
+    pub status: i32,
+    /// The size of the body.
+    pub size: Option<u64>,
+    /// The MIME type, in lower case.
+    pub mime: Option<String>,
+    /// A letter for each step from the seed. A seed has none.
+    pub hop_path: Option<String>,
+    /// The URL on which this one was found, unless an access rule restricts that.
+    pub via: Option<String>,
+    /// The log's source tag, which is usually the seed.
+    pub seed: Option<String>,
+    /// How many milliseconds it took.
+    pub duration: Option<u64>,
+    /// The payload's digest.
+    pub digest: Option<String>,
+    /// What the crawler noted.
+    pub annotations: Vec<String>,
+    reader: Arc<Reader>,
+}
+
+/// The seconds in which the capture of a fetch may be dated. Crawlers date it by the start or by the end.
+pub(super) fn seconds_of_capture(start: Timestamp, milliseconds: Option<u64>) -> RangeInclusive<i64> {
+    let took = milliseconds.unwrap_or(0).saturating_add(u64::from(start.subsec_nanos() / 1_000_000)) / 1000;
+    start.unix_seconds()..=start.unix_seconds() + took as i64
+}
+
+/// Splits at the commas that are not within quotes.
+fn split_annotations(text: &str) -> Vec<String> {
+    let mut is_quoted = false;
+    let ends_one = |c: char| {
+        is_quoted ^= c == '"';
+        c == ',' && !is_quoted
+    };
+    text.split(ends_one).map(str::to_owned).collect()
+}
+
+impl Fetch {
+    /// Returns `None` if the rules exclude the line.
+    pub(super) fn of(urlkey: String, line: &[u8], reader: &Arc<Reader>) -> Option<Fetch> {
+        let line = LogLine::parse(line).ok()?;
+        let access =
+            Some(reader.access_to(line.url, line.time)).filter(|&access| access != Access::Exclude)?;
+        // That a page links here is part of that page's content.
+        let allowed = |url: Option<&[u8]>| {
+            url.filter(|url| reader.access_to(url, line.time) == Access::Allow)
+                .map(|url| url_text(url).into_owned())
+        };
+        let annotations = line.annotations.filter(|_| access == Access::Allow);
+        Some(Fetch {
+            url: url_text(line.url).into_owned(),
+            urlkey,
+            time: line.time,
+            status: line.status,
+            size: line.size,
+            mime: line.mime.map(|mime| header_text(mime).to_ascii_lowercase()),
+            hop_path: line.hop_path.map(|path| header_text(path).into_owned()),
+            via: allowed(line.via),
+            seed: allowed(line.seed),
+            duration: line.milliseconds,
+            digest: line.digest.and_then(Digest::parse).map(|digest| digest.to_string()),
+            annotations: annotations.map(|text| split_annotations(&header_text(text))).unwrap_or_default(),
+            reader: Arc::clone(reader),
+        })
+    }
+
+    /// The host name, in lower case and ASCII.
+    pub fn host(&self) -> Option<String> {
+        warcstore_format::host(self.url.as_bytes())
+    }
+
+    fn is_duplicate(&self) -> bool {
+        let marks = |note: &String| {
+            ["duplicate:", "warcRevisit:", "unwritten:identicalDigest"]
+                .iter()
+                .any(|start| note.starts_with(start))
+        };
+        (200..300).contains(&self.status) && self.annotations.iter().any(marks)
+    }
+
+    /// What came of it.
+    pub fn outcome(&self) -> FetchOutcome {
+        if self.is_duplicate() { FetchOutcome::Duplicate } else { explained(self.status).0 }
+    }
+
+    /// The same in words.
+    pub fn meaning(&self) -> &'static str {
+        if self.is_duplicate() { "fetched, and the same as before" } else { explained(self.status).1 }
+    }
+
+    /// How many steps it lies from its seed. Heritrix writes a long path as a number, a `+` and its last steps.
+    pub fn depth(&self) -> u64 {
+        let path = self.hop_path.as_deref().unwrap_or_default();
+        let (dropped, last) = path.split_once('+').unwrap_or(("", path));
+        dropped.parse().unwrap_or(0u64).saturating_add(last.len() as u64)
+    }
+
+    /// Whether the store has the capture that this fetch made. Log files alone cannot tell.
+    pub fn is_captured(&self) -> Result<Option<bool>> {
+        let Some(catalog) = &self.reader.catalog else { return Ok(None) };
+        let seconds = seconds_of_capture(self.time, self.duration);
+        // Several URLs share a key, such as the redirect from http and the page at https.
+        let is_its_own = |status: Option<u16>| status.is_none_or(|status| i32::from(status) == self.status);
+        for row in
+            Rows::of_key(catalog, &self.urlkey, seconds, Direction::Forward).take_while(|_| self.status > 0)
+        {
+            if is_its_own(row?.facts.status) {
+                return Ok(Some(true));
+            }
+        }
+        Ok(Some(false))
+    }
+}
+
+impl fmt::Debug for Fetch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Fetch").field("url", &self.url).field("status", &self.status).finish_non_exhaustive()
+    }
+}

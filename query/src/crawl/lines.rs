@@ -1,0 +1,167 @@
+//! Reading the lines of crawl logs, from stores or straight from files.
+
+use std::collections::HashMap;
+use std::iter::Peekable;
+use std::sync::{Arc, mpsc};
+
+use rayon::prelude::*;
+use warcstore_common::Sorter;
+use warcstore_format::scan::{Archive, Content, Piece};
+use warcstore_format::{Bytes, Error, Problem, Result, Timestamp};
+use warcstore_input::Input;
+use warcstore_store::{Store, StoredFetch, decode, encode, time_prefix};
+
+use crate::open::{Source, StoreSource};
+use crate::select::{IndexConditions, SurtRange};
+use crate::source::Listeners;
+
+/// Lines are handed on this many at a time.
+const BATCH_LINES: usize = 2048;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Order {
+    ByKey,
+    /// This spares a single log file its sorting.
+    Any,
+}
+
+pub(super) struct Line {
+    pub urlkey: String,
+    pub text: Bytes,
+    time: Timestamp,
+    /// Tells its log from the others.
+    log: (usize, u32),
+}
+
+type Stream<T> = Box<dyn Iterator<Item = Result<T>>>;
+
+/// The lines to read.
+pub(super) struct Lines<'a> {
+    pub source: &'a Source,
+    pub range: &'a SurtRange,
+    pub times: &'a IndexConditions,
+}
+
+impl Lines<'_> {
+    pub fn read(&self, order: Order) -> Result<Stream<Line>> {
+        match self.source.log_files() {
+            Some(files) if files.len() == 1 && order == Order::Any => Ok(self.of_files(files)),
+            Some(files) => sorted(self.of_files(files)).map(without_copies),
+            None => Ok(without_copies(self.of_stores())),
+        }
+    }
+
+    fn of_stores(&self) -> Stream<Line> {
+        let (stores, listeners) = (self.source.stores().to_vec(), self.source.listeners.clone());
+        let of_store = |store: &Store| {
+            let (store, times) = (store.clone(), self.times.clone());
+            let all = self.range.ranges().into_iter().flat_map(move |range| store.fetches(&range));
+            let wanted =
+                all.filter(move |fetch| fetch.as_ref().map_or(true, |fetch| times.admits_time(fetch.time)));
+            (Box::new(wanted) as Stream<StoredFetch>).peekable()
+        };
+        let mut shards: Vec<_> = stores.iter().map(of_store).collect();
+        let batches = std::iter::from_fn(move || {
+            let batch: Vec<_> = std::iter::from_fn(|| next_in_order(&mut shards)).take(BATCH_LINES).collect();
+            let read = |(shard, fetch): (usize, Result<StoredFetch>)| {
+                let fetch = listeners.check().and(fetch)?;
+                let text = listeners.tolerate(stores[shard].line(&fetch))?;
+                Ok(Line { text, time: fetch.time, log: (shard, fetch.location.file), urlkey: fetch.urlkey })
+            };
+            (!batch.is_empty()).then(|| batch.into_par_iter().with_min_len(64).map(read).collect::<Vec<_>>())
+        });
+        Box::new(batches.flatten())
+    }
+
+    /// Another thread cuts the files into lines. It ends when no more are wanted.
+    fn of_files(&self, files: &[Arc<Input>]) -> Stream<Line> {
+        let (files, range, times) = (files.to_vec(), self.range.clone(), self.times.clone());
+        let (listeners, (sender, receiver)) = (self.source.listeners.clone(), mpsc::sync_channel(4));
+        std::thread::spawn(move || {
+            let mut batch = Vec::new();
+            let mut take = |line: Line| {
+                batch.extend(
+                    (range.contains(&line.urlkey) && times.admits_time(line.time)).then_some(Ok(line)),
+                );
+                batch.len() < BATCH_LINES || sender.send(std::mem::take(&mut batch)).is_ok()
+            };
+            let outcome = files
+                .iter()
+                .enumerate()
+                .try_for_each(|(number, file)| read_file(file, number, &listeners, &mut take));
+            batch.extend(outcome.err().map(Err));
+            drop(sender.send(batch));
+        });
+        Box::new(receiver.into_iter().flatten())
+    }
+}
+
+/// The first of the shards' next lines, with the number of its shard. An error comes before any line.
+fn next_in_order(shards: &mut [Peekable<Stream<StoredFetch>>]) -> Option<(usize, Result<StoredFetch>)> {
+    let heads = shards.iter_mut().enumerate().filter_map(|(shard, fetches)| {
+        Some((fetches.peek()?.as_ref().ok().map(|fetch| (&fetch.urlkey, fetch.time)), shard))
+    });
+    let (_, shard) = heads.min()?;
+    Some((shard, shards[shard].next()?))
+}
+
+fn read_file(
+    file: &Input,
+    number: usize,
+    listeners: &Listeners,
+    take: &mut dyn FnMut(Line) -> bool,
+) -> Result<()> {
+    let failed = |error| Error::io(&file.origin, error);
+    let Some(log) = Archive::open_log(file.open().map_err(failed)?.source).map_err(failed)? else {
+        return listeners.damage(file.problem("not a crawl log"));
+    };
+    let mut outcome = Ok(());
+    let mut visit = |piece: &Piece| {
+        if let Some(damage) = piece.content.problem() {
+            outcome = listeners.damage(Problem::new(&file.origin, Some(piece.place), &damage.reason));
+        } else if let (Content::Fetch(fetch), Some(text)) = (&piece.content, &piece.bytes) {
+            let line = Line {
+                urlkey: fetch.urlkey.clone(),
+                time: fetch.time,
+                text: text.clone().into(),
+                log: (number, 0),
+            };
+            outcome = if take(line) { listeners.check() } else { Err(Error::Interrupted) };
+        }
+        outcome.is_ok()
+    };
+    log.all_pieces(&mut visit).map_err(failed).and(outcome)
+}
+
+fn sorted(lines: Stream<Line>) -> Result<Stream<Line>> {
+    let mut sorter = Sorter::default();
+    for (number, line) in (0u64..).zip(lines) {
+        let Line { urlkey, text, time, log } = line?;
+        let mut item = [&time_prefix(&urlkey, time)[..], &number.to_be_bytes()].concat();
+        encode(&(time.unix_seconds(), time.subsec_nanos(), log, serde_bytes::Bytes::new(&text)), &mut item);
+        sorter.push(item).map_err(Error::temporary)?;
+    }
+    let line_of = |item: Vec<u8>| {
+        let (urlkey, rest) = item.split_at(memchr::memchr(0, &item)?);
+        let (seconds, nanos, log, text): (_, _, _, &[u8]) =
+            decode(rest.get(time_prefix("", Timestamp::MIN).len() + 8..)?)?;
+        let (urlkey, time) = (str::from_utf8(urlkey).ok()?.to_owned(), Timestamp::from_unix(seconds, nanos)?);
+        Some(Line { urlkey, text: Bytes::copy_from_slice(text), time, log })
+    };
+    let items = sorter.finish().map_err(Error::temporary)?;
+    let lines = items.map(move |item| line_of(item?).ok_or(std::io::ErrorKind::InvalidData.into()));
+    Ok(Box::new(lines.map(|line| line.map_err(Error::temporary))))
+}
+
+/// Drops the lines that another log has given already, as happens when a log is loaded both plain and gzipped.
+fn without_copies(lines: Stream<Line>) -> Stream<Line> {
+    let (mut moment, mut first_logs) = ((String::new(), Timestamp::MIN), HashMap::new());
+    Box::new(lines.filter(move |line| {
+        let Ok(line) = line else { return true };
+        if (&line.urlkey, line.time) != (&moment.0, moment.1) {
+            moment = (line.urlkey.clone(), line.time);
+            first_logs.clear();
+        }
+        *first_logs.entry(line.text.slice_ref(line.text.trim_ascii())).or_insert(line.log) == line.log
+    }))
+}

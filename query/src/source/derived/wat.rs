@@ -1,0 +1,146 @@
+//! Reading the records of WAT and WET files.
+
+use std::io::{self, Read};
+
+use serde_json::{Map, Value};
+use warcstore_format::Record;
+use warcstore_format::text::{header_text, url_text};
+
+use super::description::{Description, links_in, tag};
+
+const MAX_BLOCK_BYTES: u64 = 32 << 20;
+
+/// These headers are written anew, or would be wrong in a stand-in.
+const OWN_HEADERS: [&str; 6] = [
+    "warc-target-uri",
+    "warc-date",
+    "warc-record-id",
+    "content-length",
+    "warc-block-digest",
+    "warc-segment-number",
+];
+
+/// What a record says of a capture, if it is about one.
+pub(super) fn description_of(record: Record) -> io::Result<Option<Description>> {
+    let (head, mut block) = (record.head.clone(), Vec::new());
+    let is_wat = head.is("metadata") && head.mime().as_deref() == Some("application/json");
+    if !is_wat && !head.is("conversion") {
+        return Ok(None);
+    } else if head.block_length > MAX_BLOCK_BYTES {
+        return Err(io::Error::other("this record holds more than 32 MiB"));
+    }
+    record.into_block().into_stream().read_to_end(&mut block)?;
+    if is_wat {
+        let json = serde_json::from_slice(&block)
+            .map_err(|_| io::Error::other("this record's JSON is not valid"))?;
+        return of_envelope(&json).map(Description::check).transpose();
+    }
+    let header = |name| head.headers.get(name).map(|value| header_text(value).into_owned());
+    let description = Description {
+        url: url_text(head.uri("warc-target-uri").unwrap_or_default()).into_owned(),
+        date: header("warc-date").unwrap_or_default(),
+        id: header("warc-refers-to"),
+        fields: Map::from_iter([("text".to_owned(), String::from_utf8_lossy(&block).trim_end().into())]),
+        ..Description::default()
+    };
+    description.check().map(Some)
+}
+
+/// The members of an object as headers. Newer files give a repeated header as a list.
+fn headers(object: &Value) -> impl Iterator<Item = (&str, &str)> {
+    object.as_object().into_iter().flatten().flat_map(|(name, value)| {
+        let values = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+        values.iter().filter_map(move |value| Some((&**name, value.as_str()?)))
+    })
+}
+
+fn header_line((name, value): (&str, &str)) -> String {
+    format!("{name}: {value}")
+}
+
+fn number(value: &Value) -> Option<u64> {
+    value.as_u64().or_else(|| value.as_str()?.parse().ok())
+}
+
+fn of_envelope(json: &Value) -> Option<Description> {
+    let (envelope, container) = (&json["Envelope"], &json["Container"]);
+    let (warc, arc) = (&envelope["WARC-Header-Metadata"], &envelope["ARC-Header-Metadata"]);
+    let response = &envelope["Payload-Metadata"]["HTTP-Response-Metadata"];
+    let header = |object, name: &str| {
+        headers(object).find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, value)| value)
+    };
+    let url = header(warc, "WARC-Target-URI").or(header(arc, "Target-URI"))?.trim_matches(['<', '>']);
+    let mut head: Vec<String> = match header(warc, "WARC-Type") {
+        Some("response" | "resource" | "revisit") => headers(warc)
+            .filter(|(name, _)| !OWN_HEADERS.contains(&&*name.to_ascii_lowercase()))
+            .map(header_line)
+            .collect(),
+        None if !url.starts_with("filedesc:") => vec!["WARC-Type: response".to_owned()],
+        _ => return None,
+    };
+    let status = response["Response-Message"]["Status"].as_str();
+    head.extend(
+        header(arc, "Content-Type")
+            .filter(|_| status.is_none())
+            .map(|mime| header_line(("Content-Type", mime))),
+    );
+    let digest = response["Entity-Digest"].as_str().filter(|_| header(warc, "WARC-Type") != Some("revisit"));
+    head.extend(
+        digest
+            .filter(|_| header(warc, "WARC-Payload-Digest").is_none())
+            .map(|digest| header_line(("WARC-Payload-Digest", digest))),
+    );
+    let http = status.map(|status| {
+        [format!("HTTP/1.1 {status}")].into_iter().chain(headers(&response["Headers"]).map(header_line))
+    });
+    Some(Description {
+        url: url.to_owned(),
+        date: header(warc, "WARC-Date").or(header(arc, "Date")).unwrap_or_default().to_owned(),
+        id: header(warc, "WARC-Record-ID").map(str::to_owned),
+        head,
+        http: http.into_iter().flatten().collect(),
+        place: container["Filename"].as_str().map(str::to_owned).zip(number(&container["Offset"])),
+        length: number(&container["Gzip-Metadata"]["Deflate-Length"]).unwrap_or(0),
+        fields: response.get("HTML-Metadata").map(|html| fields_of(html, url)).unwrap_or_default(),
+    })
+}
+
+fn fields_of(html: &Value, url: &str) -> Map<String, Value> {
+    let head = &html["Head"];
+    let meta = |name: &str| {
+        let is_named =
+            |meta: &&Value| meta["name"].as_str().is_some_and(|known| known.eq_ignore_ascii_case(name));
+        head["Metas"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .find(is_named)
+            .map_or(Value::Null, |meta| meta["content"].clone())
+    };
+    let base = head["Base"].as_str().map(|base| tag("base", [("href", base)], ""));
+    let links =
+        [&head["Link"], &head["Scripts"], &html["Links"]].into_iter().filter_map(Value::as_array).flatten();
+    let tags: String = base.into_iter().chain(links.filter_map(tag_of)).collect();
+    let values = [
+        ("title", head["Title"].clone()),
+        ("description", meta("description")),
+        ("keywords", meta("keywords")),
+        ("links", links_in(&tags, url)),
+    ];
+    values.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
+}
+
+/// The tag that a link came from. Its `path` is written like `IMG@/src`, or like `STYLE/#text` for a style sheet's.
+fn tag_of(link: &Value) -> Option<String> {
+    let url = link["url"].as_str().or(link["href"].as_str())?;
+    let place = link["path"].as_str()?.split_once("@/").filter(|(_, attribute)| *attribute != "style");
+    let Some((element, attribute)) = place else {
+        return Some(tag("span", [("style", &*format!("background:url({})", Value::from(url)))], ""));
+    };
+    let others = ["rel", "alt"].into_iter().filter_map(|name| Some((name, link[name].as_str()?)));
+    Some(tag(
+        element,
+        [(attribute, url)].into_iter().chain(others),
+        link["text"].as_str().unwrap_or_default(),
+    ))
+}

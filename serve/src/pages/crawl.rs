@@ -1,0 +1,130 @@
+//! What the crawler tried, by its logs. Each count opens just the fetches that it counts.
+
+use std::time::{Duration, Instant};
+
+use axum::http::StatusCode;
+use maud::{Markup, html};
+use warcstore_format::Result;
+use warcstore_query::{Fetch, FetchQuery, Match, Query};
+
+use super::charts::bars;
+use super::{PAGE_ROWS, counted, empty, grouped, page, page_number, pager, readable, size};
+use crate::collection::{CrawlSummary, SUCCESSES, View, exactly};
+use crate::http::{HttpError, HttpResult, Request, form_encoded};
+
+const RANKED: usize = 11;
+const TRAPS_SHOWN: usize = 50;
+const WAIT: Duration = Duration::from_secs(2);
+
+fn path_with(view: &View, parameters: &[(&str, &str)]) -> String {
+    let pairs: Vec<_> =
+        parameters.iter().map(|(name, value)| format!("{name}={}", form_encoded(value))).collect();
+    format!("{}/crawl?{}", view.collection.root, pairs.join("&"))
+}
+
+/// A sentence on what became of a URL's last fetch.
+pub(super) fn reason_in_log(view: &View, fetch: &Fetch) -> Markup {
+    html! {
+        "The crawler's log of " (readable(fetch.time)) " says: " b { (fetch.meaning()) } " (status " (fetch.status) "). "
+        a href=(path_with(view, &[("url", &fetch.url)])) { "See how it got there" } "."
+    }
+}
+
+pub(crate) fn crawl(view: &View, request: &Request) -> HttpResult {
+    if let Some(url) = request.get("url") {
+        let path = view.source.path_to(&FetchQuery::new(exactly(url))?)?;
+        return Ok(page(view, url, html! { h1 { "The way to " bdi { (url) } } (table(view, &path)) }));
+    } else if request.get("outcome").or(request.get("host")).is_some() {
+        return list(view, request);
+    }
+    let (summary, is_counting) = view.crawl_summary(Instant::now() + WAIT);
+    let summary =
+        summary.transpose().map_err(|message| HttpError::new(StatusCode::INTERNAL_SERVER_ERROR, message))?;
+    let content = html! {
+        h1 { "The crawl" }
+        @match &summary {
+            None => (empty("Reading the crawl logs…", html! { "This page will load again." })),
+            Some(summary) if summary.fetches == 0 => (empty("No crawl log to show", html! { code { "warcstore ingest --logs" } " loads them." })),
+            Some(summary) => {
+                @if is_counting { p.muted { "The collection has changed, and these counts are being brought up to date." } }
+                (charts(view, summary))
+            }
+        }
+    };
+    let reply = page(view, "The crawl", content);
+    Ok(if summary.is_none() { reply.with("refresh", "3") } else { reply })
+}
+
+fn charts(view: &View, summary: &CrawlSummary) -> Markup {
+    html! {
+        p.muted { "The logs tell of " (counted(summary.fetches, "attempt")) " to fetch a URL." }
+        div.grid {
+            section.card { h2 { "Outcomes" } (bars(&summary.outcomes.top(RANKED), |name| path_with(view, &[("outcome", name)]))) }
+            section.card { h2 { "Top hosts" } (bars(&summary.hosts.top(RANKED), |name| path_with(view, &[("host", name)]))) }
+            section.card {
+                h2 { "Hosts with most failures" }
+                (bars(&summary.failing_hosts.top(RANKED), |name| path_with(view, &[("host", name), ("outcome", "failed")])))
+            }
+        }
+        section.card {
+            h2 { "Possible traps" }
+            @if summary.traps.is_empty() { p.muted { "Nothing looks endless." } } @else {
+                table.captures {
+                    thead { tr { th { "Pattern" } th.number { "URLs" } th.number { "Size" } th { "Evidence" } } }
+                    tbody { @for trap in summary.traps.iter().take(TRAPS_SHOWN) { tr {
+                        td.wide { a href=(path_with(view, &[("url", &trap.example)])) { bdi { (trap.host) (trap.pattern) } } }
+                        td.number { (grouped(trap.urls)) } td.number.muted { (size(trap.bytes)) } td.long { (trap.evidence) }
+                    } } }
+                }
+            }
+            @if summary.traps.len() > TRAPS_SHOWN { p.muted { code { "warcstore crawl-log --traps" } " lists the rest." } }
+        }
+    }
+}
+
+fn list(view: &View, request: &Request) -> HttpResult {
+    let given: Vec<_> =
+        ["host", "outcome"].into_iter().filter_map(|name| Some((name, request.get(name)?))).collect();
+    let mut query = FetchQuery::new(
+        request.get("host").map_or_else(Query::all, |host| Query::url(host).matching(Match::Domain)),
+    )?;
+    for &(name, value) in &given {
+        query = match (name, value) {
+            ("outcome", "failed") => SUCCESSES
+                .iter()
+                .try_fold(query, |query, good| query.filter(&format!("outcome!={}", good.name())))?,
+            _ => query.filter(&format!("{name}={value}"))?,
+        };
+    }
+    let number = page_number(request)?;
+    let wanted = view
+        .source
+        .fetches(&query)?
+        .enumerate()
+        .filter(|(index, fetch)| fetch.is_err() || index / PAGE_ROWS >= number - 1);
+    let fetches = wanted.take(PAGE_ROWS + 1).map(|(_, fetch)| fetch).collect::<Result<Vec<_>>>()?;
+    let path_of = |number: usize| format!("{}&page={number}", path_with(view, &given));
+    let heading =
+        format!("Fetches: {}", given.iter().map(|(_, value)| *value).collect::<Vec<_>>().join(", "));
+    let links = pager(number, None, fetches.len() > PAGE_ROWS, path_of);
+    Ok(page(
+        view,
+        &heading,
+        html! { h1 { bdi { (heading) } } (links) (table(view, &fetches[..fetches.len().min(PAGE_ROWS)])) (links) },
+    ))
+}
+
+fn table(view: &View, fetches: &[Fetch]) -> Markup {
+    html! { @if fetches.is_empty() { (empty("Not in the logs", html! { "No crawl log here has such a fetch." })) } @else {
+        div.card { table.captures {
+            thead { tr { th { "Fetched (UTC)" } th { "URL" } th { "Status" } th { "Meaning" } th { "Steps" } } }
+            tbody { @for fetch in fetches { tr {
+                td.tight { (readable(fetch.time)) }
+                td.wide { a href=(view.path_of("*", &fetch.url)) title="Its history" { bdi { (fetch.url) } } }
+                td { (fetch.status) }
+                td.muted.long { (fetch.meaning()) }
+                td { a href=(path_with(view, &[("url", &fetch.url)])) title="The way from its seed" { (grouped(fetch.depth())) } }
+            } } }
+        } }
+    } }
+}

@@ -1,0 +1,41 @@
+//! Finding and reading the lines of crawl logs.
+
+use warcstore_format::{Bytes, Framing, Result, Timestamp};
+
+use crate::rows::keys::{self, KeyRange, Location};
+use crate::{Direction, Family, Layout, PieceKind, Store, StoredPiece};
+
+/// Where a line of a crawl log is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct StoredFetch {
+    /// The SURT key of its URL.
+    pub urlkey: String,
+    /// The time of its fetch.
+    pub time: Timestamp,
+    /// Its place.
+    pub location: Location,
+    span: u64,
+}
+
+impl Store {
+    /// The lines within a range of row keys, in order of SURT key and time.
+    pub fn fetches(&self, range: &KeyRange) -> impl Iterator<Item = Result<StoredFetch>> + use<> {
+        self.rows(Family::Lookup, range.under(keys::FETCH_TAG), |key, _| {
+            let (urlkey, time, span, location) = keys::parse_fetch(key)?;
+            Some(StoredFetch { urlkey, time, location, span })
+        })
+    }
+
+    /// Whether it has any line of a crawl log.
+    pub fn has_fetches(&self) -> Result<bool> {
+        let range = KeyRange::with_prefix(keys::FETCH_TAG);
+        Ok(!self.scan(Family::Lookup, &range, Direction::Forward, 1, |_, _| Some(()))?.is_empty())
+    }
+
+    /// A line as the crawler wrote it.
+    pub fn line(&self, fetch: &StoredFetch) -> Result<Bytes> {
+        let piece = StoredPiece { family: Family::Records, framing: Framing::Plain, span: fetch.span };
+        let raw = self.raw(fetch.location, &Layout { piece, kind: PieceKind::Record(None) })?;
+        raw.sample(usize::MAX).map(|(line, _)| line).map_err(|error| self.reading_failed(error))
+    }
+}

@@ -1,0 +1,68 @@
+//! WAT, WET and DAT files as sources.
+
+use serde_json::json;
+
+use crate::archives::gzip;
+use crate::harness::Scratch;
+use crate::recipes::sample;
+
+#[test]
+fn wat_and_wet_give_what_the_archives_give_and_no_bodies() {
+    let scratch = Scratch::new();
+    sample::write_into(&scratch.path("in")).unwrap();
+    scratch.run("export in --format dataset -o set").exits(0);
+    scratch.run("export in --format wat -o a.wat.gz").exits(0);
+    scratch.run("export in --format wet -o a.wet.gz").exits(0);
+    let rows = |source: &str, fields: &str| {
+        scratch.run(&format!("query {source} --fields {fields} --format jsonl")).quietly().json()
+    };
+    let fields = "url,timestamp,status,mime,type,redirect,filename,offset,length,title,http_headers";
+    assert_eq!(rows("a.wat.gz --derivatives", fields), rows("in", fields));
+    for (source, folder) in [("in", "one"), ("set --derivatives", "other")] {
+        scratch.run(&format!("graph {source} --level page -o {folder}")).exits(0);
+    }
+    assert_eq!(scratch.read("one/edges.csv"), scratch.read("other/edges.csv"));
+    assert_eq!(rows("set --derivatives", "url,timestamp"), rows("in", "url,timestamp"));
+    let hits = |source: &str| {
+        scratch.run(&format!("search {source} Newton --fields url --format csv")).exits(0).text()
+    };
+    assert_eq!([hits("set --derivatives"), hits("a.wet.gz --derivatives")], [hits("in"), hits("in")]);
+    assert_eq!(
+        rows("a.wet.gz --derivatives --limit 1", "status,filename,links,title")[0],
+        json!({"status": null, "filename": null, "links": null, "title": null})
+    );
+
+    let bodies =
+        scratch.run("query set --derivatives --limit 1 --fields body_length,content,css(a) --format csv");
+    assert!(bodies.says("do not hold the body").text().ends_with("\n,,\n"));
+    scratch.run("get set example.org --derivatives").exits(1);
+    for command in ["get set example.org --record", "export set --format warc -o x.warc.gz"] {
+        scratch.run(&format!("{command} --derivatives")).exits(2).says("do not hold the records");
+    }
+    scratch.run("query in/orchard-2008-04-30.warc.gz --derivatives").exits(3).says("no derivative");
+    assert_eq!(scratch.run("query a.wat.gz --count").text(), "0\n");
+}
+
+#[test]
+fn a_dat_file_gives_its_titles_and_links() {
+    let scratch = Scratch::new();
+    let text = "filedesc://x.dat 0.0.0.0 20020101000000 alexa/dat 5\n\
+        http://a.org:80/ 192.0.2.1 20020102030405 alexa/dat 90\nm text/html\ns 200\nV 77\nt A <title>\nl b.org/x\ni a.org/1.gif\n\n\
+        http://a.org:80/old 192.0.2.1 20020102030406 alexa/dat 9\ns 302\nr a.org/\n\
+        http://a.org:80/bad 192.0.2.1 20021302030406 alexa/dat 9\n";
+    scratch.write("x.dat.gz", gzip(text));
+    let ran = scratch.run(
+        "query x.dat.gz --derivatives --fields status,filename,offset,title,redirect,links --format jsonl",
+    );
+    let links = json!([
+        {"url": "http://b.org/x", "text": null, "kind": "link", "element": "a"},
+        {"url": "http://a.org/1.gif", "text": null, "kind": "embed", "element": "img"},
+    ]);
+    assert_eq!(
+        ran.exits(3).says("no valid date").json(),
+        [
+            json!({"status": 200, "filename": "x.arc.gz", "offset": 77, "title": "A <title>", "redirect": null, "links": links}),
+            json!({"status": 302, "filename": null, "offset": null, "title": null, "redirect": "http://a.org/", "links": null}),
+        ]
+    );
+}

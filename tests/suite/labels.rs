@@ -1,0 +1,57 @@
+//! Whose files they are: labels, warcinfo, and a data set by contributor.
+
+use std::process::Command;
+
+use crate::archives::{Record, gzip, gzip_warc, plain_warc};
+use crate::harness::{Scratch, files_in};
+
+fn crawl(software: &str, url: &str) -> [Record; 2] {
+    let info =
+        Record::new("warcinfo", "", "2020", format!("Software: {software}\r\n")).without("WARC-Target-URI");
+    let page = Record::page(url, "2020", url).with("WARC-Warcinfo-ID", info.id());
+    [info, page]
+}
+
+#[test]
+fn labels_filter_and_group_and_stay_while_a_file_changes() {
+    let (first, second) =
+        (plain_warc(&crawl("Heritrix/3", "http://a.org/")), plain_warc(&crawl("Wget", "http://b.org/")));
+    let scratch = Scratch::with_store(&[
+        ("a.warc.gz", gzip(&first)),
+        ("c.warc.gz", gzip_warc(&crawl("Wget", "http://c.org/"))),
+    ]);
+    scratch.run("ingest store in/a.warc.gz --label Owner=BL --label year=2020").quietly();
+    // A file that is gzipped whole is read again when it grows.
+    scratch.write("in/a.warc.gz", [gzip(&first), gzip(&second)].concat());
+    scratch.run("ingest store in").quietly();
+    assert_eq!(scratch.rows("", "label(owner),warcinfo(software)"), ["BL,Heritrix/3", "BL,Wget", ",Wget"]);
+    assert_eq!(scratch.agreed_listing("--filter warcinfo(SOFTWARE)=Wget --count"), "2\n");
+
+    scratch.run("files store --label owner=x").exits(2).says("--all");
+    scratch.run("files store --label owner --all").exits(2).says("KEY=VALUE");
+    scratch.run("files store --label year= --all").quietly();
+    scratch.run("files store --label owner=../IA --file c.warc.gz").quietly();
+    scratch.run("pack store").exits(0);
+    let files = scratch.run("files store --fields labels,software --format jsonl").quietly().json();
+    assert_eq!(files[0], serde_json::json!({"labels": ["owner=BL"], "software": "Heritrix/3"}));
+    assert_eq!(scratch.rows("--filter label(owner)!=BL", "host"), ["c.org"]);
+    assert!(scratch.run("stats store --by label(owner) --format csv").text().contains("\nBL,2,"));
+
+    scratch
+        .run("export store --format dataset --segment-by nobody -o none")
+        .exits(2)
+        .says("has the label nobody");
+    scratch.run("export store --format dataset --segment-by owner --crawl EOT -o set").quietly();
+    assert!(scratch.path("set/crawl-data/EOT/segments/BL-000/warc/a.warc.gz").exists());
+    assert!(scratch.path("set/crawl-data/EOT/segments/_.._IA-000/wat/c.warc.wat.gz").exists());
+    let checked = Command::new("sha256sum")
+        .args(["-c", "crawl-data/EOT/SHA256SUMS"])
+        .current_dir(scratch.path("set"))
+        .output()
+        .unwrap();
+    assert!(checked.status.success());
+    assert_eq!(
+        checked.stdout.iter().filter(|&&byte| byte == b'\n').count(),
+        files_in(&scratch.path("set")).len() - 1
+    );
+}
