@@ -16,7 +16,6 @@ use warcstore_query::{Capture, CaptureRecords, Format, Query, Source, index_line
 
 use crate::archive::warc::{self, Copier, RecordStyle};
 use crate::archive::{framed, wat, wet, write_warcinfo};
-use crate::files::safe_name;
 use crate::index::zipnum::ZipNum;
 use crate::index::{CDX_HEADER, sorted_lines};
 use crate::job::{Job, Settings};
@@ -25,6 +24,8 @@ use crate::table::cc_index::{CcIndex, partition};
 
 const DATA: &str = "crawl-data";
 const UNLABELLED: &str = "unlabelled";
+/// A longer label is cut, so that it fits in a folder's name.
+const LABEL_CHARACTERS: usize = 50;
 const SEGMENT_FILES: usize = 9999;
 
 struct Paths<'a> {
@@ -34,16 +35,24 @@ struct Paths<'a> {
     names: Vec<String>,
     /// The segment of each.
     segments: Vec<String>,
-    /// How many archives there are with each label.
-    counts: HashMap<Option<String>, usize>,
+    /// For each label, the start of its segments' names and the number of its archives.
+    labels: HashMap<Option<String>, (String, usize)>,
+    stems: Names,
 }
 
 impl Paths<'_> {
-    fn add(&mut self, name: String, label: Option<String>) {
-        let count = self.counts.entry(label.clone()).or_default();
+    /// Adds an archive. Without `by_label`, segments have only numbers.
+    fn add(&mut self, name: String, label: Option<String>, by_label: bool) {
+        let (stem, count) = self.labels.entry(label).or_insert_with_key(|label| {
+            let safe = |c: char| if c.is_alphanumeric() || c == '-' { c } else { '_' };
+            let stem: String =
+                label.as_deref().unwrap_or(UNLABELLED).chars().map(safe).take(LABEL_CHARACTERS).collect();
+            // Different labels never share a segment, not even on a disk that ignores letter case.
+            let lower = stem.to_lowercase();
+            (stem + &self.stems.take(&lower)[lower.len()..], 0)
+        });
         let number = std::mem::replace(count, *count + 1) / SEGMENT_FILES;
-        self.segments
-            .push(label.map_or_else(|| format!("{number:05}"), |label| format!("{label}-{number:03}")));
+        self.segments.push(if by_label { format!("{stem}-{number:03}") } else { format!("{number:05}") });
         self.names.push(name);
     }
 
@@ -72,10 +81,16 @@ pub(crate) fn write(job: &mut Job<'_, '_>, output: &Path) -> Result<()> {
 }
 
 fn fill(job: &mut Job<'_, '_>, crawl: &str, root: &Path) -> Result<()> {
-    let mut paths = Paths { root, crawl, names: Vec::new(), segments: Vec::new(), counts: HashMap::new() };
+    let mut paths = Paths {
+        root,
+        crawl,
+        names: Vec::new(),
+        segments: Vec::new(),
+        labels: HashMap::new(),
+        stems: Names::default(),
+    };
     copy_archives(job, &mut paths)?;
-    let has_no_label =
-        !paths.names.is_empty() && paths.counts.keys().all(|label| label.as_deref() == Some(UNLABELLED));
+    let has_no_label = !paths.names.is_empty() && paths.labels.keys().all(Option::is_none);
     if let Some(key) = job.settings.segment_label.as_ref().filter(|_| has_no_label) {
         return Err(Error::InvalidArgument(format!(
             "no selected file has the label {key}; `warcstore files --fields filename,labels` shows them"
@@ -163,10 +178,10 @@ fn copy_archives(job: &mut Job<'_, '_>, paths: &mut Paths<'_>) -> Result<()> {
             Some(file) if !copier.starts_file(&capture) => open.insert(file),
             ended => {
                 ended.map_or(Ok(()), close)?;
+                let label = segment_label.map_or(Ok(None), |key| capture.label(key))?;
                 // The stems must be unique, or the derivatives of a.warc and a.warc.gz would have the same names.
-                let label = segment_label.map(|key| capture.label(key)).transpose()?;
-                let label = label.map(|value| safe_name(value.as_deref().unwrap_or(UNLABELLED)));
-                paths.add(stems.take(without_gz(&name)) + &name[without_gz(&name).len()..], label);
+                let name = stems.take(without_gz(&name)) + &name[without_gz(&name).len()..];
+                paths.add(name, label, segment_label.is_some());
                 open.insert(create(&paths.root.join(paths.path(paths.names.len() - 1, "warc")))?)
             }
         };

@@ -51,6 +51,7 @@ pub(crate) fn write(job: &mut Job<'_, '_>, output: &Path) -> Result<()> {
 }
 
 fn save_body(capture: &Capture, root: &Path) -> Result<Option<String>> {
+    capture.check_has_record()?;
     let Some(mut body) = capture.body_reader()? else { return Ok(None) };
     let folder = format!("bodies/{}", safe_name(&capture.host().unwrap_or_default()));
     fs::create_dir_all(root.join(&folder)).map_err(output_failed)?;

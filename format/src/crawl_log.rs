@@ -1,5 +1,7 @@
 //! One line of a crawl log, as Heritrix 1, Heritrix 3 and warcprox write it.
 
+use std::ops::RangeInclusive;
+
 use crate::text::decimal;
 use crate::time::{Period, Timestamp};
 
@@ -28,6 +30,12 @@ pub struct LogLine<'a> {
     pub seed: Option<&'a [u8]>,
     /// The annotations, with commas between them.
     pub annotations: Option<&'a [u8]>,
+}
+
+/// The seconds in which the capture of a fetch may be dated. Crawlers date it by the start or by the end.
+pub fn seconds_of_capture(start: Timestamp, milliseconds: Option<u64>) -> RangeInclusive<i64> {
+    let took = milliseconds.unwrap_or(0).saturating_add(u64::from(start.subsec_nanos() / 1_000_000)) / 1000;
+    start.unix_seconds()..=start.unix_seconds() + took as i64
 }
 
 fn given(column: &[u8]) -> Option<&[u8]> {

@@ -4,7 +4,7 @@
 
 use xxhash_rust::xxh3::Xxh3Default;
 
-use crate::crawl_log::LogLine;
+use crate::crawl_log::{LogLine, seconds_of_capture};
 use crate::entry::{Entry, RecordId, Segment};
 use crate::framing::{Codec, Framing};
 use crate::head::RecordHead;
@@ -35,6 +35,18 @@ impl Fingerprint {
         Fingerprint::of(&[line.url, &seconds.to_be_bytes(), &nanos.to_be_bytes(), b"fetch"])
     }
 
+    /// The fingerprints by which the line of a crawl log may refer to the capture that its fetch made.
+    pub fn of_captures_by(line: &LogLine<'_>) -> impl Iterator<Item = Fingerprint> {
+        let seconds = seconds_of_capture(line.time, line.milliseconds);
+        let last = *seconds.end();
+        // Only the ends of a long fetch are tried, since a line may claim any duration.
+        seconds.take(60).chain([last]).map(|second| Fingerprint::for_logs(line.url, second))
+    }
+
+    fn for_logs(url: &[u8], second: i64) -> Fingerprint {
+        Fingerprint::of(&[url, &second.to_be_bytes(), b"", b"for logs"])
+    }
+
     /// The fingerprint that matches a damaged copy of a capture, of which only the record's head can be read.
     pub fn of_head(Entry { time, facts, .. }: &Entry) -> Fingerprint {
         let id = facts.id.map(|id| id.0).unwrap_or_default();
@@ -60,7 +72,8 @@ impl Fingerprint {
     pub fn all_of(entry: &Entry) -> impl Iterator<Item = Fingerprint> + use<> {
         let owner = entry.facts.id.map(|id| Fingerprint::of_owner(id, &entry.facts.url));
         let own = Fingerprint::of_capture(entry);
-        [own, Fingerprint::of_head(entry), own.with_head(entry), Fingerprint::for_bare_lines(entry)]
+        let in_logs = Fingerprint::for_logs(&entry.facts.url, entry.time.unix_seconds());
+        [own, Fingerprint::of_head(entry), own.with_head(entry), Fingerprint::for_bare_lines(entry), in_logs]
             .into_iter()
             .chain(owner)
     }

@@ -25,7 +25,7 @@ mod warcinfo;
 mod window;
 
 pub use address::{browser_url, differ_in_case, host, with_scheme};
-pub use crawl_log::LogLine;
+pub use crawl_log::{LogLine, seconds_of_capture};
 pub use data::{Bytes, Data, Stream};
 pub use entry::{CaptureType, Entry, Facts, RecordId, Reference, Segment};
 pub use fingerprint::{Fingerprint, OtherRecord, intended_capture};

@@ -153,6 +153,11 @@ impl UrlList {
         &self.entries
     }
 
+    /// Each cell among them that is no address, with its line number.
+    pub fn passed_over(&self) -> &[(u64, String)] {
+        &self.others
+    }
+
     /// Says which cells are no address, and which of several columns was taken, if there is anything to say.
     pub fn remark(&self) -> Option<String> {
         let count = self.others.len();

@@ -106,4 +106,15 @@ impl Gate {
     pub fn allows(&self, urlkey: &str, time: Timestamp) -> bool {
         self.decide(urlkey, time).access == Access::Allow
     }
+
+    /// Whether the reader would get a capture of a SURT key from any time up to `end`.
+    pub fn allows_until(&self, urlkey: &str, end: Timestamp) -> bool {
+        let page = page_within(urlkey).map(|url| surt(url.as_bytes()));
+        let keys = [Some(urlkey), page.as_deref()].into_iter().flatten();
+        let rules = keys.flat_map(|key| self.policy.sets.iter().flat_map(move |set| set.matching(key)));
+        // A decision changes only at a rule's bounds, so one time from each stretch between them is enough.
+        let seconds = rules.flat_map(|rule| rule.bounds(self.now)).flat_map(|bound| bound - 1..=bound + 1);
+        let times = seconds.filter_map(|second| Timestamp::from_unix(second, 0)).filter(|&time| time < end);
+        times.chain([end]).all(|time| self.allows(urlkey, time))
+    }
 }

@@ -114,6 +114,12 @@ impl Rule {
             && self.older.is_none_or(|age| second < age.before(now).unix_seconds())
     }
 
+    /// The seconds around which it starts or ceases to cover captures.
+    pub(crate) fn bounds(&self, now: Timestamp) -> impl Iterator<Item = i64> {
+        let [newer, older] = [self.newer, self.older].map(|age| Some(age?.before(now)));
+        [self.from, self.to, newer, older].into_iter().flatten().map(Timestamp::unix_seconds)
+    }
+
     /// Of rules that match by the same key, the one with the least of this decides. A domain or a folder has more keys
     /// than the host or the page that shares one with it.
     pub(crate) fn breadth(&self) -> impl Ord + use<> {

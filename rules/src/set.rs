@@ -47,14 +47,19 @@ impl RuleSet {
     }
 
     pub fn deciding(&self, urlkey: &str, time: Timestamp, user: &str, now: Timestamp) -> Option<&Rule> {
+        self.matching(urlkey).find(|rule| rule.applies(time, user, now))
+    }
+
+    /// The rules about a key, the most specific first.
+    pub fn matching<'a>(&'a self, urlkey: &str) -> impl Iterator<Item = &'a Rule> {
         // Every node whose key starts this one is the last node that sorts before it, or an ancestor of that.
         let nodes =
             std::iter::successors(self.place_of(urlkey).checked_sub(1), |&node| self.nodes[node].parent);
-        let matching = nodes.map(|node| &self.nodes[node]).filter(|node| urlkey.starts_with(&*node.key));
-        let numbers = matching.flat_map(|node| {
-            node.rules.iter().filter(|(_, is_exact)| !is_exact || node.key.len() == urlkey.len())
+        let matching = nodes.map(|node| &self.nodes[node]).filter(move |node| urlkey.starts_with(&*node.key));
+        let numbers = matching.flat_map(move |node| {
+            node.rules.iter().filter(move |(_, is_exact)| !is_exact || node.key.len() == urlkey.len())
         });
-        numbers.map(|(number, _)| &self.rules[*number]).find(|rule| rule.applies(time, user, now))
+        numbers.map(|(number, _)| &self.rules[*number])
     }
 
     fn place_of(&self, urlkey: &str) -> usize {

@@ -1,6 +1,6 @@
 //! `warcstore coverage`
 
-use clap::Args;
+use clap::{Arg, Args};
 use warcstore::{Result, RowWriter, SeedReport};
 
 use crate::Outcome;
@@ -10,7 +10,14 @@ use crate::selection::{Selection, SourceArguments};
 const COLUMNS: [&str; 8] =
     ["seed", "outcome", "final_url", "status", "pages", "bytes", "embeds_held", "reason"];
 
+/// The parts of a selection that make no sense for a list of seeds, and are refused.
+const REFUSED: [&str; 8] = ["url", "latest", "closest", "reverse", "collapse", "sample", "seed", "limit"];
+
 #[derive(Args)]
+#[command(mut_args = |argument: Arg| {
+    let is_refused = REFUSED.contains(&argument.get_id().as_str());
+    argument.hide(is_refused)
+})]
 pub struct CoverageArguments {
     #[command(flatten)]
     source: SourceArguments,

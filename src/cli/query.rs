@@ -130,5 +130,8 @@ fn describe(capture: &Capture) -> String {
     let facts = [Some(capture.capture_type().as_str()), status.as_deref(), capture.mime()];
     let facts: Vec<&str> = facts.into_iter().flatten().collect();
     let (time, file) = (capture.time(), capture.filename());
-    format!("{} at {time} ({}) from {file}, offset {}", capture.url(), facts.join(", "), capture.offset())
+    // A WET does not say where the record is.
+    let place =
+        if file.is_empty() { String::new() } else { format!(" from {file}, offset {}", capture.offset()) };
+    format!("{} at {time} ({}){place}", capture.url(), facts.join(", "))
 }

@@ -182,6 +182,8 @@ fn write_pieces(
     let end = held.copy.length;
     // The offset and framing of the last removed piece. If it was shared, its remaining records are written one by one.
     let mut missing = None;
+    // The lines of a log are too short to compress one by one.
+    let (mut lines, mut framing_of_lines) = (Vec::new(), Framing::Plain);
     for piece in pieces_ahead(shard, held) {
         let (location, layout, ahead) = piece?;
         let (offset, is_removed) = (location.place.offset, layout.kind == PieceKind::Removed);
@@ -189,6 +191,10 @@ fn write_pieces(
         let outer = missing
             .filter(|(at, _)| *at == offset)
             .or((offset == end && !held.is_copy()).then_some((end, by_name)));
+        let is_line = matches!(layout.kind, PieceKind::Fetch(..));
+        if !lines.is_empty() && (!is_line || location.place.inner.is_none() || lines.len() > 1 << 20) {
+            compress(&mut &std::mem::take(&mut lines)[..], framing_of_lines, output)?;
+        }
         match (location.place.inner, outer) {
             (None, _) if offset >= end => break,
             // If a shorter copy ends inside the removed piece, it is unknown which records it had, so none is written.
@@ -198,12 +204,17 @@ fn write_pieces(
             (None, _) => drop(io::copy(&mut bytes()?.take(end - offset), output)?),
             (Some(_), Some((_, outer))) if !is_removed => {
                 let framing = if layout.piece.framing == Framing::Plain { outer } else { Framing::Plain };
-                compress(&mut bytes()?, framing, output)?;
+                if is_line {
+                    bytes()?.read_to_end(&mut lines)?;
+                    framing_of_lines = framing;
+                } else {
+                    compress(&mut bytes()?, framing, output)?;
+                }
             }
             (Some(_), _) => {}
         }
     }
-    Ok(())
+    if lines.is_empty() { Ok(()) } else { compress(&mut &lines[..], framing_of_lines, output) }
 }
 
 /// A file's pieces, with the bytes of those that may be packed. Rebuilding them is slow, so it runs on all threads.

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use warcstore_format::scan::{Content, Piece};
-use warcstore_format::{Fingerprint, intended_capture};
+use warcstore_format::{Fingerprint, LogLine, intended_capture};
 
 use crate::rows::{Gap, Location};
 
@@ -17,7 +17,7 @@ pub struct Withheld {
 }
 
 impl Withheld {
-    /// Whether this is a barred record, a damaged copy of one, or a record that belongs to a barred capture.
+    /// Whether this is a barred record, a damaged copy of one, or a record or a log's line that belongs to a barred capture.
     pub fn bars(&self, piece: &Piece) -> bool {
         let related = || match (&piece.content, &piece.bytes) {
             (Content::Capture(entry), _) => Some(Fingerprint::of_bare_line(entry)),
@@ -27,8 +27,15 @@ impl Withheld {
             }
             _ => None,
         };
+        let is_barred = |own: Fingerprint| self.barred.contains(&own);
+        let tells_of_barred = || {
+            let text = piece.bytes.as_deref().filter(|_| matches!(piece.content, Content::Fetch(_)));
+            let line = text.and_then(|text| LogLine::parse(text).ok());
+            line.is_some_and(|line| Fingerprint::of_captures_by(&line).any(is_barred))
+        };
         !self.barred.is_empty()
-            && [piece.content.fingerprint(), related()].iter().flatten().any(|own| self.barred.contains(own))
+            && ([piece.content.fingerprint(), related()].into_iter().flatten().any(is_barred)
+                || tells_of_barred())
     }
 
     /// Whether damaged bytes show by their head that they are not the record that was removed from a gap.

@@ -3,7 +3,7 @@
 import shutil
 
 from selenium.webdriver import Keys
-from support import run, serving, warcstore
+from support import ROOT, run, serving, warcstore
 
 BAR = "#warcstore-banner"
 
@@ -99,3 +99,22 @@ def test_a_user_signs_in_and_sees_a_blocked_page_with_its_style(store, tmp_path,
         browser.has_color("iframe >> h1", "rgb(155, 34, 38)")
         browser.follow("iframe >> About")
         browser.shows("iframe >> h1", "About the orchard")
+
+
+def test_from_the_crawl_page_to_a_failure_its_path_and_its_reason(store, tmp_path, browser):
+    logged = shutil.copytree(store, tmp_path / "demo")
+    run(ROOT / "target/release/examples/make_sample", tmp_path / "crawls", tmp_path / "logs")
+    warcstore("ingest", logged, tmp_path / "logs", "--logs")
+    with serving(logged) as ours:
+        browser.open(f"{ours}/demo/crawl")
+        browser.shows("main", "43 attempts")
+        browser.shows("table", "www.example.org/calendar?*")
+        browser.resize(400)
+        assert fits(browser)
+        browser.resize(1200)
+        browser.follow("robots")
+        browser.shows("tbody", "forbidden by robots.txt")
+        browser.open(f"{ours}/demo/2021/http://www.example.org/members/")
+        browser.shows("main", "forbidden by robots.txt")
+        browser.follow("See how it got there")
+        browser.expect(lambda: [cell.text for cell in browser.all("td:last-child")], ["0", "1", "2"])

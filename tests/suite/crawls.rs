@@ -222,9 +222,45 @@ fn a_removal_takes_the_lines_of_its_urls_and_keeps_them_out() {
         scratch.run("verify store").exits(0);
         scratch.run(&format!("restore store --file {name} -o out"));
         assert_eq!(count(&scratch, "out"), 5);
-        scratch.run("ingest store in --logs --readmit").exits(0);
+        scratch.run("ingest store in again.log --logs --readmit").exits(0);
         assert_eq!(count(&scratch, "store"), 8);
     }
+}
+
+#[test]
+fn the_line_of_a_removed_capture_stays_out_of_a_log_that_comes_later() {
+    let scratch = Scratch::with_store(&[("a.warc.gz", archive())]);
+    // One is dated by the start of its fetch, and the other by the end.
+    scratch.run("remove store a.org/* --status 200 --yes").exits(0);
+    scratch.write("crawl.log", log());
+    scratch.run("ingest store crawl.log").exits(0);
+    assert_eq!(
+        rows(&scratch, "crawl-log store a.org/* --fields url"),
+        ["http://a.org/", "https://a.org/lost", "https://a.org/x/private"]
+    );
+    scratch.run("ingest store in crawl.log --readmit").exits(0);
+    assert_eq!(count(&scratch, "store"), 7);
+}
+
+#[test]
+fn what_is_left_of_a_gzipped_log_is_restored_about_as_small() {
+    let lines: Vec<String> =
+        (0..9000).map(|n| line(200, &format!("http://a.org/{n}"), "L", "-", 0)).collect();
+    let scratch = with_log("crawl.log.gz", gzip(lines.concat()));
+    scratch.run("remove store a.org/0 --yes").exits(0);
+    scratch.run("restore store --file crawl.log.gz -o out");
+    assert_eq!(count(&scratch, "out"), 8999);
+    assert!(scratch.read("out/crawl.log.gz").len() < gzip(lines.concat()).len() * 5 / 4);
+}
+
+#[test]
+fn a_rule_with_dates_covers_a_via_that_was_fetched_before_its_line() {
+    let scratch = with_log("crawl.log", log());
+    let via = "crawl-log store a.org/x/private --as public --fields status,via";
+    scratch.run("rules store add exclude a.org/x --from 2021").quietly();
+    assert_eq!(rows(&scratch, via), ["-9998,https://a.org/x"]);
+    scratch.run("rules store add exclude a.org/x --from 20200101000003 --to 20200101000003").quietly();
+    assert_eq!(rows(&scratch, via), ["-9998,"]);
 }
 
 #[test]
@@ -300,7 +336,7 @@ fn coverage_gives_each_seed_its_outcome_and_the_reason() {
         json!(["failed", "http://gone.org/", -6, 0, null, no_address]),
         json!(["failed", "http://gone.org/", -6, 0, null, no_address]),
         json!(["failed", "http://loop.org/b", 301, 0, null, "its redirects lead to no page"]),
-        json!(["failed", "http://broken.org/", 500, 0, null, null]),
+        json!(["failed", "http://broken.org/", 500, 0, null, "the server failed"]),
         json!(["missing", null, 200, 0, null, "the crawler fetched it, but that capture is not here"]),
         json!(["missing", null, null, 0, null, null]),
     ];
@@ -308,6 +344,38 @@ fn coverage_gives_each_seed_its_outcome_and_the_reason() {
     assert_eq!(report("in")[..2], expected[..2]);
     assert!(report("store --from 2021").iter().all(|row| *row == expected[7]));
     scratch.run("coverage store").exits(2).says("--urls");
+}
+
+#[test]
+fn coverage_has_a_row_and_a_true_reason_for_odd_seeds() {
+    let scratch = with_log("crawl.log", log());
+    let page = Record::page(
+        "http://b.org/dir/p",
+        "2020",
+        "<img src=//old.org><img src=//away.org><img src=//loop.org>",
+    );
+    scratch.write("b.warc.gz", gzip_warc(&[page]));
+    scratch.run("ingest store b.warc.gz").quietly();
+    scratch.write("seeds.txt", "b.org/dir/p\nhtp:/b.org\n*.b.org\nb.org\n");
+    let report: Vec<String> = rows(&scratch, "coverage store --urls seeds.txt")
+        .iter()
+        .map(|row| [0, 1, 6, 7].map(|at| row.split(',').nth(at).unwrap()).join(","))
+        .collect();
+    assert_eq!(
+        report,
+        [
+            "b.org/dir/p,captured,0.3333,",
+            "htp:/b.org,missing,,it is no address",
+            "*.b.org,captured,,only pages below it are here",
+            "b.org,missing,,only pages below it are here",
+        ]
+    );
+    scratch.write("seeds.txt", "a.org/x\n");
+    assert!(
+        rows(&scratch, "coverage store --urls seeds.txt --mime image/png")[0]
+            .ends_with("outside the selection")
+    );
+    assert!(!scratch.run("coverage --help").text().contains("--latest"));
 }
 
 #[test]

@@ -36,10 +36,17 @@ fn wat_and_wet_give_what_the_archives_give_and_no_bodies() {
         scratch.run("query set --derivatives --limit 1 --fields body_length,content,css(a) --format csv");
     assert!(bodies.says("do not hold the body").text().ends_with("\n,,\n"));
     scratch.run("get set example.org --derivatives").exits(1);
-    for command in ["get set example.org --record", "export set --format warc -o x.warc.gz"] {
+    for command in [
+        "get set example.org --record",
+        "export set --format warc -o x.warc.gz",
+        "export set --format wet -o x.wet.gz",
+        "export set --format files -o x",
+    ] {
         scratch.run(&format!("{command} --derivatives")).exits(2).says("do not hold the records");
     }
     scratch.run("query in/orchard-2008-04-30.warc.gz --derivatives").exits(3).says("no derivative");
+    scratch.run("export in nowhere.org --format wat -o none.wat.gz").exits(0);
+    scratch.run("query none.wat.gz --derivatives").exits(0).says("no capture is described");
     assert_eq!(scratch.run("query a.wat.gz --count").text(), "0\n");
 }
 

@@ -43,7 +43,7 @@ fn labels_filter_and_group_and_stay_while_a_file_changes() {
         .says("has the label nobody");
     scratch.run("export store --format dataset --segment-by owner --crawl EOT -o set").quietly();
     assert!(scratch.path("set/crawl-data/EOT/segments/BL-000/warc/a.warc.gz").exists());
-    assert!(scratch.path("set/crawl-data/EOT/segments/_.._IA-000/wat/c.warc.wat.gz").exists());
+    assert!(scratch.path("set/crawl-data/EOT/segments/___IA-000/wat/c.warc.wat.gz").exists());
     let checked = Command::new("sha256sum")
         .args(["-c", "crawl-data/EOT/SHA256SUMS"])
         .current_dir(scratch.path("set"))
@@ -54,4 +54,21 @@ fn labels_filter_and_group_and_stay_while_a_file_changes() {
         checked.stdout.iter().filter(|&&byte| byte == b'\n').count(),
         files_in(&scratch.path("set")).len() - 1
     );
+}
+
+#[test]
+fn different_labels_never_share_a_segment() {
+    let labels = ["北京", "東京", "a/b", "a?b", "A_b"];
+    let scratch = Scratch::new();
+    for (number, label) in labels.iter().enumerate() {
+        scratch
+            .write(&format!("{number}.warc"), plain_warc(&crawl("Wget", &format!("http://a.org/{number}"))));
+        scratch.run(&format!("ingest store {number}.warc --label by={label}")).quietly();
+    }
+    scratch.run("export store --format dataset --segment-by by --crawl C -o set").quietly();
+    for (number, segment) in ["北京", "東京", "a_b", "a_b~2", "A_b~3"].iter().enumerate() {
+        assert!(
+            scratch.path(&format!("set/crawl-data/C/segments/{segment}-000/warc/{number}.warc")).exists()
+        );
+    }
 }

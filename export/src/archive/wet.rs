@@ -19,6 +19,7 @@ pub(crate) fn write(job: &mut Job<'_, '_>, output: Sink<'_>) -> Result<()> {
 
 /// A capture's conversion record, or `None` unless it is an HTML or plain-text page that was served with success.
 pub(crate) fn record_of(capture: &Capture) -> Result<Option<Spool>> {
+    capture.check_has_record()?;
     if !may_be_html(capture.mime()) && capture.mime() != Some("text/plain") {
         return Ok(None);
     }

@@ -118,7 +118,7 @@ impl Reading {
             {
                 let at = if is_link { 0 } else { 2 };
                 held[at] += 1;
-                held[at + 1] += u64::from(page.source_has_success(&key)? == Some(true));
+                held[at + 1] += u64::from(page.source_has_content(&key)?);
             }
         }
         Ok(Some(items))

@@ -17,6 +17,7 @@ pub use file_order::FileOrder;
 pub use memory::CaptureMemory;
 pub use records::{CaptureRecords, FiledRecord};
 pub use response::CaptureResponse;
+pub(crate) use response::MAX_REDIRECTS;
 
 use std::any::Any;
 use std::borrow::Cow;
@@ -328,7 +329,8 @@ impl Capture {
         if self.withholds_content() {
             return Ok(None);
         } else if self.is_derived() {
-            self.note_incomplete(&format!("derivatives do not hold the body of {}", self.url()));
+            let problem = Problem::new(self.url(), None, "derivatives do not hold the body");
+            self.catalog().listeners.incomplete(problem);
             return Ok(None);
         } else if !self.row.is_revisit() {
             return body_of(self.catalog(), &self.row, self.record()?);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::Value;
-use warcstore_format::{Error, Result, Warcinfo};
+use warcstore_format::{Result, Warcinfo};
 
 use super::{Capture, CaptureRecords};
 
@@ -38,15 +38,5 @@ impl Capture {
         let record = self.holder_of_body()?.as_ref().unwrap_or(self).record()?;
         let (json, _) = record.into_payload().sample(usize::MAX).map_err(|error| self.row.failure(error))?;
         Ok(serde_json::from_slice(&json).unwrap_or_default())
-    }
-
-    /// A stand-in must never pass for the crawler's record.
-    pub(super) fn check_has_record(&self) -> Result<()> {
-        let refusal = || {
-            Error::InvalidArgument(
-                "WAT, WET and DAT files do not hold the records of their captures".to_owned(),
-            )
-        };
-        if self.is_derived() { Err(refusal()) } else { Ok(()) }
     }
 }

@@ -31,6 +31,8 @@ impl FiledRecord<'_> {
 pub trait CaptureRecords {
     /// The capture's own record, with its heads parsed.
     fn record(&self) -> Result<Record>;
+    /// Fails if the capture is known only from derivatives. A stand-in must never pass for the crawler's record.
+    fn check_has_record(&self) -> Result<()>;
     /// Runs `work`. Damage that it meets becomes a warning and a default value, if the source has a listener.
     fn tolerating_damage<T: Default>(&self, work: impl FnOnce() -> Result<T>) -> Result<T>;
     /// Tells the source's listener of something that an output lacks for this capture.
@@ -73,6 +75,12 @@ impl CaptureRecords for Capture {
             Err(Error::Damaged(_)) if was_reported => Ok(T::default()),
             result => self.catalog().listeners.tolerate(result),
         }
+    }
+
+    fn check_has_record(&self) -> Result<()> {
+        let reason =
+            "WAT, WET and DAT files do not hold the records of their captures; export their fields as rows";
+        if self.is_derived() { Err(Error::InvalidArgument(reason.to_owned())) } else { Ok(()) }
     }
 
     fn note_incomplete(&self, reason: &str) {

@@ -40,7 +40,12 @@ pub trait CaptureResponse {
     fn page(&self) -> Result<Option<&ParsedHtml>>;
     /// Whether any capture with this SURT key is not an HTTP error, or `None` if the source has no capture with it.
     fn source_has_success(&self, urlkey: &str) -> Result<Option<bool>>;
+    /// Whether the source has content from any time at this SURT key, or where its redirects lead.
+    fn source_has_content(&self, urlkey: &str) -> Result<bool>;
 }
+
+/// Redirects are followed through this many keys.
+pub(crate) const MAX_REDIRECTS: usize = 20;
 
 impl CaptureResponse for Capture {
     fn defers_to_original(&self) -> bool {
@@ -123,5 +128,23 @@ impl CaptureResponse for Capture {
             }
         }
         Ok(found)
+    }
+
+    fn source_has_content(&self, urlkey: &str) -> Result<bool> {
+        let ever = Timestamp::MIN.unix_seconds()..=Timestamp::MAX.unix_seconds();
+        let (mut keys, mut tried) = (vec![urlkey.to_owned()], 0);
+        while let Some(key) = keys.get(tried).cloned() {
+            tried += 1;
+            for row in Rows::of_key(self.catalog(), &key, ever.clone(), Direction::Forward) {
+                let capture = Capture::new(row?, &self.context);
+                let response = capture.response()?;
+                if !response.defers_to_original() && response.status().is_none_or(|status| status < 300) {
+                    return Ok(true);
+                }
+                let target = response.destination().map(|target| surt(target.as_str().as_bytes()));
+                keys.extend(target.filter(|target| keys.len() <= MAX_REDIRECTS && !keys.contains(target)));
+            }
+        }
+        Ok(false)
     }
 }

@@ -7,15 +7,14 @@ use warcstore_format::surt::surt;
 use warcstore_format::{Error, Problem, Result, with_scheme};
 
 use super::lines::Order;
+use super::status::explained;
 use super::{FetchOutcome, latest};
-use crate::capture::{Capture, CaptureResponse, Context};
+use crate::capture::{Capture, CaptureResponse, Context, MAX_REDIRECTS};
 use crate::field::Field;
 use crate::open::Source;
 use crate::select::{Captures, KEY_END, Match, Plan, Query, SurtRange};
 use crate::source::Warning;
 use crate::text::TextTest;
-
-const MAX_REDIRECTS: usize = 20;
 
 /// What became of a seed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,6 +59,22 @@ pub struct SeedReport {
     pub reason: Option<String>,
 }
 
+impl SeedReport {
+    fn of_mistyped(seed: String) -> SeedReport {
+        let (outcome, reason) = (SeedOutcome::Missing, Some("it is no address".to_owned()));
+        SeedReport {
+            seed,
+            outcome,
+            final_url: None,
+            status: None,
+            pages: 0,
+            bytes: 0,
+            embeds_held: None,
+            reason,
+        }
+    }
+}
+
 /// A selection that is run on one range of keys after another. A scan is made only once for it.
 struct Survey {
     source: Source,
@@ -84,7 +99,14 @@ impl Source {
             self.listeners.warn(&Warning::Unmatched(Problem::new(list.name(), None, remark)));
         }
         let survey = Survey { source: self.clone(), query, matching, context, text };
-        Ok((0..list.entries().len()).map(move |index| survey.report(&list.entries()[index].1)))
+        let sound = list.entries().iter().map(|(line, seed)| (*line, seed.clone(), true));
+        let mistyped = list.passed_over().iter().map(|(line, cell)| (*line, cell.clone(), false));
+        let mut rows: Vec<_> = sound.chain(mistyped).collect();
+        rows.sort();
+        Ok(rows.into_iter().map(move |(_, seed, is_address)| match is_address {
+            true => survey.report(&seed),
+            false => Ok(SeedReport::of_mistyped(seed)),
+        }))
     }
 }
 
@@ -182,6 +204,13 @@ impl Survey {
         if page.is_none() {
             self.explain(&mut report, &url, capture.as_ref(), tried > 1)?;
         }
+        if report.outcome == SeedOutcome::Missing && pages > 0 {
+            // A wildcard asks for what lies below, and not for one page.
+            if seed.contains('*') || self.matching.is_some() {
+                report.outcome = SeedOutcome::Captured;
+            }
+            report.reason.get_or_insert_with(|| "only pages below it are here".to_owned());
+        }
         Ok(report)
     }
 
@@ -206,7 +235,11 @@ impl Survey {
         let reason = match &fetch {
             Some(fetch) if was_fetched == Some(false) => Some(fetch.meaning()),
             _ if last.is_some_and(Capture::is_blocked) => Some("an access rule blocks it"),
-            _ if last.is_some_and(|last| last.redirect().is_some()) => Some("its redirects lead to no page"),
+            _ if last.is_some() => match report.status {
+                Some(status @ (304 | 400..)) => Some(explained(status).1),
+                _ => Some("its redirects lead to no page"),
+            },
+            Some(fetch) if fetch.is_captured()? == Some(true) => Some("its capture is outside the selection"),
             Some(_) => Some("the crawler fetched it, but that capture is not here"),
             None => {
                 (was_redirected && last.is_none()).then_some("the target of its redirect was not captured")
@@ -239,8 +272,8 @@ fn embeds_held(page: &Capture) -> Result<Option<f64>> {
     let Some(links) = links.as_array() else { return Ok(None) };
     let embeds = links.iter().filter(|link| link["kind"] == "embed").filter_map(|link| link["url"].as_str());
     let keys: HashSet<String> = embeds.map(|url| surt(url.as_bytes())).collect();
-    let held = keys.iter().try_fold(0u32, |held, key| {
-        page.source_has_success(key).map(|has| held + u32::from(has == Some(true)))
-    })?;
+    let held = keys
+        .iter()
+        .try_fold(0u32, |held, key| page.source_has_content(key).map(|has| held + u32::from(has)))?;
     Ok(Some(if keys.is_empty() { 1.0 } else { (f64::from(held) / keys.len() as f64 * 1e4).round() / 1e4 }))
 }

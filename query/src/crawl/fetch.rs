@@ -1,13 +1,12 @@
 //! One line of a crawl log, as far as the access rules show it.
 
 use std::fmt;
-use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use warcstore_format::digest::Digest;
 use warcstore_format::surt::surt;
 use warcstore_format::text::{header_text, url_text};
-use warcstore_format::{LogLine, Result, Timestamp};
+use warcstore_format::{LogLine, Result, Timestamp, seconds_of_capture};
 use warcstore_rules::{Access, Gate};
 use warcstore_store::Direction;
 
@@ -21,13 +20,25 @@ pub(super) struct Reader {
     pub gate: Option<Gate>,
 }
 
+/// A page waits for its host's address and robots.txt, so it may be fetched this long after lines that name it.
+const SECONDS_OF_WAITING: i64 = 24 * 60 * 60;
+
+/// The keys by which rules cover a URL. A rule about a site also covers the look-up of its address.
+fn ruled_keys(url: &[u8]) -> impl Iterator<Item = String> {
+    let site = url.strip_prefix(b"dns:").map(|host| surt(&[b"http://", host].concat()));
+    [surt(url)].into_iter().chain(site)
+}
+
 impl Reader {
-    /// A rule about a site also covers the look-up of its address.
     fn access_to(&self, url: &[u8], time: Timestamp) -> Access {
-        let Some(gate) = &self.gate else { return Access::Allow };
-        let site = url.strip_prefix(b"dns:").map(|host| [b"http://", host].concat());
-        let decide = |url: &[u8]| gate.decide(&surt(url), time).access;
-        decide(url).max(site.as_deref().map_or(Access::Allow, decide))
+        let strictest = |gate: &Gate| ruled_keys(url).map(|key| gate.decide(&key, time).access).max();
+        self.gate.as_ref().and_then(strictest).unwrap_or(Access::Allow)
+    }
+
+    /// Whether a line of this time may name a URL that led to it. The line does not say when that was fetched.
+    fn may_name(&self, url: &[u8], time: Timestamp) -> bool {
+        let end = Timestamp::from_unix(time.unix_seconds() + SECONDS_OF_WAITING, 0).unwrap_or(time);
+        self.gate.as_ref().is_none_or(|gate| ruled_keys(url).all(|key| gate.allows_until(&key, end)))
     }
 }
 
@@ -62,12 +73,6 @@ pub struct Fetch {
     reader: Arc<Reader>,
 }
 
-/// The seconds in which the capture of a fetch may be dated. Crawlers date it by the start or by the end.
-pub(super) fn seconds_of_capture(start: Timestamp, milliseconds: Option<u64>) -> RangeInclusive<i64> {
-    let took = milliseconds.unwrap_or(0).saturating_add(u64::from(start.subsec_nanos() / 1_000_000)) / 1000;
-    start.unix_seconds()..=start.unix_seconds() + took as i64
-}
-
 /// Splits at the commas that are not within quotes.
 fn split_annotations(text: &str) -> Vec<String> {
     let mut is_quoted = false;
@@ -86,8 +91,7 @@ impl Fetch {
             Some(reader.access_to(line.url, line.time)).filter(|&access| access != Access::Exclude)?;
         // That a page links here is part of that page's content.
         let allowed = |url: Option<&[u8]>| {
-            url.filter(|url| reader.access_to(url, line.time) == Access::Allow)
-                .map(|url| url_text(url).into_owned())
+            url.filter(|url| reader.may_name(url, line.time)).map(|url| url_text(url).into_owned())
         };
         let annotations = line.annotations.filter(|_| access == Access::Allow);
         Some(Fetch {

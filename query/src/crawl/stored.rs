@@ -1,9 +1,8 @@
 //! Finding the lines of crawl logs that a removal takes.
 
-use warcstore_format::{Error, Fingerprint, LogLine, Result};
+use warcstore_format::{Error, Fingerprint, LogLine, Result, seconds_of_capture};
 use warcstore_store::{KeyRange, Location, key_prefix};
 
-use super::fetch::seconds_of_capture;
 use crate::capture::Capture;
 use crate::open::{Source, StoreSource};
 use crate::select::Query;

@@ -197,6 +197,9 @@ impl Source {
             }
             SourceKind::Derivatives(read) => {
                 read.problems.iter().try_for_each(|problem| self.listeners.damage(problem.clone()))?;
+                read.remark
+                    .iter()
+                    .for_each(|remark| self.listeners.warn(&Warning::Unmatched(remark.clone())));
                 (read.stores.clone(), read.stores.clone())
             }
             SourceKind::Logs(_) => {

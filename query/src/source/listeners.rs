@@ -19,7 +19,7 @@ pub enum Warning {
     Unparsed(Problem),
     /// No text index covers all of the source, so a search for words reads pages. The answer is the same, but slow.
     Unindexed(Problem),
-    /// Some entries of a list matched nothing, or some captures of a subset are not in the source.
+    /// Some entries of a list matched nothing, some captures of a subset are not in the source, or derivatives describe none.
     Unmatched(Problem),
 }
 

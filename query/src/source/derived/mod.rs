@@ -26,6 +26,8 @@ pub(crate) struct Derivatives {
     pub inputs: Inputs,
     /// What could not be read. Each query reports it.
     pub problems: Vec<Problem>,
+    /// Says so if the files describe no capture at all.
+    pub remark: Option<Problem>,
 }
 
 /// What has been read so far.
@@ -106,7 +108,9 @@ impl Derivatives {
         }
         files.values().try_for_each(|file| writer.save(file))?;
         writer.commit().and_then(|()| writer.refresh())?;
+        let reason = "no capture is described there, as happens if a WAT has only requests";
         Ok(Derivatives {
+            remark: files.is_empty().then(|| Problem::new(&inputs.files[0].origin, None, reason)),
             stores: Stores::of_stand_ins(writer.store().clone()).into(),
             inputs,
             problems: gathered.problems,
