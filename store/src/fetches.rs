@@ -3,7 +3,7 @@
 use warcstore_format::{Bytes, Framing, Result, Timestamp};
 
 use crate::rows::keys::{self, KeyRange, Location};
-use crate::{Direction, Family, Layout, PieceKind, Store, StoredPiece};
+use crate::{Direction, Family, FileId, Layout, PieceKind, Store, StoredPiece};
 
 /// Where a line of a crawl log is.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -24,6 +24,15 @@ impl Store {
             let (urlkey, time, span, location) = keys::parse_fetch(key)?;
             Some(StoredFetch { urlkey, time, location, span })
         })
+    }
+
+    /// The lines of one log, in the order in which they are stored.
+    pub fn fetches_in(&self, log: FileId) -> impl Iterator<Item = Result<StoredFetch>> + use<> {
+        let of_piece = |(location, Layout { piece, kind })| match kind {
+            PieceKind::Fetch(urlkey, time) => Some(StoredFetch { urlkey, time, location, span: piece.span }),
+            _ => None,
+        };
+        self.pieces(log, 0).filter_map(move |piece| piece.map(of_piece).transpose())
     }
 
     /// Whether it has any line of a crawl log.

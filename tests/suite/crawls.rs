@@ -141,6 +141,13 @@ fn a_log_is_loaded_only_when_asked_for_and_a_copy_counts_once() {
     scratch.run("ingest shards/a in/crawl.log").quietly();
     scratch.run("ingest shards/b in --logs").quietly();
     assert_eq!([count(&scratch, "shards"), count(&scratch, "in")], [7, 7]);
+    scratch.write(
+        "later.log",
+        line(404, "http://a.org/", "-", "-", 30) + &line(200, "http://b.org/", "-", "-", 40),
+    );
+    scratch.run("ingest shards/a later.log").quietly();
+    let sources = ["shards", "shards/a", "shards/a --from 20200101000006 --to 20200101000030"];
+    assert_eq!(sources.map(|source| count(&scratch, source)), [9, 9, 2]);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Reading the lines of crawl logs, from stores or straight from files.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::iter::Peekable;
 use std::sync::{Arc, mpsc};
 
@@ -21,7 +21,7 @@ const BATCH_LINES: usize = 2048;
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Order {
     ByKey,
-    /// This spares a single log file its sorting.
+    /// This spares a single log file its sorting, and a store a seek for each line.
     Any,
 }
 
@@ -34,6 +34,8 @@ pub(super) struct Line {
 }
 
 type Stream<T> = Box<dyn Iterator<Item = Result<T>>>;
+/// The number of a shard, and where a line is in it.
+type Placed = (usize, Result<StoredFetch>);
 
 /// The lines to read.
 pub(super) struct Lines<'a> {
@@ -47,23 +49,49 @@ impl Lines<'_> {
         match self.source.log_files() {
             Some(files) if files.len() == 1 && order == Order::Any => Ok(self.of_files(files)),
             Some(files) => sorted(self.of_files(files)).map(without_copies),
-            None => Ok(without_copies(self.of_stores())),
+            None if order == Order::Any && *self.range == SurtRange::Everything => self.all_of_stores(),
+            None => Ok(without_copies(self.with_texts(self.by_key()))),
         }
     }
 
-    fn of_stores(&self) -> Stream<Line> {
-        let (stores, listeners) = (self.source.stores().to_vec(), self.source.listeners.clone());
+    fn within_times(&self, all: impl Iterator<Item = Result<StoredFetch>> + 'static) -> Stream<StoredFetch> {
+        let times = self.times.clone();
+        Box::new(all.filter(move |fetch| fetch.as_ref().map_or(true, |fetch| times.admits_time(fetch.time))))
+    }
+
+    fn by_key(&self) -> impl Iterator<Item = Placed> + use<> {
         let of_store = |store: &Store| {
-            let (store, times) = (store.clone(), self.times.clone());
-            let all = self.range.ranges().into_iter().flat_map(move |range| store.fetches(&range));
-            let wanted =
-                all.filter(move |fetch| fetch.as_ref().map_or(true, |fetch| times.admits_time(fetch.time)));
-            (Box::new(wanted) as Stream<StoredFetch>).peekable()
+            let store = store.clone();
+            self.within_times(self.range.ranges().into_iter().flat_map(move |range| store.fetches(&range)))
+                .peekable()
         };
-        let mut shards: Vec<_> = stores.iter().map(of_store).collect();
+        let mut shards: Vec<_> = self.source.stores().iter().map(of_store).collect();
+        std::iter::from_fn(move || next_in_order(&mut shards))
+    }
+
+    /// Reads one log after another, unless two of them may share a line. Only in key order do such lines meet.
+    fn all_of_stores(&self) -> Result<Stream<Line>> {
+        let (mut logs, mut last) = (BTreeSet::new(), None);
+        for (shard, fetch) in self.by_key() {
+            let StoredFetch { urlkey, time, location, .. } = self.source.listeners.check().and(fetch)?;
+            let (moment, log) = ((urlkey, time), (shard, location.file));
+            if last.is_some_and(|(last_moment, last_log)| last_moment == moment && last_log != log) {
+                return Ok(without_copies(self.with_texts(self.by_key())));
+            }
+            logs.insert(log);
+            last = Some((moment, log));
+        }
+        let of_log = |(shard, file): (usize, _)| {
+            self.within_times(self.source.stores()[shard].fetches_in(file)).map(move |fetch| (shard, fetch))
+        };
+        Ok(self.with_texts(logs.into_iter().map(of_log).collect::<Vec<_>>().into_iter().flatten()))
+    }
+
+    fn with_texts(&self, mut fetches: impl Iterator<Item = Placed> + 'static) -> Stream<Line> {
+        let (stores, listeners) = (self.source.stores().to_vec(), self.source.listeners.clone());
         let batches = std::iter::from_fn(move || {
-            let batch: Vec<_> = std::iter::from_fn(|| next_in_order(&mut shards)).take(BATCH_LINES).collect();
-            let read = |(shard, fetch): (usize, Result<StoredFetch>)| {
+            let batch: Vec<_> = fetches.by_ref().take(BATCH_LINES).collect();
+            let read = |(shard, fetch): Placed| {
                 let fetch = listeners.check().and(fetch)?;
                 let text = listeners.tolerate(stores[shard].line(&fetch))?;
                 Ok(Line { text, time: fetch.time, log: (shard, fetch.location.file), urlkey: fetch.urlkey })
@@ -97,7 +125,7 @@ impl Lines<'_> {
 }
 
 /// The first of the shards' next lines, with the number of its shard. An error comes before any line.
-fn next_in_order(shards: &mut [Peekable<Stream<StoredFetch>>]) -> Option<(usize, Result<StoredFetch>)> {
+fn next_in_order(shards: &mut [Peekable<Stream<StoredFetch>>]) -> Option<Placed> {
     let heads = shards.iter_mut().enumerate().filter_map(|(shard, fetches)| {
         Some((fetches.peek()?.as_ref().ok().map(|fetch| (&fetch.urlkey, fetch.time)), shard))
     });
