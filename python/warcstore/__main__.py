@@ -61,7 +61,8 @@ def _arguments() -> dict[str, Any]:
     command.add_argument("--as", dest="as_", metavar="USER", help="obey the access rules as this user")
     selection = command.add_argument_group("selection, as in `warcstore query`")
     for name, is_flag, _ in _native.Query.options():
-        selection.add_argument(f"--{name}", action="store_true" if is_flag else "append")
+        takes_value = "store" if name in ("urls", "subset") else "append"
+        selection.add_argument(f"--{name}", action="store_true" if is_flag else takes_value)
     return vars(parser.parse_args())
 
 

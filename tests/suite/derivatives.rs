@@ -18,6 +18,22 @@ fn wat_and_wet_give_what_the_archives_give_and_no_bodies() {
     };
     let fields = "url,timestamp,status,mime,type,redirect,filename,offset,length,title,http_headers";
     assert_eq!(rows("a.wat.gz --derivatives", fields), rows("in", fields));
+    for selection in [
+        "--from 2016-10-03 --to 2016-10-03",
+        "--from 2016 --reverse",
+        "*.example.org --to 2011 --latest",
+        "example.org/about --closest 2012",
+        "--mime text/html --status 200 --collapse urlkey",
+        "--sample 5",
+    ] {
+        let expected = rows(&format!("in {selection}"), "url,timestamp");
+        assert!(!expected.is_empty(), "{selection}");
+        assert_eq!(
+            rows(&format!("a.wat.gz --derivatives {selection}"), "url,timestamp"),
+            expected,
+            "{selection}"
+        );
+    }
     for (source, folder) in [("in", "one"), ("set --derivatives", "other")] {
         scratch.run(&format!("graph {source} --level page -o {folder}")).exits(0);
     }
