@@ -248,6 +248,10 @@ impl Store {
 
     /// Up to `limit` of the days within `days` that have captures, or `None` if reading by key is quicker.
     pub fn days(&self, days: RangeInclusive<i32>, limit: usize) -> Result<Option<Vec<i32>>> {
+        // A scratch store has no index by day.
+        if self.0.scratch.is_some() {
+            return Ok(None);
+        }
         let mut range =
             KeyRange { start: keys::day(*days.start()).into(), end: keys::day(days.end() + 1).into() };
         if let Some(index) = self.0.index.as_ref().filter(|_| self.has(Flag::HasListedRows)) {

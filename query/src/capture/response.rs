@@ -47,6 +47,14 @@ pub trait CaptureResponse {
 /// Redirects are followed through this many keys.
 pub(crate) const MAX_REDIRECTS: usize = 20;
 
+impl Capture {
+    /// The source's rows with a SURT key, from any time.
+    fn all_rows_of(&self, urlkey: &str) -> Rows {
+        let ever = Timestamp::MIN.unix_seconds()..=Timestamp::MAX.unix_seconds();
+        Rows::of_key(self.catalog(), urlkey, ever, Direction::Forward)
+    }
+}
+
 impl CaptureResponse for Capture {
     fn defers_to_original(&self) -> bool {
         self.row.is_revisit() && self.status().is_none_or(|status| status == 304)
@@ -117,9 +125,8 @@ impl CaptureResponse for Capture {
     }
 
     fn source_has_success(&self, urlkey: &str) -> Result<Option<bool>> {
-        let ever = Timestamp::MIN.unix_seconds()..=Timestamp::MAX.unix_seconds();
         let mut found = None;
-        for row in Rows::of_key(self.catalog(), urlkey, ever, Direction::Forward) {
+        for row in self.all_rows_of(urlkey) {
             let row = row?;
             // A revisit with no status repeats an earlier capture, which has been counted.
             let is_repeat = found.is_some() && row.facts.status.is_none() && row.is_revisit();
@@ -131,11 +138,10 @@ impl CaptureResponse for Capture {
     }
 
     fn source_has_content(&self, urlkey: &str) -> Result<bool> {
-        let ever = Timestamp::MIN.unix_seconds()..=Timestamp::MAX.unix_seconds();
         let (mut keys, mut tried) = (vec![urlkey.to_owned()], 0);
         while let Some(key) = keys.get(tried).cloned() {
             tried += 1;
-            for row in Rows::of_key(self.catalog(), &key, ever.clone(), Direction::Forward) {
+            for row in self.all_rows_of(&key) {
                 let capture = Capture::new(row?, &self.context);
                 let response = capture.response()?;
                 if !response.defers_to_original() && response.status().is_none_or(|status| status < 300) {

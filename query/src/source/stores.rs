@@ -113,8 +113,7 @@ impl RowIndex for Stores {
     }
 
     fn days(&self, shard: usize, days: RangeInclusive<i32>, limit: usize) -> Result<Option<Vec<i32>>> {
-        // A temporary store has no index by day.
-        if self.holds_stand_ins { Ok(None) } else { self.shards[shard].days(days, limit) }
+        self.shards[shard].days(days, limit)
     }
 
     fn by_digest(&self, digest: &Digest, urlkey: Option<&str>) -> Result<Vec<Row>> {
