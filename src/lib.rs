@@ -41,9 +41,9 @@ pub use warcstore_ingest::IngestReport;
 pub use warcstore_input::UrlList;
 pub use warcstore_query::{
     Capture, Captures, Difference, Differences, Edit, Fate, Fetch, FetchField, FetchGroup, FetchOutcome,
-    FetchQuery, Field, FieldType, Format, Hit, Hits, IntoPeriod, Match, OptionValue, Query, Relative,
-    RowWriter, Search, SeedOutcome, SeedReport, SelectionOption, Source, Statistics, Subset, TextIndexReport,
-    Trap, Warning,
+    FetchQuery, Field, FieldType, Format, Hit, Hits, IntoPeriod, JoinedFile, Match, OptionValue, Query,
+    Relative, RowWriter, Search, SeedOutcome, SeedReport, SelectionOption, Source, Statistics, Subset,
+    TextIndexReport, Trap, Warning,
 };
 pub use warcstore_rules::{Access, Age, Change, LoggedChange, Rule};
 #[cfg(feature = "serve")]

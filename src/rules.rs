@@ -6,9 +6,11 @@ use std::path::{Path, PathBuf};
 
 use warcstore_common::output_failed;
 use warcstore_query::{IndexSource, IntoPeriod, StoreSource, covered_by, keys_of_rule, store_paths};
-use warcstore_rules::{Book, Cause, EXACT, Gate, PUBLIC, aclj, books_over};
+use warcstore_rules::{Book, Cause, EXACT, Gate, PUBLIC, Policy, aclj, books_over, is_copy_of_page};
 
-use crate::{Access, Age, Change, Error, LoggedChange, Match, Period, Result, Rule, Source, Timestamp};
+use crate::{
+    Access, Age, Change, Error, LoggedChange, Match, Period, Query, Result, Rule, Source, Timestamp,
+};
 
 /// The access rules of a store, or of a folder of stores. A change never waits for the store's writer.
 ///
@@ -44,7 +46,7 @@ pub struct Verdict {
 }
 
 impl NewRule {
-    /// A rule for a URL, a prefix or a domain, written as for [`Query::url`](crate::Query::url). A folder's prefix also covers the folder's
+    /// A rule for a URL, a prefix or a domain, written as for [`Query::url`]. A folder's prefix also covers the folder's
     /// own page. A bare host needs [`NewRule::matching`].
     pub fn new(access: Access, url: &str) -> NewRule {
         let mut rule = Rule::default();
@@ -208,11 +210,29 @@ impl Rules {
         Ok(count)
     }
 
-    /// Writes the rules as an `.aclj` file, which has no place for the embargo.
+    /// Writes all the rules that bind these captures, and the embargo, as an `.aclj` file. With it, pywb opens nothing that
+    /// is closed here. Where its format cannot tell two captures or readers apart, both get the stricter verdict.
     pub fn export(&self, mut output: impl Write) -> Result<()> {
-        aclj::write(&Book::of(&self.path)?.rules(), &mut output)
+        let policy = Policy::read(&self.books(), &[])?;
+        aclj::write(&policy, &self.schemes_of_copies()?, &mut output)
             .and_then(|()| output.flush())
             .map_err(output_failed)
+    }
+
+    /// The starts of keys such as `screenshot:` that the captures have. It takes one seek for each top-level domain.
+    fn schemes_of_copies(&self) -> Result<Vec<String>> {
+        let source = Source::open_stores(&self.path)?.as_listed().on_warning(|_| {});
+        let mut schemes = Vec::new();
+        let mut query = Query::all();
+        while let Some(capture) = source.first(&query)? {
+            let start = capture.urlkey().split_inclusive([',', ')', ':']).next().unwrap_or_default();
+            if start.ends_with(':') && is_copy_of_page(capture.urlkey()) {
+                schemes.push(start.to_owned());
+            }
+            // No key has this character, and all that it has sort before it.
+            query = Query::all().starting_at(&format!("{start}\x7f"), Timestamp::MIN);
+        }
+        Ok(schemes)
     }
 
     /// What a user, or `public`, gets of a URL's captures at each of these times.
@@ -224,8 +244,9 @@ impl Rules {
     ) -> Result<impl Iterator<Item = Verdict>> {
         let (gate, keys) = (self.gate(user)?, keys_of_rule(url, Some(Match::Exact))?);
         let urlkey = keys.concat().trim_end_matches(EXACT).to_owned();
+        let url = url.to_owned();
         Ok(times.into_iter().map(move |time| {
-            let decision = gate.as_ref().map(|gate| gate.decide(&urlkey, time));
+            let decision = gate.as_ref().map(|gate| gate.decide(url.as_bytes(), &urlkey, time));
             let cause = decision.and_then(|decision| decision.cause);
             let reason = if let Some(Cause::Rule(rule)) = cause { rule.reason.clone() } else { None };
             let access = decision.map_or(Access::Allow, |decision| decision.access);
@@ -239,7 +260,9 @@ impl Rules {
         let gate = self.gate(rule.user.as_deref().unwrap_or(PUBLIC))?;
         source.query(&covered_by(rule).limit(limit))?.try_fold((0, 0), |(covered, overruled), capture| {
             let capture = capture?;
-            let access = gate.as_ref().map(|gate| gate.decide(capture.urlkey(), capture.time()).access);
+            let access = gate
+                .as_ref()
+                .map(|gate| gate.decide(capture.url().as_bytes(), capture.urlkey(), capture.time()).access);
             Ok((covered + 1, overruled + u64::from(access != Some(rule.access))))
         })
     }

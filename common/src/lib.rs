@@ -2,10 +2,12 @@
 //!
 //! This crate is an internal part of `warcstore`, which is the one to depend on.
 
+mod compression;
 mod contained;
 mod error;
 mod isolated;
 mod ordered;
+mod output;
 mod paths;
 mod problem;
 mod progress;
@@ -13,10 +15,12 @@ mod sort;
 mod staged;
 mod temporary;
 
+pub use compression::Compression;
 pub use contained::contained;
 pub use error::{Error, Result, choice_named, output_failed};
 pub use isolated::{Allowance, isolated};
 pub use ordered::{OrderedJobs, Workers};
+pub use output::{write_output, write_uncompressed, zstd_encoder};
 pub use paths::{check_local, is_remote, is_store};
 pub use problem::{Place, Problem, printable};
 pub use progress::Progress;

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::{Builder, NamedTempFile};
 
+use crate::compression::Compression;
 use crate::paths::check_local;
 use crate::temporary::{TemporaryFolder, Tracked};
 use crate::{Error, Result};
@@ -90,6 +91,7 @@ impl StagedFolder {
         signature: &str,
         is_ours: &dyn Fn(&str) -> bool,
     ) -> Result<StagedFolder> {
+        Compression::refuse(path, "a folder")?;
         let is_empty = fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_none());
         let parent = folder_of(path, overwrite || is_empty)?;
         if path.exists() && !is_empty && !(path.join(signature).exists() && holds_only(path, "", is_ours)) {

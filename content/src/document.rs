@@ -11,6 +11,7 @@ use serde_json::Value;
 use crate::budget::{Budget, MAX_NODES};
 use crate::charset::encoding_of;
 use crate::html::ParsedHtml;
+use crate::long_numbers::with_long_numbers_quoted;
 use crate::selector::CssSelector;
 use crate::sniff::{detect_mime, says_nothing};
 use crate::{main_text, selector, sniff};
@@ -132,7 +133,7 @@ impl Document {
         if self.text.len() > MAX_NODES && is_container() && may_have_too_many() {
             return Err("the body has too many values to parse as JSON");
         }
-        match self.json.get_or_init(|| serde_json::from_str(&self.text).ok()) {
+        match self.json.get_or_init(|| serde_json::from_str(&with_long_numbers_quoted(&self.text)).ok()) {
             None if self.syntax == Syntax::Json => Err("the body is declared as JSON, but is not"),
             json => Ok(json.as_ref()),
         }

@@ -11,6 +11,7 @@ mod html;
 mod json;
 mod language;
 mod links;
+mod long_numbers;
 mod main_text;
 pub mod markup;
 mod office;

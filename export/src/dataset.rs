@@ -205,7 +205,8 @@ impl Derivatives {
             let mut file = create(&paths.root.join(&path))?;
             if let Some(description) = description {
                 let name = path.rsplit('/').next().unwrap_or_default();
-                write_warcinfo(name, description, &mut file).map_err(output_failed)?;
+                write_warcinfo(name, description, warcstore_format::Timestamp::now(), &mut file)
+                    .map_err(output_failed)?;
             }
             Ok(file)
         };

@@ -4,17 +4,17 @@ use std::io::Write;
 use std::ops::ControlFlow;
 use std::path::Path;
 
-use warcstore_common::output_failed;
+use warcstore_common::{Compression, output_failed, write_output, write_uncompressed};
 use warcstore_format::text::has_extension;
-use warcstore_format::{Error, Result};
+use warcstore_format::{Error, Result, Timestamp};
 use warcstore_query::{Field, Query, RuledSource, Source, check_output};
 use warcstore_rules::{Gate, PUBLIC};
 
+use crate::archive::ZstdFrames;
 use crate::files::safe_name;
 use crate::formats::{ExportFormat, Writer};
 use crate::job::{Job, OnProgress, Settings};
 use crate::link_kind::LinkKind;
-use crate::output::write_staged;
 
 /// Writes the captures that a query selects, on all cores.
 #[must_use]
@@ -92,6 +92,13 @@ impl<'a> Export<'a> {
         self
     }
 
+    /// The time at which a WARC says that it was made, by default the present. With it, the same selection gives the
+    /// same bytes.
+    pub fn dated(mut self, time: Timestamp) -> Export<'a> {
+        self.settings.date = Some(time);
+        self
+    }
+
     /// Allows an earlier output to be replaced.
     pub fn overwrite(mut self, overwrites: bool) -> Export<'a> {
         self.settings.overwrites = overwrites;
@@ -113,14 +120,19 @@ impl<'a> Export<'a> {
             match writer {
                 // Other tools trust the extension, so a file named `.warc` must not be gzipped.
                 Writer::Archive(write) if has_extension(&name, ".warc") => {
-                    write_staged(path, overwrites, |file| {
+                    write_uncompressed(path, overwrites, |file| {
                         let mut plain = flate2::write::MultiGzDecoder::new(file);
                         write(job, &mut plain).and_then(|()| plain.try_finish().map_err(output_failed))
                     })
                 }
-                Writer::Archive(write) | Writer::Stream(write) => {
-                    write_staged(path, overwrites, |file| write(job, file))
+                Writer::Archive(write) if Compression::of(path) == Some(Compression::Zstd) => {
+                    write_uncompressed(path, overwrites, |file| {
+                        let mut frames = ZstdFrames::new(file);
+                        write(job, &mut frames).and_then(|()| frames.end_member().map_err(output_failed))
+                    })
                 }
+                Writer::Archive(write) => write_uncompressed(path, overwrites, |file| write(job, file)),
+                Writer::Stream(write) => write_output(path, overwrites, |file| write(job, file)),
                 Writer::Path(write) => write(job, path),
                 #[cfg(feature = "parquet")]
                 Writer::Either(_, write) => write(job, path),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 use warcstore_common::{OrderedJobs, Sorted, Workers};
-use warcstore_format::{Error, Result};
+use warcstore_format::{Error, Result, Timestamp};
 use warcstore_query::{Capture, CaptureMemory, Field, FileOrder, Query, Source};
 use warcstore_rules::Gate;
 
@@ -31,9 +31,15 @@ pub(crate) struct Settings {
     pub about: Map<String, Value>,
     /// The output's name, which an archive gives in its first record.
     pub filename: String,
+    /// The time of that record, if it is not to be the present.
+    pub date: Option<Timestamp>,
 }
 
 impl Settings {
+    pub fn date(&self) -> Timestamp {
+        self.date.unwrap_or_else(Timestamp::now)
+    }
+
     pub fn columns(&self) -> Vec<Field> {
         if self.fields.is_empty() { Field::indexed() } else { self.fields.clone() }
     }
@@ -64,7 +70,8 @@ impl<'a, 'b> Job<'a, 'b> {
     }
 
     pub fn advance(&mut self, capture: &Capture) -> Result<()> {
-        let is_restricted = |public: &Gate| !public.allows(capture.urlkey(), capture.time());
+        let is_restricted =
+            |public: &Gate| !public.allows(capture.url().as_bytes(), capture.urlkey(), capture.time());
         self.restricted += u64::from(self.public.as_ref().is_some_and(is_restricted));
         self.done += 1;
         if (self.on_progress)(self.done).is_break() { Err(Error::Interrupted) } else { Ok(()) }

@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, Seek, Write};
 use std::path::Path;
 
 use tempfile::SpooledTempFile;
-use warcstore_common::{StagedFile, output_failed};
+use warcstore_common::output_failed;
 use warcstore_format::{Error, Result};
 use warcstore_query::{Format, RowWriter};
 
@@ -55,17 +55,4 @@ pub(crate) fn create(path: &Path) -> Result<BufWriter<File>> {
 
 pub(crate) fn close(mut file: BufWriter<File>) -> Result<()> {
     file.flush().and_then(|()| file.get_ref().sync_all()).map_err(output_failed)
-}
-
-/// Writes a file that appears under its name only when it is complete.
-pub(crate) fn write_staged<T>(
-    path: &Path,
-    overwrites: bool,
-    write: impl FnOnce(Sink<'_>) -> Result<T>,
-) -> Result<T> {
-    let staged = StagedFile::create(path, overwrites)?;
-    let mut file = BufWriter::with_capacity(256 << 10, staged.file());
-    let result = write(&mut file)?;
-    file.into_inner().map_err(|failure| output_failed(failure.into_error()))?;
-    staged.publish().map(|()| result)
 }

@@ -6,7 +6,7 @@ use percent_encoding::percent_decode_str;
 use url::Url;
 
 use crate::surt;
-use crate::text::url_text;
+use crate::text::{starts_with_ignore_case, url_text};
 
 /// Puts `http://` before a URL that has no scheme. In `example.com:8080/a`, the colon marks a port and not a scheme.
 pub fn with_scheme(url: &[u8]) -> Cow<'_, [u8]> {
@@ -29,10 +29,16 @@ pub fn browser_url(url: &str) -> Option<Url> {
     Url::parse(&url_text(&with_scheme(url.as_bytes()))).ok()
 }
 
+/// Whether a URL names a record that a crawler wrote about its own work, as Wget's `metadata://gnu.org/…` does. It looks
+/// like a site's URL and has such a key, but it belongs to no host.
+pub fn is_crawlers_own(url: &[u8]) -> bool {
+    starts_with_ignore_case(url, b"metadata:")
+}
+
 /// The host that a browser would contact for a URL, in lower-case ASCII, with any `www.` kept. For a URL that a browser
 /// would not fetch, such as `dns:example.com`, it is the host that SURT canonicalisation finds.
 pub fn host(url: &[u8]) -> Option<String> {
-    if url.starts_with(b"/") && !url.starts_with(b"//") {
+    if is_crawlers_own(url) || (url.starts_with(b"/") && !url.starts_with(b"//")) {
         return None;
     }
     let parsed = browser_url(&url_text(url)).filter(Url::is_special);
@@ -74,6 +80,7 @@ mod tests {
             ("dns:example.com", Some("example.com")),
             ("http://example.com:port/", None),
             ("mailto:a@example.com", None),
+            ("metadata://gnu.org/software/wget/warc/wget.log", None),
             ("/a/path", None),
         ] {
             assert_eq!(host(url.as_bytes()).as_deref(), expected, "{url}");

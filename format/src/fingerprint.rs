@@ -4,7 +4,7 @@
 
 use xxhash_rust::xxh3::Xxh3Default;
 
-use crate::crawl_log::{LogLine, seconds_of_capture};
+use crate::crawl_log::{LogEvent, LogLine};
 use crate::entry::{Entry, RecordId, Segment};
 use crate::framing::{Codec, Framing};
 use crate::head::RecordHead;
@@ -32,15 +32,16 @@ impl Fingerprint {
     /// The fingerprint of a line of a crawl log. It leaves out the last columns, which a growing log may still lack.
     pub fn of_fetch(line: &LogLine<'_>) -> Fingerprint {
         let (seconds, nanos) = (line.time.unix_seconds(), line.time.subsec_nanos());
-        Fingerprint::of(&[line.url, &seconds.to_be_bytes(), &nanos.to_be_bytes(), b"fetch"])
+        Fingerprint::of(&[&line.url, &seconds.to_be_bytes(), &nanos.to_be_bytes(), b"fetch"])
     }
 
     /// The fingerprints by which the line of a crawl log may refer to the capture that its fetch made.
     pub fn of_captures_by(line: &LogLine<'_>) -> impl Iterator<Item = Fingerprint> {
-        let seconds = seconds_of_capture(line.time, line.milliseconds);
+        let seconds = line.seconds_of_capture();
         let last = *seconds.end();
         // Only the ends of a long fetch are tried, since a line may claim any duration.
-        seconds.take(60).chain([last]).map(|second| Fingerprint::for_logs(line.url, second))
+        let tried = if line.event == LogEvent::Fetch { 60 } else { usize::MAX };
+        seconds.take(tried).chain([last]).map(|second| Fingerprint::for_logs(&line.url, second))
     }
 
     fn for_logs(url: &[u8], second: i64) -> Fingerprint {

@@ -22,6 +22,14 @@ pub enum HeadError {
     Invalid(String),
 }
 
+impl<'a> FromIterator<(&'a str, &'a str)> for Headers {
+    fn from_iter<I: IntoIterator<Item = (&'a str, &'a str)>>(fields: I) -> Headers {
+        let mut headers = Headers::default();
+        fields.into_iter().for_each(|(name, value)| headers.push(name.as_bytes(), value.as_bytes()));
+        headers
+    }
+}
+
 impl Headers {
     /// The first value of the named field.
     pub fn get(&self, name: &str) -> Option<&[u8]> {

@@ -15,6 +15,7 @@ mod head;
 mod headers;
 mod http;
 pub mod limits;
+pub mod lines;
 pub mod post;
 mod record;
 pub mod scan;
@@ -24,8 +25,8 @@ mod time;
 mod warcinfo;
 mod window;
 
-pub use address::{browser_url, differ_in_case, host, with_scheme};
-pub use crawl_log::{LogLine, seconds_of_capture};
+pub use address::{browser_url, differ_in_case, host, is_crawlers_own, with_scheme};
+pub use crawl_log::{LogEvent, LogLine};
 pub use data::{Bytes, Data, Stream};
 pub use entry::{CaptureType, Entry, Facts, RecordId, Reference, Segment};
 pub use fingerprint::{Fingerprint, OtherRecord, intended_capture};

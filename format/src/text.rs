@@ -82,6 +82,11 @@ pub fn without_gz(name: &str) -> &str {
     without_extension(name, ".gz").unwrap_or(name)
 }
 
+/// A file's name without its `.gz` or `.zst`, if it has one.
+pub fn without_compression(name: &str) -> &str {
+    without_extension(name, ".zst").unwrap_or(without_gz(name))
+}
+
 /// Removes the angle brackets that WARC 1.0's grammar put around URIs.
 pub fn without_brackets(uri: &[u8]) -> &[u8] {
     uri.strip_prefix(b"<").and_then(|rest| rest.strip_suffix(b">")).unwrap_or(uri)

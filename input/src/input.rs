@@ -6,10 +6,12 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use encoding_rs::Encoding;
 use parking_lot::Mutex;
+use warcstore_format::lines::{MAX_LIST_BYTES, TextFile};
 use warcstore_format::scan::Archive;
 use warcstore_format::text::without_gz;
-use warcstore_format::{Error, LocalFile, Problem, ReadAt, Result};
+use warcstore_format::{Error, LocalFile, Problem, RangeReader, ReadAt, Result};
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::open_files::{PooledFile, serial_number};
@@ -137,6 +139,22 @@ impl Input {
         let mut copy = tempfile::tempfile()?;
         io::copy(&mut stream, &mut copy)?;
         Ok(Opened { source: Arc::clone(spooled.insert(Arc::new(LocalFile::new(copy)?))), version: None })
+    }
+
+    /// Reads it as a list, such as of paths or checksums.
+    pub fn text(&self, encoding: &'static Encoding) -> Result<TextFile> {
+        let source = self.open().map_err(|error| Error::io(&self.origin, error))?.source;
+        TextFile::read(
+            &self.origin,
+            Box::new(RangeReader::new(source, 0..u64::MAX)),
+            encoding,
+            MAX_LIST_BYTES,
+        )
+    }
+
+    /// The file with this name in the same folder.
+    pub fn beside(&self, name: &str) -> Option<Input> {
+        Some(Input::new(self.location.as_ref()?.join(1, name), true))
     }
 
     /// Opens the bytes as an archive. A file that is not an archive gives `None` if it was only found in a folder

@@ -19,7 +19,7 @@ pub use address::Address;
 pub use index::{ArchiveFolders, Blocks, IndexFile, RemoteZipNum};
 pub use input::{Input, Opened, Version};
 pub use inputs::Inputs;
-pub use list::trimmed;
+pub use list::path_in;
 pub use names::{Names, finished_name, is_same_name, is_unfinished, plain_name};
 pub use path::shown;
 pub use url_list::UrlList;

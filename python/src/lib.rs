@@ -4,6 +4,7 @@ mod capture;
 mod convert;
 mod ingest;
 mod names;
+mod output;
 mod pack;
 mod query;
 mod source;
@@ -22,6 +23,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<source::Source>()?;
     module.add_function(wrap_pyfunction!(ingest::ingest, module)?)?;
     module.add_function(wrap_pyfunction!(text::index_text, module)?)?;
+    module.add_function(wrap_pyfunction!(output::publish, module)?)?;
     module.add_function(wrap_pyfunction!(pack::pack, module)?)?;
     module.add_function(wrap_pyfunction!(ingest::relocate, module)?)?;
     module.add_function(wrap_pyfunction!(ingest::find_indexes, module)?)?;

@@ -1,7 +1,6 @@
 """The commands that need Python. For all others there is the program `warcstore`."""
 
 import argparse
-import gzip
 import json
 import os
 import sys
@@ -55,7 +54,7 @@ def _arguments() -> dict[str, Any]:
     command.add_argument("url", nargs="?", help="a URL, a prefix or a domain")
     command.add_argument("--model", default="en_core_web_sm", help="spaCy's model [default: %(default)s]")
     command.add_argument("--format", default="wane", choices=_FORMATS)
-    command.add_argument("-o", "--output", default="-", help="a file, which is gzipped if it ends in .gz")
+    command.add_argument("-o", "--output", default="-", help="a file, compressed if it ends in .gz or .zst")
     command.add_argument("--force", action="store_true", help="overwrite an earlier output")
     command.add_argument("--archives", action="append", help="where the archives of an index are")
     command.add_argument("--as", dest="as_", metavar="USER", help="obey the access rules as this user")
@@ -68,11 +67,10 @@ def _arguments() -> dict[str, Any]:
 
 def _write(lines: Iterable[bytes], output: Path) -> None:
     """The file appears only when it is complete."""
-    with tempfile.TemporaryDirectory(dir=output.parent, prefix=".warcstore-") as folder:
-        draft = Path(folder, output.name)
-        with gzip.open(draft, "wb") if output.suffix == ".gz" else draft.open("wb") as file:
-            file.writelines(lines)
-        draft.replace(output)
+    with tempfile.NamedTemporaryFile(dir=output.parent, prefix=".warcstore-") as draft:
+        draft.writelines(lines)
+        draft.flush()
+        _native.publish(draft.name, str(output))
 
 
 def _entities(options: dict[str, Any]) -> None:

@@ -15,7 +15,7 @@ mod source;
 mod text;
 
 pub use capture::{
-    Capture, CaptureMemory, CaptureRecords, CaptureResponse, FileOrder, FiledRecord, domain_of,
+    Capture, CaptureMemory, CaptureRecords, CaptureResponse, FileOrder, FiledRecord, JoinedFile, domain_of,
 };
 pub use crawl::{
     Fetch, FetchField, FetchGroup, FetchOutcome, FetchQuery, LinePlace, SeedOutcome, SeedReport, StoredLines,
@@ -24,10 +24,13 @@ pub use crawl::{
 pub use diff::{Difference, Differences, Edit, Fate, edits_between, is_unchanged};
 pub use field::{Field, FieldType, download_name, headers_json, split_fields, text_of};
 pub use open::{
-    Hit, Hits, IndexSource, Relative, RuledSource, Search, Source, StoreSource, check_output, copy_subsets,
-    covered_by, is_subset_name, keys_of_rule, store_paths,
+    Hit, Hits, IndexSource, Purpose, Relative, Replaying, RuledSource, Search, Source, StoreSource,
+    check_output, copy_subsets, covered_by, is_subset_name, keys_of_rule, store_paths,
 };
 pub use output::{Format, RowWriter, index_line, post_index_line, push_ascii_object, push_words};
-pub use select::{Captures, IntoPeriod, Match, OptionValue, Partition, Query, SelectionOption, Subset};
-pub use source::{Statistics, Warning};
+pub use select::{
+    Captures, IntoPeriod, MAX_CANDIDATES, Match, OptionValue, Partition, Query, SelectionOption, Spelling,
+    Subset,
+};
+pub use source::{MemoryBudget, Statistics, Warning};
 pub use text::{TextIndexReport, TextScope, erase_text, update_text_index};

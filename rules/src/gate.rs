@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use warcstore_format::surt::surt;
-use warcstore_format::{Result, Timestamp};
+use warcstore_format::{Result, Timestamp, is_crawlers_own};
 
 use crate::age::Age;
 use crate::policy::Policy;
@@ -57,6 +57,11 @@ fn page_within(urlkey: &str) -> Option<&str> {
     Some(&urlkey[scheme..])
 }
 
+/// Whether a key is that of a page's text or picture, which the rules about that page cover too.
+pub fn is_copy_of_page(urlkey: &str) -> bool {
+    page_within(urlkey).is_some()
+}
+
 impl Gate {
     /// The gate for a user at this moment. Returns `None` if there are no rules.
     pub fn of(policy: &Arc<Policy>, user: &str) -> Option<Gate> {
@@ -80,17 +85,18 @@ impl Gate {
         Gate { last_free_seconds: policy.sets.iter().map(last_free).collect(), policy, user, now }
     }
 
-    /// Decides about the capture of a SURT key at a time.
-    pub fn decide(&self, urlkey: &str, time: Timestamp) -> Decision<'_> {
-        let own = self.decide_by_key(urlkey, time);
-        let of_page = page_within(urlkey).map(|url| self.decide_by_key(&surt(url.as_bytes()), time));
+    /// Decides about the capture of a URL, which has this SURT key, at a time.
+    pub fn decide(&self, url: &[u8], urlkey: &str, time: Timestamp) -> Decision<'_> {
+        let own = self.decide_by_key(urlkey, is_crawlers_own(url), time);
+        let of_page = page_within(urlkey).map(|url| self.decide_by_key(&surt(url.as_bytes()), false, time));
         of_page.filter(|of_page| of_page.access > own.access).unwrap_or(own)
     }
 
-    fn decide_by_key(&self, urlkey: &str, time: Timestamp) -> Decision<'_> {
+    fn decide_by_key(&self, urlkey: &str, is_own_record: bool, time: Timestamp) -> Decision<'_> {
         let decisions =
             self.policy.sets.iter().zip(&*self.last_free_seconds).filter_map(|(set, &last_free)| {
-                let rule = set.deciding(urlkey, time, &self.user, self.now);
+                let rule =
+                    set.matching(urlkey, is_own_record).find(|rule| rule.applies(time, &self.user, self.now));
                 let is_exempt =
                     rule.is_some_and(|rule| rule.ignores_embargo || rule.access == Access::Exclude);
                 match set.embargo.filter(|_| time.unix_seconds() > last_free && !is_exempt) {
@@ -102,19 +108,20 @@ impl Gate {
         Decision { access: access.unwrap_or(Access::Allow), cause }
     }
 
-    /// Whether the reader gets all of the capture of a SURT key at a time.
-    pub fn allows(&self, urlkey: &str, time: Timestamp) -> bool {
-        self.decide(urlkey, time).access == Access::Allow
+    /// Whether the reader gets all of the capture of a URL, which has this SURT key, at a time.
+    pub fn allows(&self, url: &[u8], urlkey: &str, time: Timestamp) -> bool {
+        self.decide(url, urlkey, time).access == Access::Allow
     }
 
-    /// Whether the reader would get a capture of a SURT key from any time up to `end`.
+    /// Whether the reader would get a page with a SURT key from any time up to `end`.
     pub fn allows_until(&self, urlkey: &str, end: Timestamp) -> bool {
         let page = page_within(urlkey).map(|url| surt(url.as_bytes()));
         let keys = [Some(urlkey), page.as_deref()].into_iter().flatten();
-        let rules = keys.flat_map(|key| self.policy.sets.iter().flat_map(move |set| set.matching(key)));
+        let rules =
+            keys.flat_map(|key| self.policy.sets.iter().flat_map(move |set| set.matching(key, false)));
         // A decision changes only at a rule's bounds, so one time from each stretch between them is enough.
         let seconds = rules.flat_map(|rule| rule.bounds(self.now)).flat_map(|bound| bound - 1..=bound + 1);
         let times = seconds.filter_map(|second| Timestamp::from_unix(second, 0)).filter(|&time| time < end);
-        times.chain([end]).all(|time| self.allows(urlkey, time))
+        times.chain([end]).all(|time| self.allows(b"", urlkey, time))
     }
 }

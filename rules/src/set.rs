@@ -2,7 +2,8 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use warcstore_format::Timestamp;
+use warcstore_format::is_crawlers_own;
+use warcstore_format::surt::covers_hosts;
 
 use crate::age::Age;
 use crate::rule::{EXACT, Rule};
@@ -46,20 +47,23 @@ impl RuleSet {
         RuleSet { rules, embargo, nodes, last_place: AtomicUsize::new(0) }
     }
 
-    pub fn deciding(&self, urlkey: &str, time: Timestamp, user: &str, now: Timestamp) -> Option<&Rule> {
-        self.matching(urlkey).find(|rule| rule.applies(time, user, now))
-    }
-
-    /// The rules about a key, the most specific first.
-    pub fn matching<'a>(&'a self, urlkey: &str) -> impl Iterator<Item = &'a Rule> {
+    /// The rules about a key, the most specific first. Those about hosts pass over a crawler's own record.
+    pub fn matching<'a>(&'a self, urlkey: &str, is_own_record: bool) -> impl Iterator<Item = &'a Rule> {
         // Every node whose key starts this one is the last node that sorts before it, or an ancestor of that.
         let nodes =
             std::iter::successors(self.place_of(urlkey).checked_sub(1), |&node| self.nodes[node].parent);
         let matching = nodes.map(|node| &self.nodes[node]).filter(move |node| urlkey.starts_with(&*node.key));
-        let numbers = matching.flat_map(move |node| {
-            node.rules.iter().filter(move |(_, is_exact)| !is_exact || node.key.len() == urlkey.len())
-        });
-        numbers.map(|(number, _)| &self.rules[*number])
+        matching.flat_map(move |node| {
+            node.rules.iter().filter_map(move |&(number, is_exact)| {
+                let rule = &self.rules[number];
+                let is_covered = if is_exact {
+                    node.key.len() == urlkey.len()
+                } else {
+                    !is_own_record || !covers_hosts(&node.key) || is_crawlers_own(rule.url.as_bytes())
+                };
+                is_covered.then_some(rule)
+            })
+        })
     }
 
     fn place_of(&self, urlkey: &str) -> usize {
@@ -93,7 +97,7 @@ mod tests {
                     .iter()
                     .filter(|key| format!("{urlkey}{EXACT}").starts_with(*key))
                     .max_by_key(|key| key.len());
-                let found = set.deciding(&urlkey, Timestamp::MIN, "", Timestamp::MIN);
+                let found = set.matching(&urlkey, false).next();
                 assert_eq!(found.map(|rule| &rule.keys[0]), expected, "{urlkey} among {keys:?}");
             }
         }

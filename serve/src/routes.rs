@@ -81,11 +81,11 @@ async fn home(app: Arc<App>, request: Request) -> HttpResult<Response> {
         return Ok(Reply::redirect(&format!("{}/", only.root)).into_response());
     }
     let shared = Arc::clone(&app);
-    let list = move |deadline: &_| {
-        let views = shared
-            .collections
-            .iter()
-            .map(|one| (&**one, View::new(one, &shared.door, &request, deadline).ok()));
+    let snapshots: Vec<_> = app.collections.iter().map(|one| one.snapshot()).collect();
+    let list = move |attempt: &_| {
+        let collections = shared.collections.iter().zip(&snapshots);
+        let views = collections
+            .map(|(one, snapshot)| (&**one, View::new(one, snapshot, &shared.door, &request, attempt).ok()));
         Ok(pages::home(&views.collect::<Vec<_>>()))
     };
     app.workers.run(list).await
@@ -162,10 +162,12 @@ async fn answer(app: Arc<App>, request: Request, route: &'static str, handler: H
     // A CDX request for one URL is first tried without a worker.
     let (asked, may_be_quick) =
         (Arc::clone(&request), route.starts_with("cdx") && collection.looks_up_quickly());
-    let work = move |deadline: &_| handler(View::new(&served, &door, &asked, deadline)?, &asked);
+    // Every attempt at the request sees the collection as it is now.
+    let snapshot = collection.snapshot();
+    let work = move |attempt: &_| handler(View::new(&served, &snapshot, &door, &asked, attempt)?, &asked);
     if may_be_quick
         && cdx::is_look_up(&request)
-        && let Some(response) = app.inline.answer(app.workers.query_time, &work)
+        && let Some(response) = app.inline.answer(&app.workers, &work)
     {
         return response.map(Body::from);
     }

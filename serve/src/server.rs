@@ -11,6 +11,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::task::JoinSet;
 use tower::Layer;
 use url::Url;
+use warcstore_common::Compression;
 use warcstore_format::{Error, Result};
 
 use crate::access::{Door, Downloads, Proxies, ScriptOrigin, Users};
@@ -188,6 +189,9 @@ impl Server {
     /// Serves until SIGTERM or SIGINT. `on_listening` is given the address once requests can be made.
     pub fn run(self, on_listening: impl FnOnce(SocketAddr)) -> Result<()> {
         let scripts = self.scripts()?;
+        if let Some(path) = &self.audit_log {
+            Compression::refuse(path, "a log that is still growing")?;
+        }
         let users = self.users.as_deref().map(Users::open).transpose()?;
         let proxies = Proxies::new(&self.proxies, self.user_header.as_deref())?;
         let door =
@@ -214,6 +218,8 @@ impl Server {
         let threads = std::thread::available_parallelism().map_or(1, |cores| (cores.get() - 1).max(1));
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(threads)
+            // Beside the workers, one thread checks passwords and one looks for changes.
+            .max_blocking_threads(limits::WORKERS + 2)
             .enable_all()
             .build()
             .map_err(|error| Error::io("the server's threads", error))?;
@@ -234,8 +240,10 @@ fn listen(address: SocketAddr) -> Result<(SocketAddr, TcpListener)> {
     let open = || {
         let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
         socket.set_reuseaddr(true)?;
-        // Accepted connections inherit TCP_NODELAY from the listening socket.
+        // Accepted connections inherit these options from the listening socket.
         socket.set_nodelay(true)?;
+        #[cfg(target_os = "linux")]
+        socket2::SockRef::from(&socket).set_tcp_notsent_lowat(limits::UNSENT_BYTES)?;
         socket.bind(address)?;
         Ok((socket.local_addr()?, socket.listen(limits::CONNECTIONS as u32)?))
     };
@@ -300,12 +308,7 @@ async fn keep_fresh(app: Arc<App>, log: Log) {
         tokio::time::sleep(REFRESH_INTERVAL).await;
         let app = Arc::clone(&app);
         let refresh = move || {
-            let of_users = app
-                .door
-                .users
-                .iter()
-                .filter_map(|users| users.refresh().err())
-                .map(|error| error.to_string());
+            let of_users = app.door.refresh().err().map(|error| error.to_string()).into_iter();
             of_users.chain(app.collections.iter().filter_map(|one| one.refresh().err())).collect()
         };
         let failures: Vec<String> = tokio::task::spawn_blocking(refresh).await.unwrap_or_default();

@@ -1,5 +1,6 @@
 //! The `warcstore` command: it turns arguments into calls of the library, and results into text.
 
+mod allocator;
 mod arguments;
 mod bench;
 mod console;
@@ -33,10 +34,6 @@ use warcstore::{Error, Result};
 
 use arguments::{Arguments, Command};
 use console::Console;
-
-// Records are allocated on one thread and freed on another, which the system's allocator is slow at.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// How a command ended, if not with an error.
 #[derive(Clone, Copy, PartialEq)]

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::io::{self, Read, Write};
 
 use clap::Args;
-use warcstore::{Capture, Captures, Field, Match, Query, Result, RowWriter};
+use warcstore::{Capture, Captures, Field, Match, Period, Query, Result, RowWriter};
 use warcstore_common::output_failed;
 
 use crate::Outcome;
@@ -96,11 +96,10 @@ pub struct GetArguments {
 }
 
 pub fn get(arguments: &GetArguments, console: &Console) -> Result<Outcome> {
-    let query = Query::url(arguments.url.as_encoded_bytes()).matching(Match::Exact);
-    let query =
-        arguments.at.as_ref().map_or_else(|| query.clone().latest(), |time| query.clone().closest(time));
-    query.check()?;
-    let Some(capture) = arguments.source.open(console)?.first(&query)? else {
+    let url = arguments.url.as_encoded_bytes();
+    let at = arguments.at.as_deref().map(str::parse::<Period>).transpose()?;
+    Query::url(url).matching(Match::Exact).check()?;
+    let Some(capture) = arguments.source.open(console)?.get(url, at)? else {
         console.say(format_args!("error: there is no capture of {}", arguments.url.to_string_lossy()));
         return Ok(Outcome::Failed);
     };
@@ -113,6 +112,11 @@ pub fn get(arguments: &GetArguments, console: &Console) -> Result<Outcome> {
     } else if arguments.headers {
         let head = capture.http_head()?.map(io::Cursor::new);
         (head.map(|head| Box::new(head) as _), "HTTP headers; --record shows what it has")
+    } else if !at.is_some_and(|at| capture.is_in_second(at))
+        && let Some(file) = capture.joined_file()?
+    {
+        console.say("It holds a range of its file. The other ranges were joined to it.");
+        (Some(Box::new(file)), "file")
     } else {
         (capture.body_reader()?.map(|body| Box::new(body) as _), "body in this source")
     };
@@ -127,7 +131,9 @@ pub fn get(arguments: &GetArguments, console: &Console) -> Result<Outcome> {
 
 fn describe(capture: &Capture) -> String {
     let status = capture.status().map(|status| status.to_string());
-    let facts = [Some(capture.capture_type().as_str()), status.as_deref(), capture.mime()];
+    // A derivative may not know the type.
+    let record_type = capture.field(&Field::Type).unwrap_or_default();
+    let facts = [record_type.as_str(), status.as_deref(), capture.mime()];
     let facts: Vec<&str> = facts.into_iter().flatten().collect();
     let (time, file) = (capture.time(), capture.filename());
     // A WET does not say where the record is.

@@ -7,7 +7,7 @@ use warcstore::{
     Access, Change, Error, Match, NewRule, Period, Query, Result, RowWriter, Rule, Rules, Source, Timestamp,
     Value, Verdict,
 };
-use warcstore_common::StagedFile;
+use warcstore_common::write_output;
 use warcstore_rules::EXACT;
 
 use crate::Outcome;
@@ -336,22 +336,18 @@ fn check(
 
 fn export(rules: &Rules, file: Option<&Path>, overwrites: bool, console: &Console) -> Result<()> {
     match file.filter(|&file| file != Path::new("-")) {
-        Some(file) => {
-            let staged = StagedFile::create(file, overwrites)?;
-            rules.export(std::io::BufWriter::new(staged.file())).and_then(|()| staged.publish())?;
-        }
+        Some(file) => write_output(file, overwrites, |output| rules.export(output))?,
         None => rules.export(console::output())?,
     }
-    let has_dates =
-        |rule: &&Rule| rule.from.or(rule.to).or(rule.until).is_some() || rule.newer.or(rule.older).is_some();
-    if let dated @ 1.. = rules.list()?.iter().filter(has_dates).count() as u64 {
-        let dated = counted(dated, "rule has", "rules have");
-        console.say(format_args!(
-            "note: {dated} dates, which pywb reads differently, and may then show what they restrict"
-        ));
-    }
-    if rules.embargo()?.is_some() {
-        console.say("note: an .aclj file has no place for the embargo");
+    let has_conditions = |rule: &Rule| {
+        rule.from.or(rule.to).or(rule.until).is_some()
+            || rule.newer.or(rule.older).is_some()
+            || rule.user.is_some()
+    };
+    if rules.embargo()?.is_some() || rules.list()?.iter().any(has_conditions) {
+        console.say(
+            "note: pywb knows less about dates and readers, so the file may close more than these rules do",
+        );
     }
     Ok(())
 }

@@ -86,6 +86,7 @@ fn address_of(text: &str) -> Result<SocketAddr> {
 }
 
 pub fn serve(arguments: &ServeArguments, console: &Console) -> Result<Outcome> {
+    crate::allocator::give_back_large_buffers();
     let log = console.clone();
     let mut server = arguments
         .archives

@@ -30,7 +30,7 @@ impl Withheld {
         let is_barred = |own: Fingerprint| self.barred.contains(&own);
         let tells_of_barred = || {
             let text = piece.bytes.as_deref().filter(|_| matches!(piece.content, Content::Fetch(_)));
-            let line = text.and_then(|text| LogLine::parse(text).ok());
+            let line = text.and_then(|text| LogLine::parse(text).ok().flatten());
             line.is_some_and(|line| Fingerprint::of_captures_by(&line).any(is_barred))
         };
         !self.barred.is_empty()

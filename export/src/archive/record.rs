@@ -76,10 +76,15 @@ impl NewRecord {
 }
 
 /// Writes the record that starts a new file.
-pub(crate) fn write_warcinfo(filename: &str, description: &str, output: &mut dyn Write) -> io::Result<()> {
+pub(crate) fn write_warcinfo(
+    filename: &str,
+    description: &str,
+    date: Timestamp,
+    output: &mut dyn Write,
+) -> io::Result<()> {
     let fields =
         format!("software: {SOFTWARE}\r\nformat: WARC File Format 1.0\r\ndescription: {description}\r\n");
-    NewRecord::new("warcinfo", Timestamp::now())
+    NewRecord::new("warcinfo", date)
         .with("WARC-Filename", filename)
         .with("Content-Type", "application/warc-fields")
         .write(fields.as_bytes(), output)

@@ -1,11 +1,11 @@
 //! WACZ 1.1.1: the selected records in a ZIP, with an index, a list of pages and a manifest.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, Seek, Write};
 use std::path::Path;
 
 use serde_json::{Map, Value, json};
-use warcstore_common::{StagedFile, output_failed};
+use warcstore_common::{Compression, StagedFile, output_failed, write_output};
 use warcstore_format::digest::{Algorithm, Hasher};
 use warcstore_format::{Result, Timestamp};
 use warcstore_query::{Field, Query, Source};
@@ -26,7 +26,14 @@ pub(crate) fn write(job: &mut Job<'_, '_>, output: &Path) -> Result<()> {
     write_wacz(staged.work_folder()?.path(), staged.file(), job.settings.about.clone(), |archive| {
         super::warc::write_named(job, name_of(ARCHIVE), archive)
     })?;
-    staged.publish()
+    if Compression::of(output).is_none() {
+        return staged.publish();
+    }
+    // A ZIP is not written from start to end, so it is compressed afterwards.
+    let mut zip = staged.file();
+    write_output(output, job.settings.overwrites, |file| {
+        zip.rewind().and_then(|()| io::copy(&mut zip, file)).map(drop).map_err(output_failed)
+    })
 }
 
 /// Writes a WACZ around the gzipped WARC that `write_archive` makes. The entries are first made

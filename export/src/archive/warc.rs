@@ -102,7 +102,7 @@ pub(crate) fn write(job: &mut Job<'_, '_>, output: Sink<'_>) -> Result<()> {
 
 pub(super) fn write_named(job: &mut Job<'_, '_>, filename: &str, output: Sink<'_>) -> Result<()> {
     let (captures, mut copier) = (job.in_file_order(true)?, Copier::default());
-    write_warcinfo(filename, "Selected captures", output).map_err(output_failed)?;
+    write_warcinfo(filename, "Selected captures", job.settings.date(), output).map_err(output_failed)?;
     let copy = |capture: &Capture| copy_all(capture, RecordStyle::WARC);
     job.map(captures, copy, |capture, copied| copier.write_copy(capture, copied, RecordStyle::WARC, output))
 }

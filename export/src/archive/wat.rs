@@ -22,7 +22,8 @@ pub(crate) const DESCRIPTION: &str = "The headers and links of captured pages";
 
 pub(crate) fn write(job: &mut Job<'_, '_>, output: Sink<'_>) -> Result<()> {
     let (captures, mut copier) = (job.in_file_order(false)?, Copier::default());
-    write_warcinfo(&job.settings.filename, DESCRIPTION, output).map_err(output_failed)?;
+    write_warcinfo(&job.settings.filename, DESCRIPTION, job.settings.date(), output)
+        .map_err(output_failed)?;
     job.map(captures, records_of, |capture, parts| copier.write(capture, parts, output))
 }
 

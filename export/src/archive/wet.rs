@@ -13,7 +13,8 @@ pub(crate) const DESCRIPTION: &str = "The text of captured pages";
 
 pub(crate) fn write(job: &mut Job<'_, '_>, output: Sink<'_>) -> Result<()> {
     let captures = job.in_file_order(false)?;
-    write_warcinfo(&job.settings.filename, DESCRIPTION, output).map_err(output_failed)?;
+    write_warcinfo(&job.settings.filename, DESCRIPTION, job.settings.date(), output)
+        .map_err(output_failed)?;
     job.map(captures, record_of, |_, record| record.map_or(Ok(()), |record| record.write_to(output)))
 }
 

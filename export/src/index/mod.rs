@@ -7,11 +7,10 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::str::FromStr;
 
-use warcstore_common::{Sorter, StagedFolder, choice_named, output_failed};
+use warcstore_common::{Sorter, StagedFolder, choice_named, output_failed, write_output};
 use warcstore_format::{Error, Problem, Result};
 use warcstore_query::{Capture, Field, Format, Query, Source, check_output, index_line, post_index_line};
 
-use crate::output::write_staged;
 use zipnum::ZipNum;
 
 pub(crate) const CDX_HEADER: &[u8] = b" CDX N b a m s k r M S V g\n";
@@ -84,7 +83,7 @@ impl Index {
             cluster.finish().map_err(failed)?;
             return staged.publish().map(|()| report);
         }
-        write_staged(output, self.overwrites, |file| self.write_lines(source, file, &failed))
+        write_output(output, self.overwrites, |file| self.write_lines(source, file, &failed))
     }
 
     /// Writes to a stream, unless the format is ZipNum.

@@ -140,7 +140,8 @@ fn group_of(capture: &Capture, by: &[Grouping]) -> Result<String> {
 }
 
 impl Stats {
-    /// Counts what a query selects. If it has words, the groups in which nothing has them are given too.
+    /// Counts what a query selects. If it has words, the groups in which nothing has them are given too, and steps
+    /// such as [`Query::latest`] choose among all captures with text before the words are looked for.
     pub fn of(source: &Source, query: &Query, by: &[Dimension]) -> Result<Stats> {
         Stats::grouped(source, query, by.iter().copied().map(Grouping::Dimension).collect())
     }
@@ -173,7 +174,9 @@ impl Stats {
 
     fn grouped(source: &Source, query: &Query, by: Vec<Grouping>) -> Result<Stats> {
         let (mut by_url, mut by_digest) = (Sorter::default(), Sorter::default());
-        for capture in source.query(&query.clone().prefetch(by.iter().filter_map(Grouping::field)))? {
+        for capture in
+            source.query(&query.matches_among_searched().prefetch(by.iter().filter_map(Grouping::field)))?
+        {
             let capture = capture?;
             let group = group_of(&capture, &by)?;
             let time = format!("{}{:09}", capture.time(), capture.time().subsec_nanos());

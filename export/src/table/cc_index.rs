@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Int16Array, Int32Array, RecordBatch, TimestampMillisecondArray};
 use serde_json::Value;
-use warcstore_common::StagedFolder;
+use warcstore_common::{Compression, StagedFolder, write_output};
 use warcstore_content::common_crawl_code;
 use warcstore_format::text::{has_extension, url_text};
 use warcstore_format::{Error, Result, with_scheme};
@@ -14,7 +14,7 @@ use warcstore_query::{Capture, CaptureRecords, Field, FieldType};
 use super::arrow::{array, failed};
 use super::parquet::ParquetFile;
 use crate::job::Job;
-use crate::output::{Sink, write_file, write_staged};
+use crate::output::{Sink, write_file};
 
 const BATCH_ROWS: usize = 4096;
 const COLUMNS: [&str; 32] = [
@@ -63,10 +63,10 @@ pub(crate) fn write_stream(job: &mut Job<'_, '_>, output: Sink<'_>) -> Result<()
     write_unsegmented(job, false, output)
 }
 
-/// Writes one file if the name ends in `.parquet`, and otherwise a partitioned table.
+/// Writes one file if the name ends in `.parquet`, `.gz` or `.zst`, and otherwise a partitioned table.
 pub(crate) fn write_at(job: &mut Job<'_, '_>, output: &Path) -> Result<()> {
-    if has_extension(&output.to_string_lossy(), ".parquet") {
-        return write_staged(output, job.settings.overwrites, |file| write_stream(job, file));
+    if has_extension(&output.to_string_lossy(), ".parquet") || Compression::of(output).is_some() {
+        return write_output(output, job.settings.overwrites, |file| write_stream(job, file));
     }
     let partition = partition(&job.settings.crawl);
     let staged =

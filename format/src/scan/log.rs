@@ -8,49 +8,62 @@ use warcstore_common::Place;
 use super::decoded::Decoded;
 use super::region::{Region, RegionKind};
 use super::{Content, LoggedFetch, Piece, Shared};
-use crate::crawl_log::LogLine;
+use crate::crawl_log::{LogLine, starts_stack_trace};
 use crate::fingerprint::Fingerprint;
 use crate::framing::{Codec, Framing};
-use crate::limits::MAX_HEAD_BYTES;
+use crate::lines::{MAX_LINE_BYTES, content_of, is_ended, line_end};
 use crate::surt::surt;
 use crate::window::{FileWindow, ReadAt, Window};
 
 /// A file is a log if one of its first lines is sound.
 const TELLING_LINES: usize = 10;
-
-/// Where the line at `start` ends, after its line feed. The search gives up at `limit`.
-fn line_end(window: &mut dyn Window, start: u64, limit: u64) -> io::Result<u64> {
-    Ok(window.find(start..limit, b"\n")?.map_or_else(|end| end, |feed| feed + 1))
-}
+const TELLING_BYTES: usize = 64 << 10;
 
 /// The whole file as a region, if it is a crawl log.
 pub(super) fn recognise(source: &dyn ReadAt) -> io::Result<Option<Region>> {
-    let (whole, mut raw) = (0..source.size(), FileWindow::new(source, source.size()));
+    let whole = 0..source.size();
+    let mut raw = FileWindow::new(source, source.size());
     let codec = Codec { framing: Framing::of(raw.at(0, 8)?), dictionary: None };
     let mut decoded = Decoded::new(source, whole.clone(), &codec);
     let window: &mut dyn Window = if codec.framing == Framing::Plain { &mut raw } else { &mut decoded };
-    let mut lines = window.at(0, 64 << 10)?.split(|&byte| byte == b'\n').take(TELLING_LINES);
-    let is_log = lines.any(|line| LogLine::parse(line).is_ok());
-    Ok(is_log.then(|| Region { kind: RegionKind::Log, ..Region::warc(whole, codec.framing) }))
+    let start = window.at(0, TELLING_BYTES)?;
+    let kind = kind_of(&start[..start.len().min(TELLING_BYTES)]);
+    Ok(kind.map(|kind| Region { kind, ..Region::warc(whole, codec.framing) }))
+}
+
+fn kind_of(start: &[u8]) -> Option<RegionKind> {
+    let (text, encoding, _) = encoding_rs::UTF_8.decode(start);
+    let mut lines =
+        text.split(['\n', '\r']).filter_map(|line| content_of(line.as_bytes())).take(TELLING_LINES + 1);
+    lines.by_ref().take(TELLING_LINES).find(|line| LogLine::parse(line).is_ok())?;
+    Some(if encoding != encoding_rs::UTF_8 {
+        RegionKind::Unreadable(
+            "this crawl log is in UTF-16; save it as UTF-8, as its crawler wrote it".to_owned(),
+        )
+    } else if lines.next().is_some_and(starts_stack_trace) {
+        // A log of errors is kept, but gives no fetches: the crawl log itself has them all.
+        RegionKind::Wrapping
+    } else {
+        RegionKind::Log
+    })
 }
 
 /// What the line at `start` holds, and where it ends.
 pub(super) fn line_at(window: &mut dyn Window, start: u64) -> io::Result<(Content, u64)> {
     let end = line_end(window, start, u64::MAX)?;
-    if end - start > MAX_HEAD_BYTES as u64 {
+    if end - start > MAX_LINE_BYTES as u64 {
         return Ok((Content::damage("this line of the crawl log is longer than 1 MiB", false), end));
     }
     let length = (end - start) as usize;
     let line = window.at(start, length)?.get(..length).unwrap_or_default();
     let content = match LogLine::parse(line) {
-        Ok(line) => {
-            let (urlkey, fingerprint) = (surt(line.url), Fingerprint::of_fetch(&line));
-            Content::Fetch(LoggedFetch { urlkey, time: line.time, fingerprint })
-        }
-        Err(_) if line.trim_ascii().is_empty() => Content::Filler,
-        Err(_) if !line.ends_with(b"\n") => {
-            Content::damage("the last line of the crawl log is cut off", true)
-        }
+        Ok(Some(line)) => Content::Fetch(LoggedFetch {
+            urlkey: surt(&line.url),
+            time: line.time,
+            fingerprint: Fingerprint::of_fetch(&line),
+        }),
+        Ok(None) => Content::Filler,
+        Err(_) if !is_ended(line) => Content::damage("the last line of the crawl log is cut off", true),
         Err(reason) => Content::damage(reason, false),
     };
     Ok((content, end))
@@ -84,13 +97,13 @@ pub(super) fn inner_line(
     let start = place.inner.unwrap_or(0);
     let (content, end) = line_at(decoded, start)?;
     let span = end - start;
-    let is_held = span <= MAX_HEAD_BYTES as u64;
+    let is_held = span <= MAX_LINE_BYTES as u64;
     let bytes = if is_held {
         decoded.at(start, span as usize)?.get(..span as usize).map(<[u8]>::to_vec)
     } else {
         None
     };
-    let is_whole = bytes.as_ref().is_none_or(|bytes| bytes.ends_with(b"\n"));
+    let is_whole = bytes.as_ref().is_none_or(|bytes| is_ended(bytes));
     let is_trusted =
         shared.damage.as_ref().is_none_or(|damage| is_whole && (damage.is_cut_off || end <= shared.verified));
     Ok((span > 0 && is_trusted).then_some(Piece { place, span, framing: Framing::Plain, content, bytes }))

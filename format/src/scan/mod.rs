@@ -18,6 +18,7 @@ use warcstore_common::Place;
 use crate::entry::Entry;
 use crate::fingerprint::{Fingerprint, OtherRecord};
 use crate::framing::Framing;
+use crate::lines::is_ended;
 use crate::time::Timestamp;
 
 pub use archive::Archive;
@@ -91,10 +92,9 @@ impl Piece {
         if let Content::Capture(entry) = &self.content { Some(entry) } else { None }
     }
 
-    /// Whether it is a line of a log that has no line feed yet, and so may grow.
+    /// Whether it is a line of a log that has no line end yet, and so may grow.
     pub fn is_open_line(&self) -> bool {
-        matches!(self.content, Content::Fetch(_))
-            && !self.bytes.as_ref().is_some_and(|line| line.ends_with(b"\n"))
+        matches!(self.content, Content::Fetch(_)) && !self.bytes.as_ref().is_some_and(|line| is_ended(line))
     }
 
     /// The file offset after the piece. It has no meaning for a piece inside a shared piece.

@@ -23,11 +23,11 @@ pub(super) enum RegionKind {
     Records,
     /// The lines of a crawl log.
     Log,
-    /// The parts of a ZIP file around its archives.
+    /// Bytes that hold no records: the parts of a ZIP file around its archives, or a log of errors.
     Wrapping,
     /// A deflated ZIP entry, which lies within `depth` ZIP files.
     Deflated { crc: u32, name: String, depth: u8 },
-    /// A ZIP entry that cannot be read, for the reason given.
+    /// A ZIP entry or a log that cannot be read, for the reason given.
     Unreadable(String),
 }
 

@@ -35,6 +35,14 @@ pub(crate) fn host(url: &[u8]) -> Option<String> {
     Some(host::canonical(name)).filter(|host| !host.is_empty() && !url.starts_with(b"filedesc"))
 }
 
+/// Whether the start of a key stands for whole hosts, as `com,example)`, `com,example)/` and `com,example,` do.
+pub fn covers_hosts(prefix: &str) -> bool {
+    match prefix.split_once(')') {
+        Some((_, path)) => path.is_empty() || path == "/",
+        None => !prefix.is_empty(),
+    }
+}
+
 /// Whether a URL starts with a scheme such as `https:`.
 pub fn has_scheme(url: &[u8]) -> bool {
     parts::scheme_length(url).is_some()

@@ -10,7 +10,7 @@ use warcstore_format::{Error, Problem, Result};
 use warcstore_input::{Input, Inputs};
 use warcstore_store::Checksum;
 
-use super::list::{self, Line};
+use super::list::Line;
 use super::{bags, hashes};
 
 /// The parts of a path, with `.` and `..` resolved and each name in Unicode form NFC.
@@ -30,6 +30,20 @@ fn parts<'a>(segments: impl IntoIterator<Item = &'a str>) -> Parts {
 
 fn parts_of(segments: &[String]) -> Parts {
     parts(segments.iter().map(String::as_str))
+}
+
+fn is_on_disk(path: &Parts) -> bool {
+    Path::new("/").join(path.join("/")).is_file()
+}
+
+/// `given` has the paths of the inputs.
+fn read_list(list: &Input, given: &HashSet<Parts>) -> Result<Vec<Line>> {
+    let mut folder = list.segments();
+    folder.pop();
+    bags::read_list(list, |path| {
+        let resolved = parts(folder.iter().map(String::as_str).chain(path.split('/')));
+        given.contains(&resolved) || is_on_disk(&resolved)
+    })
 }
 
 struct ListedFile {
@@ -75,7 +89,7 @@ impl Manifests {
         let mut manifests = Manifests::default();
         for path in paths {
             let list = Input::named(path)?;
-            let lines = list::read(&list)?;
+            let lines = read_list(&list, &HashSet::new())?;
             if lines.is_empty() {
                 let expected = "a list of checksums, such as md5sum or sha256sum writes";
                 return Err(Error::wrong_kind(&list.origin, expected));
@@ -93,29 +107,33 @@ impl Manifests {
         inputs: &mut Inputs,
     ) -> Result<Manifests> {
         let mut manifests = Manifests::read(paths)?;
-        for (root, lists) in bags::find(arguments, inputs) {
-            manifests.payloads.insert([parts_of(&root), vec![bags::PAYLOAD.to_owned()]].concat());
-            for list in lists {
-                match list::read(&list) {
-                    Ok(lines) => manifests.add(&list, lines, true),
+        let bags = bags::find(arguments, inputs);
+        if bags.is_empty() && manifests.entries.is_empty() {
+            return Ok(manifests);
+        }
+        let given: HashSet<Parts> = inputs.files.iter().map(|input| parts_of(&input.segments())).collect();
+        for (root, lists) in bags {
+            let read_before = manifests.lists.len();
+            for list in &lists {
+                match read_list(list, &given) {
+                    Ok(lines) => manifests.add(list, lines, true),
                     Err(Error::Damaged(problem)) => inputs.problems.push(problem),
                     Err(error) => return Err(error),
                 }
             }
+            // If none of its manifests could be read, that has been said, and no archive is to be called unlisted.
+            if lists.is_empty() || manifests.lists.len() > read_before {
+                manifests.payloads.insert([parts_of(&root), vec![bags::PAYLOAD.to_owned()]].concat());
+            }
         }
-        if !manifests.entries.is_empty() {
-            manifests.locate(arguments, inputs);
-        }
+        manifests.locate(arguments, &given);
         Ok(manifests)
     }
 
     fn add(&mut self, input: &Input, lines: Vec<Line>, is_of_bag: bool) {
         let (list, mut folder) = (self.lists.len(), input.segments());
         folder.pop();
-        for mut line in lines {
-            if bags::is_manifest(&input.name) {
-                line.path = bags::unescape(&line.path);
-            }
+        for line in lines {
             let start = folder.iter().map(String::as_str).filter(|_| !line.path.starts_with('/'));
             let (written, resolved) = (parts(line.path.split('/')), parts(start.chain(line.path.split('/'))));
             let name = written.last().cloned().unwrap_or_default();
@@ -128,8 +146,7 @@ impl Manifests {
 
     /// Finds the listed files among the inputs. A user may ingest only part of the folder that a list describes, so
     /// a file that is on disk but was not asked for does not count as missing.
-    fn locate(&mut self, arguments: &[PathBuf], inputs: &Inputs) {
-        let given: HashSet<Parts> = inputs.files.iter().map(|input| parts_of(&input.segments())).collect();
+    fn locate(&mut self, arguments: &[PathBuf], given: &HashSet<Parts>) {
         let mut describes_inputs = vec![false; self.lists.len()];
         for entry in self.entries.values_mut().flatten() {
             entry.is_at_hand = given.contains(&entry.resolved);
@@ -138,9 +155,8 @@ impl Manifests {
         let named = arguments.iter().flat_map(|path| Input::named(path));
         let asked: Vec<Parts> = named.map(|input| parts_of(&input.segments())).collect();
         for entry in self.entries.values_mut().flatten().filter(|entry| describes_inputs[entry.list]) {
-            let is_there = || Path::new("/").join(entry.resolved.join("/")).is_file();
             let is_asked_for = || asked.iter().any(|folder| entry.resolved.starts_with(folder));
-            entry.is_accounted_for = entry.is_at_hand || (is_there() && !is_asked_for());
+            entry.is_accounted_for = entry.is_at_hand || (is_on_disk(&entry.resolved) && !is_asked_for());
         }
     }
 

@@ -75,7 +75,11 @@ fn check_at_depth(source: &Arc<dyn ReadAt>, depth: u8) -> io::Result<(Vec<Checks
         if let Some(listed) = stated("bytes").as_u64().filter(|&listed| listed != size) {
             faults.push(format!("{path} has {size} bytes, but its {PACKAGE} gives {listed}"));
         }
-        let Some((algorithm, listed)) = stated("hash").as_str().and_then(parse_hash) else { continue };
+        let Some(hash) = stated("hash").as_str().filter(|hash| !hash.is_empty()) else { continue };
+        let Some((algorithm, listed)) = parse_hash(hash) else {
+            faults.push(format!("{path} was not checked: its hash in {PACKAGE} is not MD5, SHA-1 or SHA-2"));
+            continue;
+        };
         // An uncompressed entry is read raw, so that its hash is still computed if its CRC is wrong.
         let entry = if stored_at.is_some() { zip.by_index_raw(index) } else { zip.by_index(index) };
         match entry.map_err(io::Error::from).and_then(|mut entry| hashes(&mut entry, [algorithm].into_iter()))

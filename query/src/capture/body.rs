@@ -6,7 +6,7 @@ use std::sync::Arc;
 use warcstore_format::body::OnCutShort;
 use warcstore_format::{Data, Error, Record, RecordId, Result, Segment, Stream};
 
-use crate::source::{Catalog, Row};
+use crate::source::{Catalog, Listeners, Row};
 
 /// Bodies up to this size are decoded once and kept. Larger ones are streamed each time.
 pub(crate) const KEPT_BODY_BYTES: usize = 32 << 20;
@@ -29,7 +29,44 @@ pub(crate) fn body_of(catalog: &Arc<Catalog>, row: &Row, mut record: Record) -> 
         }
         _ => Arc::new(|| {}),
     };
-    record.into_body(&on_cut_short).map(Some).map_err(|error| row.failure(error))
+    Ok(Some(match record.into_body(&on_cut_short).map_err(|error| row.failure(error))? {
+        Data::Streamed(stream) => {
+            Data::Streamed(Box::new(Interruptible { stream, listeners: catalog.listeners.clone() }))
+        }
+        whole => whole,
+    }))
+}
+
+/// A body that can take long to read, and so stops when its query is interrupted.
+struct Interruptible {
+    stream: Stream,
+    listeners: Listeners,
+}
+
+impl Read for Interruptible {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.listeners.check()?;
+        self.stream.read(buffer)
+    }
+}
+
+/// Reads a body into memory, unless it has more than [`KEPT_BODY_BYTES`].
+pub(super) fn loaded(mut body: Data, listeners: &Listeners) -> io::Result<Data> {
+    /// Its text, what is parsed from that and a field's value are each about as large as the body.
+    const COPIES: usize = 4;
+    if listeners.budget.is_none() {
+        return body.load(KEPT_BODY_BYTES);
+    }
+    // The size of an encoded body shows only as it is read, so memory is asked for step by step.
+    for most in [128 << 10, 1 << 20, 8 << 20, KEPT_BODY_BYTES] {
+        if let Data::Whole(bytes) = &body {
+            listeners.reserve((COPIES * bytes.len()) as u64)?;
+            break;
+        }
+        listeners.reserve((COPIES * most) as u64)?;
+        body = body.load(most)?;
+    }
+    Ok(body)
 }
 
 /// Checks first that every segment is there, so that a reader never gets part of a body as if it were all.

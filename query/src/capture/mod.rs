@@ -3,7 +3,9 @@
 mod body;
 mod companions;
 mod content;
+mod content_range;
 mod file_order;
+mod joined;
 mod memory;
 mod origin;
 mod records;
@@ -14,6 +16,7 @@ mod revisit;
 pub(crate) use body::KEPT_BODY_BYTES;
 pub(crate) use content::{TOO_LARGE, may_have_prose};
 pub use file_order::FileOrder;
+pub use joined::JoinedFile;
 pub use memory::CaptureMemory;
 pub use records::{CaptureRecords, FiledRecord};
 pub use response::CaptureResponse;
@@ -33,11 +36,12 @@ use warcstore_format::digest::{Algorithm, Digest, Hasher};
 use warcstore_format::post::RequestQuery;
 use warcstore_format::text::url_text;
 use warcstore_format::{
-    Bytes, CaptureType, Data, Error, Headers, Problem, Record, Result, Timestamp, Warcinfo,
+    Bytes, CaptureType, Data, Error, Headers, Period, Problem, Record, Result, Timestamp, Warcinfo,
 };
 
 use crate::source::{BodySummary, Catalog, Row};
 use body::body_of;
+use content_range::ContentRange;
 
 /// One URL at one time.
 ///
@@ -136,6 +140,11 @@ impl Capture {
     /// When the capture was made.
     pub fn time(&self) -> Timestamp {
         self.row.time
+    }
+
+    /// Whether a period is just the second in which it was made.
+    pub fn is_in_second(&self, period: Period) -> bool {
+        [period.start(), period.end()].map(Timestamp::unix_seconds) == [self.time().unix_seconds(); 2]
     }
 
     /// The HTTP status.
@@ -243,16 +252,25 @@ impl Capture {
 
     /// The fields of the record's own header. Those of an ARC record are given under their WARC names.
     pub fn warc_headers(&self) -> Result<Headers> {
+        if self.is_derived() {
+            return Ok(self.derived_headers()?.unwrap_or_default());
+        }
         Ok(self.record()?.head.headers)
     }
 
     /// The HTTP header fields. A revisit that has none has its original's.
     pub fn http_headers(&self) -> Result<Option<Headers>> {
+        if !self.has_real_headers()? {
+            return Ok(None);
+        }
         Ok(self.record_with_http()?.http.map(|http| http.headers))
     }
 
     /// The HTTP status line and header as they were captured. A revisit that has none has its original's.
     pub fn http_head(&self) -> Result<Option<Vec<u8>>> {
+        if !self.has_real_headers()? {
+            return Ok(None);
+        }
         let record = self.record_with_http()?;
         Ok(record.http.is_some().then(|| record.head_bytes()[record.head.length..].to_vec()))
     }
@@ -315,7 +333,7 @@ impl Capture {
             return Err(Error::Damaged(problem.clone()));
         }
         let body = self.open_body().map_err(|error| self.noting_damage(error))?;
-        let loaded = body.map(|body| body.load(KEPT_BODY_BYTES)).transpose();
+        let loaded = body.map(|body| body::loaded(body, &self.catalog().listeners)).transpose();
         let body = loaded.map_err(|error| self.body_failure(error))?;
         match &body {
             Some(Data::Whole(bytes)) => drop(lazy.body.set(Some(bytes.clone()))),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::Value;
-use warcstore_format::{Result, Warcinfo};
+use warcstore_format::{CaptureType, Headers, Result, Warcinfo};
 
 use super::{Capture, CaptureRecords};
 
@@ -33,9 +33,35 @@ impl Capture {
         self.catalog().records.holds_stand_ins()
     }
 
-    /// The fields that those files hold, as an object.
+    /// The fields that those files hold, as an object. A revisit has its original's.
     pub(crate) fn derived_fields(&self) -> Result<Value> {
-        let record = self.holder_of_body()?.as_ref().unwrap_or(self).record()?;
+        self.holder_of_body()?.as_ref().unwrap_or(self).own_derived_fields()
+    }
+
+    /// The record's header as a WAT gives it. A WET or a DAT does not.
+    pub(super) fn derived_headers(&self) -> Result<Option<Headers>> {
+        let fields = self.own_derived_fields()?;
+        let pairs = fields["warc_headers"].as_array();
+        Ok(pairs.map(|pairs| {
+            pairs.iter().filter_map(|pair| Some((pair[0].as_str()?, pair[1].as_str()?))).collect()
+        }))
+    }
+
+    /// Whether its headers are known, and not just made up to hold what a WET or a DAT says.
+    pub(crate) fn has_real_headers(&self) -> Result<bool> {
+        Ok(!self.is_derived() || self.derived_headers()?.is_some())
+    }
+
+    /// Whether its type is known. What only a WET describes stands as a resource.
+    pub(crate) fn has_real_type(&self) -> Result<bool> {
+        Ok(!self.is_derived()
+            || self.capture_type() != CaptureType::Resource
+            || self.is_blocked()
+            || self.has_real_headers()?)
+    }
+
+    fn own_derived_fields(&self) -> Result<Value> {
+        let record = self.record()?;
         let (json, _) = record.into_payload().sample(usize::MAX).map_err(|error| self.row.failure(error))?;
         Ok(serde_json::from_slice(&json).unwrap_or_default())
     }

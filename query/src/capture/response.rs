@@ -7,10 +7,10 @@ use warcstore_content::{Document, ParsedHtml};
 use warcstore_format::body::is_encoded;
 use warcstore_format::post::RequestQuery;
 use warcstore_format::surt::surt;
-use warcstore_format::{Reference, Result, Timestamp, browser_url};
+use warcstore_format::{Error, Reference, Result, Stream, Timestamp, browser_url};
 use warcstore_store::Direction;
 
-use super::{Capture, CaptureRecords};
+use super::{Capture, CaptureRecords, ContentRange, Located};
 use crate::source::Rows;
 
 /// Methods for replay and exports, which describe the content of a capture rather than its record.
@@ -29,11 +29,17 @@ pub trait CaptureResponse {
     fn content_type(&self) -> Result<Option<Vec<u8>>>;
     /// The method and the body of its request, unless that is a GET or is not held.
     fn unusual_request(&self) -> Result<Option<&RequestQuery>>;
+    /// The method of that request. Damage to a request does not keep its answer from being shown.
+    fn unusual_method(&self) -> Result<Option<&str>>;
     /// Where a redirect leads.
     fn destination(&self) -> Option<Url>;
     /// Whether it tells anything about its URL's content. A redirect to its own key, as from http to https, does not,
     /// and nor does a 304 that is not a revisit.
     fn is_showable(&self) -> Result<bool>;
+    /// Whether it holds less than its URL's content: a range of it, or a start at which the crawler stopped.
+    fn is_partial(&self) -> Result<bool>;
+    /// Like [`Capture::body_reader`], but it keeps nothing in memory. So damage may show only as the stream is read.
+    fn body_stream(&self) -> Result<Option<Stream>>;
     /// The length of the body, if that is known without reading it.
     fn evident_length(&self) -> Result<Option<u64>>;
     /// The page's title, text and tags, if the body is HTML.
@@ -48,6 +54,23 @@ pub trait CaptureResponse {
 pub(crate) const MAX_REDIRECTS: usize = 20;
 
 impl Capture {
+    fn redirects_to_own_key(&self) -> bool {
+        self.destination().is_some_and(|target| surt(target.as_str().as_bytes()) == self.urlkey())
+    }
+
+    /// Whether its row shows that it tells nothing about its URL's content. See [`CaptureResponse::is_showable`].
+    pub(crate) fn has_no_content(&self) -> bool {
+        self.redirects_to_own_key() || (self.status() == Some(304) && !self.row.is_revisit())
+    }
+
+    /// Whether the crawler stopped before the end of the body. Heritrix marks every revisit as truncated, since it leaves
+    /// the body out, so only the record that holds the body can tell.
+    pub(super) fn is_truncated(&self) -> Result<bool> {
+        let holder = if self.row.is_revisit() { self.holder_of_body()? } else { Some(self.clone()) };
+        let Some(holder) = holder else { return Ok(false) };
+        Ok(holder.warc_headers()?.get("warc-truncated").is_some())
+    }
+
     /// The source's rows with a SURT key, from any time.
     fn all_rows_of(&self, urlkey: &str) -> Rows {
         let ever = Timestamp::MIN.unix_seconds()..=Timestamp::MAX.unix_seconds();
@@ -98,17 +121,38 @@ impl CaptureResponse for Capture {
         Ok(request.filter(|request| request.method != "GET"))
     }
 
+    fn unusual_method(&self) -> Result<Option<&str>> {
+        match self.unusual_request() {
+            Err(Error::Damaged(_)) => Ok(None),
+            request => Ok(request?.map(|request| &*request.method)),
+        }
+    }
+
     fn destination(&self) -> Option<Url> {
         let location = self.redirect()?;
         Url::options().base_url(browser_url(&self.url()).as_ref()).parse(location).ok()
     }
 
     fn is_showable(&self) -> Result<bool> {
+        Ok(!self.has_no_content() && !self.response()?.redirects_to_own_key())
+    }
+
+    fn is_partial(&self) -> Result<bool> {
         let response = self.response()?;
-        let is_loop = response
-            .destination()
-            .is_some_and(|target| surt(target.as_str().as_bytes()) == response.urlkey());
-        Ok(!is_loop && (self.defers_to_original() || self.status() != Some(304)))
+        if response.is_blocked() || response.redirect().is_some() {
+            return Ok(false);
+        }
+        if response.status() == Some(206) && !ContentRange::of(&response)?.is_some_and(|range| range.is_all())
+        {
+            return Ok(true);
+        }
+        self.is_truncated()
+    }
+
+    fn body_stream(&self) -> Result<Option<Stream>> {
+        let Some(body) = self.open_body()? else { return Ok(None) };
+        let row = self.original_row()?.unwrap_or(&self.row).clone();
+        Ok(Some(Box::new(Located { stream: body.into_stream(), row })))
     }
 
     fn evident_length(&self) -> Result<Option<u64>> {

@@ -231,7 +231,7 @@ impl Survey {
         report.outcome = if has_failed { SeedOutcome::Failed } else { SeedOutcome::Missing };
         let logged_url = fetch.as_ref().filter(|_| last.is_none()).map(|fetch| fetch.url.clone());
         report.final_url = logged_url.or(report.final_url.take()).filter(|_| has_failed);
-        report.status = report.status.or(fetch.as_ref().map(|fetch| fetch.status));
+        report.status = report.status.or(fetch.as_ref().and_then(|fetch| fetch.status));
         let reason = match &fetch {
             Some(fetch) if was_fetched == Some(false) => Some(fetch.meaning()),
             _ if last.is_some_and(Capture::is_blocked) => Some("an access rule blocks it"),

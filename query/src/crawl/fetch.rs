@@ -1,12 +1,13 @@
 //! One line of a crawl log, as far as the access rules show it.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use warcstore_format::digest::Digest;
 use warcstore_format::surt::surt;
 use warcstore_format::text::{header_text, url_text};
-use warcstore_format::{LogLine, Result, Timestamp, seconds_of_capture};
+use warcstore_format::{LogEvent, LogLine, Result, Timestamp};
 use warcstore_rules::{Access, Gate};
 use warcstore_store::Direction;
 
@@ -31,7 +32,7 @@ fn ruled_keys(url: &[u8]) -> impl Iterator<Item = String> {
 
 impl Reader {
     fn access_to(&self, url: &[u8], time: Timestamp) -> Access {
-        let strictest = |gate: &Gate| ruled_keys(url).map(|key| gate.decide(&key, time).access).max();
+        let strictest = |gate: &Gate| ruled_keys(url).map(|key| gate.decide(url, &key, time).access).max();
         self.gate.as_ref().and_then(strictest).unwrap_or(Access::Allow)
     }
 
@@ -50,10 +51,10 @@ pub struct Fetch {
     pub url: String,
     /// The URL in SURT form.
     pub urlkey: String,
-    /// When the fetch began, or if it never did, when it was logged.
+    /// When the fetch began, or if the log does not say, when it was logged.
     pub time: Timestamp,
-    /// An HTTP status, or one of Heritrix's own codes.
-    pub status: i32,
+    /// An HTTP status, or one of Heritrix's own codes. Browsertrix gives one only for some failures.
+    pub status: Option<i32>,
     /// The size of the body.
     pub size: Option<u64>,
     /// The MIME type, in lower case.
@@ -70,6 +71,8 @@ pub struct Fetch {
     pub digest: Option<String>,
     /// What the crawler noted.
     pub annotations: Vec<String>,
+    pub(super) event: LogEvent,
+    seconds_of_capture: RangeInclusive<i64>,
     reader: Arc<Reader>,
 }
 
@@ -84,18 +87,20 @@ fn split_annotations(text: &str) -> Vec<String> {
 }
 
 impl Fetch {
-    /// Returns `None` if the rules exclude the line.
+    /// Returns `None` if the line is no fetch, or the rules exclude it.
     pub(super) fn of(urlkey: String, line: &[u8], reader: &Arc<Reader>) -> Option<Fetch> {
-        let line = LogLine::parse(line).ok()?;
-        let access =
-            Some(reader.access_to(line.url, line.time)).filter(|&access| access != Access::Exclude)?;
+        let line = LogLine::parse(line).ok()??;
+        let access = reader.access_to(&line.url, line.time);
+        if line.event == LogEvent::Remark || access == Access::Exclude {
+            return None;
+        }
         // That a page links here is part of that page's content.
         let allowed = |url: Option<&[u8]>| {
             url.filter(|url| reader.may_name(url, line.time)).map(|url| url_text(url).into_owned())
         };
-        let annotations = line.annotations.filter(|_| access == Access::Allow);
+        let annotations = if access == Access::Allow { line.annotations.as_deref() } else { None };
         Some(Fetch {
-            url: url_text(line.url).into_owned(),
+            url: url_text(&line.url).into_owned(),
             urlkey,
             time: line.time,
             status: line.status,
@@ -107,6 +112,8 @@ impl Fetch {
             duration: line.milliseconds,
             digest: line.digest.and_then(Digest::parse).map(|digest| digest.to_string()),
             annotations: annotations.map(|text| split_annotations(&header_text(text))).unwrap_or_default(),
+            event: line.event,
+            seconds_of_capture: line.seconds_of_capture(),
             reader: Arc::clone(reader),
         })
     }
@@ -122,17 +129,26 @@ impl Fetch {
                 .iter()
                 .any(|start| note.starts_with(start))
         };
-        (200..300).contains(&self.status) && self.annotations.iter().any(marks)
+        matches!(self.status, Some(200..300)) && self.annotations.iter().any(marks)
     }
 
     /// What came of it.
     pub fn outcome(&self) -> FetchOutcome {
-        if self.is_duplicate() { FetchOutcome::Duplicate } else { explained(self.status).0 }
+        self.explained().0
     }
 
     /// The same in words.
     pub fn meaning(&self) -> &'static str {
-        if self.is_duplicate() { "fetched, and the same as before" } else { explained(self.status).1 }
+        self.explained().1
+    }
+
+    fn explained(&self) -> (FetchOutcome, &'static str) {
+        match self.status {
+            _ if self.is_duplicate() => (FetchOutcome::Duplicate, "fetched, and the same as before"),
+            Some(status) => explained(status),
+            None if self.event == LogEvent::PageLoaded => (FetchOutcome::Ok, "the browser loaded the page"),
+            None => (FetchOutcome::Other, "the browser could not load the page"),
+        }
     }
 
     /// How many steps it lies from its seed. Heritrix writes a long path as a number, a `+` and its last steps.
@@ -145,12 +161,15 @@ impl Fetch {
     /// Whether the store has the capture that this fetch made. Log files alone cannot tell.
     pub fn is_captured(&self) -> Result<Option<bool>> {
         let Some(catalog) = &self.reader.catalog else { return Ok(None) };
-        let seconds = seconds_of_capture(self.time, self.duration);
+        if self.status.is_some_and(|status| status <= 0) {
+            return Ok(Some(false));
+        }
         // Several URLs share a key, such as the redirect from http and the page at https.
-        let is_its_own = |status: Option<u16>| status.is_none_or(|status| i32::from(status) == self.status);
-        for row in
-            Rows::of_key(catalog, &self.urlkey, seconds, Direction::Forward).take_while(|_| self.status > 0)
-        {
+        let is_its_own = |status: Option<u16>| match (status, self.status) {
+            (Some(captured), Some(logged)) => i32::from(captured) == logged,
+            _ => true,
+        };
+        for row in Rows::of_key(catalog, &self.urlkey, self.seconds_of_capture.clone(), Direction::Forward) {
             if is_its_own(row?.facts.status) {
                 return Ok(Some(true));
             }

@@ -6,6 +6,7 @@ mod fields;
 mod groups;
 mod lines;
 mod path;
+mod repeats;
 mod status;
 mod stored;
 mod traps;
@@ -27,6 +28,7 @@ use crate::open::{RuledSource, Source, StoreSource};
 use crate::select::{Filter, IndexConditions, Query, SurtRange};
 use fetch::Reader;
 use lines::{Lines, Order};
+use repeats::RecentFailures;
 
 /// A selection of the lines of crawl logs. Every condition that is set must hold.
 #[derive(Clone, Default)]
@@ -75,7 +77,9 @@ impl FetchQuery {
     }
 
     fn admits(&self, fetch: &Fetch) -> Result<bool> {
-        if !self.statuses.is_empty() && !self.statuses.iter().any(|range| range.contains(&fetch.status)) {
+        let has_status =
+            |range: &RangeInclusive<i32>| fetch.status.is_some_and(|status| range.contains(&status));
+        if !self.statuses.is_empty() && !self.statuses.iter().any(has_status) {
             return Ok(false);
         }
         self.filters
@@ -120,9 +124,12 @@ impl Source {
         let catalog = (!self.stores().is_empty()).then(|| self.catalog(None)).transpose()?;
         let reader = Arc::new(Reader { catalog, gate: self.gate().map(|gate| gate.renewed()) });
         let lines = Lines { source: self, range, times }.read(order)?;
-        Ok(Box::new(lines.filter_map(move |line| {
-            line.map(|line| Fetch::of(line.urlkey, &line.text, &reader)).transpose()
-        })))
+        let fetches = lines
+            .filter_map(move |line| line.map(|line| Fetch::of(line.urlkey, &line.text, &reader)).transpose());
+        let mut failures = RecentFailures::default();
+        Ok(Box::new(
+            fetches.filter(move |fetch| !fetch.as_ref().is_ok_and(|fetch| failures.is_repeated_by(fetch))),
+        ))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Finding the lines of crawl logs that a removal takes.
 
-use warcstore_format::{Error, Fingerprint, LogLine, Result, seconds_of_capture};
+use warcstore_format::{Error, Fingerprint, LogLine, Result, Timestamp};
 use warcstore_store::{KeyRange, Location, key_prefix};
 
 use crate::capture::Capture;
@@ -36,17 +36,18 @@ impl StoredLines for Source {
 
     fn lines_of(&self, capture: &Capture) -> Result<Vec<LinePlace>> {
         let range = KeyRange::with_prefix(&key_prefix(capture.urlkey()));
-        places(self, &[range], |time, took| {
-            seconds_of_capture(time, took).contains(&capture.time().unix_seconds())
+        places(self, &[range], |time, line| {
+            let seconds = line.map_or(time.unix_seconds()..=time.unix_seconds(), LogLine::seconds_of_capture);
+            seconds.contains(&capture.time().unix_seconds())
         })
     }
 }
 
-/// `is_wanted` gets the time of a fetch and its duration.
+/// `is_wanted` gets the time of a fetch, and its line if that can be read.
 fn places(
     source: &Source,
     ranges: &[KeyRange],
-    is_wanted: impl Fn(warcstore_format::Timestamp, Option<u64>) -> bool,
+    is_wanted: impl Fn(Timestamp, Option<&LogLine<'_>>) -> bool,
 ) -> Result<Vec<LinePlace>> {
     let mut found = Vec::new();
     for (shard, store) in source.stores().iter().enumerate() {
@@ -56,8 +57,8 @@ fn places(
                 Err(Error::Damaged(_)) => Default::default(),
                 text => text?,
             };
-            let line = LogLine::parse(&text).ok();
-            if is_wanted(fetch.time, line.and_then(|line| line.milliseconds)) {
+            let line = LogLine::parse(&text).ok().flatten();
+            if is_wanted(fetch.time, line.as_ref()) {
                 let fingerprint = line.as_ref().map(Fingerprint::of_fetch);
                 found.push(LinePlace { shard, location: fetch.location, fingerprint });
             }

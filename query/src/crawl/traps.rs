@@ -89,13 +89,13 @@ impl Pattern {
             return;
         }
         self.urls += 1;
-        self.stopped += u64::from((-4002..=-4000).contains(&fetch.status));
+        self.stopped += u64::from(matches!(fetch.status, Some(-4002..=-4000)));
         if is_chained {
             let (count, least, greatest) = self.chained.unwrap_or((0, depth, depth));
             self.chained = Some((count + 1, least.min(depth), greatest.max(depth)));
         }
         if let Some(digest) =
-            fetch.digest.as_ref().filter(|_| fetch.status == 200 && self.bodies.len() <= FEW_BODIES)
+            fetch.digest.as_ref().filter(|_| fetch.status == Some(200) && self.bodies.len() <= FEW_BODIES)
         {
             self.bodies.insert(xxh3_64(digest.as_bytes()));
             self.with_body += 1;

@@ -4,6 +4,7 @@
 
 use std::sync::{Arc, LazyLock};
 
+use serde_json::Value;
 use warcstore_content::{language_of, links_of};
 use warcstore_format::digest::Algorithm;
 
@@ -59,7 +60,8 @@ built_in_fields! {
     /// `mime`
     Mime("mime", Index, Text, "record mime") = |capture| Ok(capture.mime().into());
     /// `type`: `response`, `resource` or `revisit`.
-    Type("type", Index, Text, "record type") = |capture| Ok(capture.capture_type().as_str().into());
+    Type("type", Index, Text, "record type") =
+        |capture| Ok(capture.has_real_type()?.then(|| capture.capture_type().as_str()).into());
     /// `digest`: the payload's digest.
     Digest("digest", Index, Text, "record digest") = |capture| Ok(capture.digest().into());
     /// `redirect`: where a 3xx response points.
@@ -78,7 +80,7 @@ built_in_fields! {
         |capture| Ok(capture.http_headers()?.as_ref().map(headers_json).into());
     /// `warc_headers`: names and values.
     WarcHeaders("warc_headers", Record, Any, "recordHeader") =
-        |capture| Ok(headers_json(&capture.warc_headers()?));
+        |capture| Ok(if capture.has_real_headers()? { headers_json(&capture.warc_headers()?) } else { Value::Null });
     /// `request`: the method, target, headers and body of the request that was answered.
     Request("request", Body, Any, "request") = values::request;
     /// `body`: the decoded body, in base64.
@@ -120,7 +122,8 @@ built_in_fields! {
     Method("method", Record, Text, "request method") =
         |capture| Ok(capture.read_request_query()?.map(|request| &*request.method).into());
     /// `post_key`: the `urlkey` with the request's method and body added, as pywb keys it.
-    PostKey("post_key", Record, Text, "request postKey") = |capture| Ok(capture.post_key()?.into());
+    PostKey("post_key", Record, Text, "request postKey") =
+        |capture| Ok(if capture.is_derived() { Value::Null } else { capture.post_key()?.into() });
     /// `time`: the same as `timestamp`, but as a time.
     Time("time", Index, Time, "record time") = |capture| Ok(capture.time().to_iso().into());
     /// `last_modified`: the time in the header of that name.

@@ -96,6 +96,9 @@ pub fn download_name(capture: &Capture) -> Result<Option<String>> {
 }
 
 pub(super) fn name(capture: &Capture) -> Result<Option<String>> {
+    if !capture.has_real_headers()? {
+        return Ok(None);
+    }
     let of_url = || {
         let url = browser_url(&capture.url())?;
         let last = url.path_segments()?.next_back()?.split(';').next()?;

@@ -2,15 +2,17 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use warcstore_format::post::names_method;
-use warcstore_format::{Error, Result, Timestamp};
+use warcstore_format::{Error, Result, Timestamp, is_crawlers_own};
 use warcstore_rules::{EXACT, Gate, Rule, books_over};
 use warcstore_store::Store;
 
 use super::recognise::SourceKind;
 use super::{Source, StoreSource};
 use crate::select::{KEY_END, Match, Query, SurtRange};
+use crate::source::MemoryBudget;
 
 impl Source {
     /// The same source as its access rules show it to a user, or to `public`. The rules are those of this moment.
@@ -47,6 +49,8 @@ pub trait RuledSource {
     fn rule_books(&self) -> BTreeSet<PathBuf>;
     /// The same source with every capture decided by a gate.
     fn behind(self, gate: Option<Gate>) -> Source;
+    /// The same source, whose queries ask before they hold much memory.
+    fn within(self, budget: Option<Arc<dyn MemoryBudget>>) -> Source;
     /// The gate that it is behind.
     fn gate(&self) -> Option<&Gate>;
 }
@@ -58,6 +62,11 @@ impl RuledSource for Source {
 
     fn behind(mut self, gate: Option<Gate>) -> Source {
         self.visibility.gate = gate;
+        self
+    }
+
+    fn within(mut self, budget: Option<Arc<dyn MemoryBudget>>) -> Source {
+        self.listeners.budget = budget;
         self
     }
 
@@ -109,6 +118,9 @@ pub fn keys_of_rule(url: &str, matching: Option<Match>) -> Result<Vec<String>> {
 pub fn covered_by(rule: &Rule) -> Query {
     let mut query =
         Query::all().from(rule.from.unwrap_or(Timestamp::MIN)).to(rule.to.unwrap_or(Timestamp::MAX));
+    if is_crawlers_own(rule.url.as_bytes()) {
+        query.url = Some(rule.url.clone().into_bytes());
+    }
     query.prefixes = Some(rule.keys.iter().map(|key| key.replace(EXACT, KEY_END)).collect());
     query
 }

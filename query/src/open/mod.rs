@@ -1,6 +1,7 @@
 //! Opening a source of any kind, and running queries on it.
 
 mod access;
+mod choosing;
 mod indexes;
 mod partitions;
 mod recognise;
@@ -10,6 +11,7 @@ mod stores;
 mod subsets;
 
 pub use access::{RuledSource, covered_by, keys_of_rule};
+pub use choosing::{Purpose, Replaying};
 pub use indexes::IndexSource;
 pub use recognise::store_paths;
 pub use relatives::Relative;
@@ -142,7 +144,11 @@ impl Source {
     pub fn query(&self, query: &Query) -> Result<Captures> {
         let (query, surt_range) = self.resolve(query)?;
         let (context, text) = self.prepare(&query, &surt_range)?;
-        Captures::new(Plan::new(query, surt_range, context, text.map(|test| (test, 0.0)))?)
+        // The first test of words has said all that there is to say about the text index.
+        let test_of = |question| TextTest::new(question, self.stores(), self.gate(), &Listeners::default());
+        let last_test = query.last_question.clone().map(test_of).transpose()?;
+        let plan = Plan::new(query, surt_range, context, text.map(|test| (test, 0.0)))?;
+        Ok(Captures::new(plan)?.passing_last(last_test))
     }
 
     /// The query with the keys of its list and the members of its subset, and the keys that it then covers.

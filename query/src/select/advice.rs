@@ -1,6 +1,5 @@
 //! Noticing a query that most likely does not ask what its author meant, and saying what to type instead.
 
-use warcstore_content::language_code_for;
 use warcstore_format::Result;
 use warcstore_format::scan::is_archive_name;
 use warcstore_format::text::url_text;
@@ -8,16 +7,13 @@ use warcstore_store::{Direction, KeyRange, key_prefix};
 
 use super::query::Query;
 use super::surt_range::SurtRange;
-use crate::field::Field;
 use crate::source::{Catalog, Rows};
 
 pub(crate) fn advice_on(query: &Query, surt_range: &SurtRange, catalog: &Catalog) -> Result<Vec<String>> {
     let catalog = catalog.aside();
     let has_rows =
         |ranges| Rows::within(&catalog, ranges, Direction::Forward).peek().map(|row| row.is_some());
-    let languages = query.filters.iter().filter(|filter| filter.field == Field::Language);
-    let mut advice: Vec<_> = languages.filter_map(|filter| on_language(filter.compared_text()?)).collect();
-    advice.extend(query.listed.as_ref().and_then(|listed| listed.advice()));
+    let mut advice = Vec::from_iter(query.listed.as_ref().and_then(|listed| listed.advice()));
     let url = url_text(query.url.as_deref().unwrap_or_default());
     let url = url.trim();
     if let Some(instead) = on_pattern(url)
@@ -39,16 +35,6 @@ pub(crate) fn advice_on(query: &Query, surt_range: &SurtRange, catalog: &Catalog
 ));
     }
     Ok(advice)
-}
-
-fn on_language(asked: &str) -> Option<String> {
-    match language_code_for(asked) {
-        Some(code) if code == asked => None,
-        Some(code) => Some(format!("no page has the language {asked}; use language={code}")),
-        None => Some(format!(
-            "no page has the language {asked}; use a code of three letters, such as language=eng"
-        )),
-    }
 }
 
 /// What to type in place of a URL that is really a file's name or a shell's pattern.

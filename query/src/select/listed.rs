@@ -3,8 +3,9 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use warcstore_format::surt::covers_hosts;
 use warcstore_format::text::excerpt;
-use warcstore_format::{Error, Problem, Result};
+use warcstore_format::{Error, Problem, Result, is_crawlers_own};
 use warcstore_input::UrlList;
 
 use super::surt_range::{KEY_END, Match, SurtRange};
@@ -58,12 +59,34 @@ impl ListedKeys {
         )
     }
 
-    /// Notes that a capture with this key was selected.
-    pub fn note_match(&self, urlkey: &str) {
+    /// The prefixes that cover a key, the narrowest first.
+    fn covering(&self, urlkey: &str) -> impl Iterator<Item = &Prefix> {
         let key = [urlkey, KEY_END].concat();
         let last = self.prefixes.partition_point(|prefix| prefix.text <= key).checked_sub(1);
         let around = std::iter::successors(last, |&at| self.prefixes[at].wider).map(|at| &self.prefixes[at]);
-        for prefix in around.filter(|prefix| key.starts_with(&prefix.text)) {
+        around.filter(move |prefix| key.starts_with(&prefix.text))
+    }
+
+    fn entry_of(&self, prefix: &Prefix) -> &str {
+        &self.list.entries()[prefix.entry].1
+    }
+
+    /// Whether an entry selects a crawler's own record with this key. One for a host or a domain does not.
+    pub fn reaches_crawlers_own(&self, urlkey: &str) -> bool {
+        self.covering(urlkey)
+            .any(|prefix| !covers_hosts(&prefix.text) || is_crawlers_own(self.entry_of(prefix).as_bytes()))
+    }
+
+    /// The entry that names just this key, if there is one.
+    pub fn spelling_of(&self, urlkey: &str) -> Option<&str> {
+        self.covering(urlkey)
+            .find(|prefix| prefix.text.ends_with(KEY_END))
+            .map(|prefix| self.entry_of(prefix))
+    }
+
+    /// Notes that a capture with this key was selected.
+    pub fn note_match(&self, urlkey: &str) {
+        for prefix in self.covering(urlkey) {
             // Those that are wider still were marked along with it.
             if prefix.has_matched.swap(true, Ordering::Relaxed) {
                 break;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use warcstore_format::post::split_key;
-use warcstore_format::{Result, Timestamp};
+use warcstore_format::{Result, Timestamp, is_crawlers_own};
 use warcstore_store::{Direction, KeyRange};
 
 use super::filter::Filter;
@@ -13,7 +13,7 @@ use super::query::{Partition, Query};
 use super::surt_range::SurtRange;
 use crate::capture::{Capture, Context};
 use crate::field::{Cost, Field};
-use crate::source::{Row, RowList, Rows, Warning, range_of};
+use crate::source::{Row, RowList, Rows, Warning, memory_to_merge, range_of};
 use crate::text::{TextTest, urls_to_try};
 
 /// With captures on more days than this, merging their lists from the index by day costs more than it saves.
@@ -67,6 +67,9 @@ impl Plan {
                 Some(days) => plan.lists.extend(days.iter().map(|&day| RowList { shard, day: Some(day) })),
                 None => plan.lists.push(RowList { shard, day: None }),
             }
+        }
+        if plan.lists.len() > plan.context.catalog.shards() {
+            plan.context.catalog.listeners.reserve(memory_to_merge(plan.lists.len()))?;
         }
         Ok(plan)
     }
@@ -131,6 +134,7 @@ impl Plan {
         conditions.admits_time(row.time)
             && self.query.members.as_ref().is_none_or(|members| members.has(row))
             && conditions.admits_type(row)
+            && (!is_crawlers_own(&row.facts.url) || self.query.reaches_crawlers_own(&row.urlkey))
             && (conditions.admits_status(facts.status) || (row.is_partial && facts.status.is_none()))
             && (may_inherit_mime || conditions.admits_mime(facts.mime.as_deref()))
             && self.post_keys.first().is_none_or(|wanted| {

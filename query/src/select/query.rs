@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use warcstore_format::post::{key_of_sent_form, names_method, split_key};
 use warcstore_format::text::url_text;
-use warcstore_format::{Error, Period, Result, Timestamp, with_scheme};
+use warcstore_format::{Error, Period, Result, Timestamp, is_crawlers_own, with_scheme};
 use warcstore_input::UrlList;
 use warcstore_text::Question;
 
@@ -85,6 +85,8 @@ pub struct Query {
     /// Each search for words, as it was typed.
     searches: Vec<String>,
     pub(crate) question: Option<Question>,
+    /// Words that are tested only after every step, even the limit.
+    pub(crate) last_question: Option<Question>,
     pub(crate) closest: Option<Period>,
     pub(crate) is_latest: bool,
     pub(crate) is_reversed: bool,
@@ -110,6 +112,11 @@ impl Query {
     /// The URL or URL pattern that the query was made with, and the way to match it if one was set.
     pub fn url_pattern(&self) -> Option<(&[u8], Option<Match>)> {
         Some((self.url.as_deref()?, self.matching))
+    }
+
+    /// The list of addresses that it selects by, if any.
+    pub fn url_list(&self) -> Option<&UrlList> {
+        self.list.as_deref()
     }
 
     /// Every capture.
@@ -163,7 +170,8 @@ impl Query {
         self.with(time.into_period(), |query, period| query.closest = Some(period))
     }
 
-    /// Keeps the newest capture of each URL key, among those that pass the other conditions.
+    /// Keeps the newest capture of each URL key, among those that pass the other conditions. Within a day of the newest,
+    /// a page comes before a redirect to its own key, and the host and letter case that were asked for before others.
     pub fn latest(self) -> Query {
         Query { is_latest: true, ..self }
     }
@@ -189,10 +197,16 @@ impl Query {
     }
 
     /// Keeps captures for which an expression holds: a [`Field`], then `=`, `!=`, `~` (regex), `!~`, `<`,
-    /// `<=`, `>` or `>=`, then a value.
+    /// `<=`, `>` or `>=`, then a value, which may be in quotes.
     pub fn filter(self, expression: &str) -> Query {
         let filter = Filter::parse(expression, |name| self.field_named(name));
         self.with(filter, |query, filter| query.filters.push(filter))
+    }
+
+    /// Keeps captures whose field has just this value. Unlike [`Query::filter`], it takes any text as it is.
+    pub fn having(mut self, field: Field, value: &str) -> Query {
+        self.filters.push(Filter::of_value(field, value));
+        self
     }
 
     /// Lets later calls of [`Query::filter`] and [`Query::collapse`] name a field of your own.
@@ -220,20 +234,20 @@ impl Query {
         self.with(question, |query, question| query.question = Some(question))
     }
 
-    /// If the query has words, a query for all the captures with text among which it looks for them.
+    /// If the query has words, a query for the captures with text among which a trend looks for them. Its steps, such as
+    /// [`Query::latest`], choose among all those captures.
     pub fn searched_captures(&self) -> Option<Query> {
-        let question =
-            self.question.as_ref().filter(|_| self.sample.is_none()).map(|_| Question::anything())?;
-        let (searches, collapses, question) = (Vec::new(), Vec::new(), Some(question));
-        Some(Query {
-            searches,
-            question,
-            collapses,
-            is_latest: false,
-            closest: None,
-            limit: None,
-            ..self.clone()
-        })
+        self.question.as_ref()?;
+        Some(Query { searches: Vec::new(), question: Some(Question::anything()), ..self.clone() })
+    }
+
+    /// Those of [`Query::searched_captures`] that have the words. If the query has none, it is the query itself.
+    pub fn matches_among_searched(&self) -> Query {
+        let thins_out = self.is_latest || !self.collapses.is_empty() || self.sample.or(self.limit).is_some();
+        match self.searched_captures() {
+            Some(searched) if thins_out => Query { last_question: self.question.clone(), ..searched },
+            _ => self.clone(),
+        }
     }
 
     /// Keeps the first of neighbouring captures that agree in a field: `digest`, say, or `timestamp:8`
@@ -286,6 +300,22 @@ impl Query {
             }
             range => range,
         })
+    }
+
+    /// Whether it selects a crawler's own record with this key. A selection by host or domain passes over those.
+    pub(super) fn reaches_crawlers_own(&self, urlkey: &str) -> bool {
+        let by_url = self.url.as_deref().is_some_and(is_crawlers_own)
+            || self.written_range().is_ok_and(|range| !range.is_of_hosts());
+        by_url && self.listed.as_ref().is_none_or(|listed| listed.reaches_crawlers_own(urlkey))
+    }
+
+    /// The URL that was asked for with this key, if the query names one.
+    pub(super) fn spelling_of(&self, surt_range: &SurtRange, urlkey: &str) -> Option<String> {
+        let is_one_url = matches!(surt_range, SurtRange::Key(_)) || !self.post_keys().is_empty();
+        match &self.url {
+            Some(url) if is_one_url => Some(url_text(url).into_owned()),
+            _ => self.listed.as_ref()?.spelling_of(urlkey).map(str::to_owned),
+        }
     }
 
     /// If the query is a look-up whose URL names a request's method, the keys that it may mean.

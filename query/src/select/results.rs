@@ -8,6 +8,7 @@ use super::plan::Plan;
 use super::stages::{self, Stage};
 use crate::capture::Capture;
 use crate::source::Statistics;
+use crate::text::TextTest;
 
 /// The captures that a query selects, in order. They are found as the iteration goes on.
 ///
@@ -17,13 +18,19 @@ pub struct Captures {
     /// Dropped at the end, which stops any reading ahead.
     stream: Option<Stage<Capture>>,
     left: u64,
+    /// The test of the words that come after every step.
+    last_test: Option<Arc<TextTest>>,
 }
 
 impl Captures {
     pub(crate) fn new(plan: Plan) -> Result<Captures> {
         let (left, plan) = (plan.query.limit.unwrap_or(u64::MAX), Arc::new(plan));
         let stream = (left > 0).then(|| stages::captures(&plan)).transpose()?;
-        Ok(Captures { plan, stream, left })
+        Ok(Captures { plan, stream, left, last_test: None })
+    }
+
+    pub(crate) fn passing_last(self, last_test: Option<Arc<TextTest>>) -> Captures {
+        Captures { last_test, ..self }
     }
 
     /// The plan, for people to read: which index and ranges, which tests, and whether bodies are read.
@@ -35,12 +42,8 @@ impl Captures {
     pub fn statistics(&self) -> Statistics {
         self.plan.context.catalog.counters.statistics()
     }
-}
 
-impl Iterator for Captures {
-    type Item = Result<Capture>;
-
-    fn next(&mut self) -> Option<Result<Capture>> {
+    fn next_within_limit(&mut self) -> Option<Result<Capture>> {
         let next = self.stream.as_mut()?.next().transpose();
         match next {
             Ok(Some(_)) => self.left -= 1,
@@ -51,5 +54,21 @@ impl Iterator for Captures {
             self.stream = None;
         }
         next.transpose()
+    }
+}
+
+impl Iterator for Captures {
+    type Item = Result<Capture>;
+
+    fn next(&mut self) -> Option<Result<Capture>> {
+        loop {
+            let next = self.next_within_limit()?;
+            let (Ok(capture), Some(test)) = (&next, &self.last_test) else { return Some(next) };
+            match test.judge(capture) {
+                Ok(Some(_)) => return Some(next),
+                Ok(None) => {}
+                Err(error) => return Some(Err(error)),
+            }
+        }
     }
 }

@@ -12,6 +12,7 @@ use warcstore_store::Direction;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::plan::Plan;
+use super::preference::{SAME_CRAWL_SECONDS, Spelling, preferred};
 use super::subset::identity_of;
 use super::surt_range::SurtRange;
 use crate::capture::{Capture, CaptureMemory};
@@ -40,7 +41,7 @@ enum Candidate {
     Row(Row),
     /// A row that has passed the tests already.
     Admitted(Row),
-    /// One URL's rows, newest first. The first that passes the tests is selected.
+    /// One URL's rows, newest first. See [`latest_of`].
     NewestOf(Vec<Row>),
     /// The same for the URL with this SURT key, whose rows are fetched only as they are needed.
     NewestAt(String),
@@ -48,16 +49,13 @@ enum Candidate {
 
 impl Candidate {
     fn test(self, plan: &Plan) -> Result<Option<Capture>> {
-        let first_admitted = |rows: &mut dyn Iterator<Item = Result<Row>>| {
-            rows.filter_map(|row| row.and_then(|row| plan.admit(row)).transpose()).next().transpose()
-        };
         match self {
             Candidate::Row(row) => plan.admit(row),
             Candidate::Admitted(row) => Ok(Some(Capture::new(row, &plan.context))),
-            Candidate::NewestOf(rows) => first_admitted(&mut rows.into_iter().map(Ok)),
+            Candidate::NewestOf(rows) => latest_of(plan, rows.into_iter().map(Ok)),
             Candidate::NewestAt(key) => {
                 let seconds = plan.query.conditions.seconds();
-                first_admitted(&mut Rows::of_key(&plan.context.catalog, &key, seconds, Direction::Backward))
+                latest_of(plan, Rows::of_key(&plan.context.catalog, &key, seconds, Direction::Backward))
             }
         }
     }
@@ -69,6 +67,21 @@ impl Candidate {
             Candidate::NewestAt(_) => JOB_BYTES,
         }
     }
+}
+
+/// Of one key's rows, which come newest first, the first that passes the tests, unless its crawl has a better one.
+fn latest_of(plan: &Plan, mut rows: impl Iterator<Item = Result<Row>>) -> Result<Option<Capture>> {
+    let admitted = |row: Result<Row>| row.and_then(|row| plan.admit(row)).transpose();
+    let Some(newest) = rows.find_map(admitted).transpose()? else { return Ok(None) };
+    let url = plan.query.spelling_of(&plan.surt_range, newest.urlkey());
+    let start_of_crawl = newest.time().unix_seconds() - SAME_CRAWL_SECONDS;
+    let of_crawl =
+        rows.take_while(|row| row.as_ref().map_or(true, |row| row.time.unix_seconds() >= start_of_crawl));
+    let captures = std::iter::once(Ok(newest)).chain(of_crawl.filter_map(admitted));
+    // Only what the index knows counts as a fault, so that a listing still reads no record.
+    preferred(captures, url.as_deref().map(Spelling::of).as_ref(), |capture| {
+        Ok(Some(capture.has_no_content()))
+    })
 }
 
 /// The captures that pass the plan's tests, in the query's order, collapsed and sampled but not limited.

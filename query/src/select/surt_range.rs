@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use warcstore_common::choice_named;
-use warcstore_format::surt::{has_scheme, surt};
+use warcstore_format::surt::{covers_hosts, has_scheme, surt};
 use warcstore_format::text::excerpt;
 use warcstore_format::{Error, Result, with_scheme};
 use warcstore_store::{KeyRange, key_prefix};
@@ -103,6 +103,11 @@ impl SurtRange {
         prefixes.sort_unstable();
         prefixes.dedup_by(|later, earlier| later.starts_with(&**earlier));
         SurtRange::Prefixes(prefixes)
+    }
+
+    /// Whether it stands for whole hosts or domains.
+    pub fn is_of_hosts(&self) -> bool {
+        matches!(self, SurtRange::Prefixes(prefixes) if prefixes.iter().all(|prefix| covers_hosts(prefix)))
     }
 
     pub fn into_prefixes(self) -> Vec<String> {

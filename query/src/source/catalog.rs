@@ -5,8 +5,10 @@
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use warcstore_format::digest::Digest;
+use warcstore_format::limits::IN_MEMORY_BYTES;
 use warcstore_format::surt::surt;
 use warcstore_format::text::url_text;
 use warcstore_format::{Error, Period, Record, RecordId, Result, Segment};
@@ -37,7 +39,9 @@ impl Visibility {
         if self.is_gone.as_ref().is_some_and(|is_gone| is_gone(row.shard, &row.capture)) {
             return Access::Exclude;
         }
-        self.gate.as_ref().map_or(Access::Allow, |gate| gate.decide(&row.urlkey, row.time).access)
+        self.gate
+            .as_ref()
+            .map_or(Access::Allow, |gate| gate.decide(&row.facts.url, &row.urlkey, row.time).access)
     }
 }
 
@@ -49,6 +53,7 @@ pub(crate) struct Catalog {
     pub records: Arc<dyn RecordReader>,
     pub listeners: Listeners,
     pub counters: Counters,
+    has_doubted: AtomicBool,
 }
 
 impl Catalog {
@@ -59,13 +64,28 @@ impl Catalog {
         completes: bool,
         listeners: Listeners,
     ) -> Arc<Catalog> {
-        Arc::new(Catalog { index, visibility, completes, records, listeners, counters: Counters::default() })
+        Arc::new(Catalog {
+            index,
+            visibility,
+            completes,
+            records,
+            listeners,
+            counters: Counters::default(),
+            has_doubted: false.into(),
+        })
     }
 
     /// The same rows, for look-ups that should neither warn nor count as the query's work.
     pub fn aside(&self) -> Arc<Catalog> {
         let (index, records) = (Arc::clone(&self.index), Arc::clone(&self.records));
-        Catalog::new(index, records, self.visibility.clone(), self.completes, Listeners::default())
+        let listeners = Listeners {
+            is_interrupted: self.listeners.is_interrupted.clone(),
+            budget: self.listeners.budget.clone(),
+            ..Listeners::default()
+        };
+        let aside = Catalog::new(index, records, self.visibility.clone(), self.completes, listeners);
+        aside.has_doubted.store(true, Ordering::Relaxed);
+        aside
     }
 
     pub fn describe(&self) -> String {
@@ -84,6 +104,11 @@ impl Catalog {
     pub(super) fn rows(&self, request: &RowRequest<'_>) -> Result<(Vec<Row>, Option<Row>)> {
         self.listeners.check()?;
         let mut rows = self.index.rows(request, &self.counters)?;
+        if let Some(doubt) = self.index.doubt()
+            && !self.has_doubted.swap(true, Ordering::Relaxed)
+        {
+            self.listeners.damage(doubt)?;
+        }
         if self.completes_rows() {
             // CDX timestamps are whole seconds. Captures within one second are ordered by the fractions in their records.
             for row in rows.chunk_by_mut(Row::is_in_second_of).filter(|second| second.len() > 1).flatten() {
@@ -117,7 +142,7 @@ impl Catalog {
 
     /// Whether an access rule keeps a capture's content from the reader.
     pub fn restricts(&self, row: &Row) -> bool {
-        self.visibility.gate.as_ref().is_some_and(|gate| !gate.allows(&row.urlkey, row.time))
+        self.visibility.gate.as_ref().is_some_and(|gate| !gate.allows(&row.facts.url, &row.urlkey, row.time))
     }
 
     /// Whether a rule restricts a record beside a capture by that record's own URL and date. It may be another capture's.
@@ -127,7 +152,7 @@ impl Catalog {
             return false;
         };
         let date = companion.head.headers.get("warc-date").and_then(|date| Period::parse(date).ok());
-        !gate.allows(&surt(url), date.map_or(row.time, Period::start))
+        !gate.allows(url, &surt(url), date.map_or(row.time, Period::start))
     }
 
     fn check_access(&self, row: &Row) -> Result<()> {
@@ -145,7 +170,24 @@ impl Catalog {
 
     pub fn record(&self, row: &Row) -> Result<Record> {
         self.listeners.check().and_then(|()| self.check_access(row))?;
-        Record::read(self.records.record(row, &self.counters)?).map_err(|error| row.failure(error))
+        let read =
+            || Record::read(self.records.record(row, &self.counters)?).map_err(|error| row.failure(error));
+        let Some(budget) = &self.listeners.budget else { return read() };
+        // A record, or a chunk of a longer one, is held both as it is stored and decompressed.
+        let memory_for = |length: u64| 2 * length.min(IN_MEMORY_BYTES as u64);
+        budget.reserve(memory_for(row.facts.length))?;
+        let mut record = Err(Error::Interrupted);
+        let mut read_and_reserve = || {
+            record = read()
+                .and_then(|record| budget.reserve(memory_for(record.head.block_length)).map(|()| record));
+        };
+        // A turn that is spent waiting for a server would hold up every other reader.
+        if self.records.is_remote() {
+            read_and_reserve()
+        } else {
+            budget.in_turn(&mut read_and_reserve)
+        }
+        record
     }
 
     pub fn neighbour_record(&self, row: &Row, neighbour: &Neighbour) -> Result<Record> {

@@ -24,6 +24,12 @@ const MOST_PAGE_ROWS: usize = 2048;
 /// All the pages of a merge together hold about this many rows.
 const MERGE_ROWS: usize = 64 << 10;
 
+/// About how many bytes the pages of this many lists take.
+pub(crate) fn memory_to_merge(lists: usize) -> u64 {
+    const ROW_BYTES: usize = 512;
+    ((lists * MOST_PAGE_ROWS).min(MERGE_ROWS) * ROW_BYTES) as u64
+}
+
 /// The range of row keys that holds one URL's captures within a span of Unix seconds.
 pub(crate) fn range_of(urlkey: &str, seconds: RangeInclusive<i64>) -> KeyRange {
     let whole = KeyRange::with_prefix(&key_prefix(urlkey));

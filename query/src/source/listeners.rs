@@ -34,6 +34,14 @@ impl fmt::Display for Warning {
     }
 }
 
+/// Shares memory among the queries of a server.
+pub trait MemoryBudget: Send + Sync {
+    /// Asks to hold about this many bytes, in place of any less that was asked for before. An error ends the query.
+    fn reserve(&self, bytes: u64) -> Result<()>;
+    /// Runs a read whose size is known only afterwards, once few enough others are under way.
+    fn in_turn(&self, read: &mut dyn FnMut());
+}
+
 type OnWarning = Arc<dyn Fn(&Warning) + Send + Sync>;
 type OnProgress = Arc<dyn Fn(Progress) -> ControlFlow<()> + Send + Sync>;
 type OnAdvice = Arc<dyn Fn(&str) + Send + Sync>;
@@ -44,6 +52,7 @@ pub(crate) struct Listeners {
     pub on_progress: Option<OnProgress>,
     pub on_advice: Option<OnAdvice>,
     pub is_interrupted: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
+    pub budget: Option<Arc<dyn MemoryBudget>>,
 }
 
 impl Listeners {
@@ -76,6 +85,10 @@ impl Listeners {
     pub fn check(&self) -> Result<()> {
         let should_stop = self.is_interrupted.as_ref().is_some_and(|is_interrupted| is_interrupted());
         if should_stop { Err(Error::Interrupted) } else { Ok(()) }
+    }
+
+    pub fn reserve(&self, bytes: u64) -> Result<()> {
+        self.budget.as_ref().map_or(Ok(()), |budget| budget.reserve(bytes))
     }
 
     pub fn progress(&self, progress: Progress) -> ControlFlow<()> {

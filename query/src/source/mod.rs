@@ -19,10 +19,10 @@ mod stores;
 pub(crate) use catalog::{Catalog, Visibility};
 pub(crate) use cdx::CdxIndex;
 pub use counters::Statistics;
-pub(crate) use cursor::{RowList, Rows, range_of};
+pub(crate) use cursor::{RowList, Rows, memory_to_merge, range_of};
 pub(crate) use derived::Derivatives;
 pub(crate) use listeners::Listeners;
-pub use listeners::Warning;
+pub use listeners::{MemoryBudget, Warning};
 pub(crate) use row::{Identity, Row};
 pub(crate) use scan::Scan;
 pub(crate) use stores::Stores;
@@ -30,7 +30,7 @@ pub(crate) use stores::Stores;
 use std::ops::RangeInclusive;
 
 use warcstore_format::digest::Digest;
-use warcstore_format::{Bytes, Data, RecordId, Result, Segment};
+use warcstore_format::{Bytes, Data, Problem, RecordId, Result, Segment};
 use warcstore_store::{CaptureRow, Direction, KeyRange, Location, StoredPiece};
 
 use counters::Counters;
@@ -72,6 +72,10 @@ pub(crate) trait RowIndex: Send + Sync {
     /// Whether any row may come from an index line, and so may have to be completed.
     fn has_lines(&self) -> bool {
         false
+    }
+    /// Why the rows that it has given may not be all, if they may not.
+    fn doubt(&self) -> Option<Problem> {
+        None
     }
     /// Fills in a row from its WARC record. Returns `None` if the record turns out not to be a capture.
     fn complete(&self, row: Row, _counters: &Counters) -> Result<Option<Row>> {

@@ -164,7 +164,9 @@ fn count_unreadable(index: &TextIndex, gate: Option<&Gate>) -> Result<u64> {
     const MAX_JUDGED: usize = 100_000;
     let Some(gate) = gate else { return index.count_of(Holding::Unreadable) };
     let holders = index.holders_of(Holding::Unreadable, MAX_JUDGED)?;
-    let is_allowed = |holder: &Holder| holder.time().is_some_and(|time| gate.allows(holder.urlkey, time));
+    // The index has only the key. The URL would matter for a crawler's own record, which is never a document.
+    let is_allowed =
+        |holder: &Holder| holder.time().is_some_and(|time| gate.allows(b"", holder.urlkey, time));
     Ok(holders.iter().filter_map(|holder| Holder::parse(holder)).filter(is_allowed).count() as u64)
 }
 

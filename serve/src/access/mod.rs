@@ -1,16 +1,16 @@
 //! Who is asking: the checks of the Host header, the token, passwords and passes, which run before any route.
 
-mod pass;
 mod proxy;
+mod sessions;
 mod users;
 
-pub(crate) use pass::Passes;
 pub(crate) use proxy::Proxies;
 pub(crate) use users::Users;
 
 use std::net::{IpAddr, SocketAddr};
 use std::str::FromStr;
 use std::sync::OnceLock;
+use std::time::Instant;
 
 use axum::http::StatusCode;
 use axum::http::request::Parts;
@@ -20,7 +20,8 @@ use warcstore_format::digest::{Algorithm, Digest};
 use warcstore_format::{Error, Result, Timestamp};
 use warcstore_rules::PUBLIC;
 
-use crate::http::{HttpError, HttpResult, Visitor};
+use crate::http::{HttpError, HttpResult, Pass, Signer, Visitor};
+use sessions::Sessions;
 
 /// Who may download more than one record at a time. It parses from its name in lower case.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -49,7 +50,9 @@ pub(crate) struct Door {
     pub checks_host: bool,
     /// The token's hash. Hashes are compared so that the time taken reveals nothing about the token.
     token: Option<Digest>,
-    pub passes: Passes,
+    /// Signs for readers who have no name.
+    nameless: Signer,
+    sessions: Sessions,
     pub users: Option<Users>,
     pub proxies: Proxies,
     downloads: Downloads,
@@ -94,7 +97,8 @@ impl Door {
         Ok(Door {
             checks_host: is_loopback && !is_public,
             token,
-            passes: Passes::new()?,
+            nameless: Signer::new("")?,
+            sessions: Sessions::default(),
             users,
             proxies,
             downloads,
@@ -132,20 +136,28 @@ impl Door {
             }
             (has_key, user) = (true, Some(name));
         }
-        let target = request.uri.path_and_query().map_or("/", |target| target.as_str());
-        let split = pass::split(target);
-        let has_pass = split.is_some();
-        if let Some((pass, path)) = split {
-            let holder = self.passes.holder_of(pass, path).filter(|user| self.still_has(user));
-            (has_key, user) = (has_key || holder.is_some(), holder.filter(|user| !user.is_empty()).or(user));
-            request.uri = path.parse().map_err(|_| HttpError::bad("the path is not valid"))?;
+        let mut user = user.filter(|user| !user.is_empty() && user != PUBLIC);
+        let mut signer = match &user {
+            Some(user) => Some(self.sessions.sign_in(user, self.password_of(user), Instant::now())?),
+            None => has_key.then(|| self.nameless.clone()),
+        };
+        let pass = Pass::at_start_of(request.uri.path_and_query().map_or("/", |target| target.as_str()));
+        let has_pass = pass.is_some();
+        if let Some(pass) = pass {
+            if let Some(maker) = self.signer_of(&pass.user).filter(|signer| signer.has_made(&pass)) {
+                has_key = true;
+                if !pass.user.is_empty() || signer.is_none() {
+                    user = Some(pass.user).filter(|user| !user.is_empty());
+                    signer = Some(maker);
+                }
+            }
+            request.uri = pass.path.parse().map_err(|_| HttpError::bad("the path is not valid"))?;
         }
         if self.token.is_some() && !has_key {
             let help = "give the server's token, as a bearer token or as a password";
             return Err(HttpError::new(StatusCode::UNAUTHORIZED, help));
         }
-        let user = user.filter(|user| !user.is_empty() && user != PUBLIC).map(Into::into);
-        Ok(Visitor { is_signed_in: has_key || user.is_some(), user, has_pass })
+        Ok(Visitor { is_signed_in: signer.is_some(), user: user.map(Into::into), has_pass, signer })
     }
 
     /// Lets a request in on the origin where archived scripts run. Only a ticket counts there, and no password is asked for.
@@ -155,25 +167,38 @@ impl Door {
         if !target.starts_with("/@") && request.uri.path().rfind('/') == Some(0) {
             return Ok(Visitor::default());
         }
-        let holder =
-            self.passes.holder_of_ticket(target, Timestamp::now()).filter(|(user, _)| self.still_has(user));
         let expired =
             || HttpError::new(StatusCode::FORBIDDEN, "this address has expired; load the page again");
-        let (user, path) = holder.ok_or_else(expired)?;
+        let pass = Pass::at_start_of(target).ok_or_else(expired)?;
+        let signer = self.signer_of(&pass.user).ok_or_else(expired)?;
+        let path = signer.path_after_ticket(&pass, Timestamp::now()).ok_or_else(expired)?;
+        let user = (!pass.user.is_empty()).then(|| pass.user.as_str().into());
         request.uri = path.parse().map_err(|_| HttpError::bad("the path is not valid"))?;
-        Ok(Visitor { user: (!user.is_empty()).then(|| user.into()), ..Visitor::default() })
+        Ok(Visitor { user, ..Visitor::default() })
     }
 
-    /// Whether the user for whom a pass was made has not been deleted since.
-    fn still_has(&self, user: &str) -> bool {
-        user.is_empty()
-            || self.proxies.names_users()
-            || self.users.as_ref().is_some_and(|users| users.has(user))
+    /// Where a collection is on that origin, for a visitor.
+    pub fn ticket_for(&self, visitor: &Visitor, root: &str) -> String {
+        visitor.signer.as_ref().unwrap_or(&self.nameless).ticket(root)
     }
 
-    /// What signs the paths that a replayed page embeds, if the visitor would get less without credentials.
-    pub fn passes_for(&self, visitor: &Visitor) -> Option<Passes> {
-        visitor.is_signed_in.then_some(self.passes)
+    fn password_of(&self, user: &str) -> Option<String> {
+        self.users.as_ref()?.hash_of(user)
+    }
+
+    /// What has signed a user's passes, unless the user has gone or has another password since.
+    fn signer_of(&self, user: &str) -> Option<Signer> {
+        if user.is_empty() {
+            return Some(self.nameless.clone());
+        }
+        self.sessions.signer_of(user, &self.password_of(user), Instant::now())
+    }
+
+    /// Reads the users again, and ends the passes of those who have changed.
+    pub fn refresh(&self) -> Result<()> {
+        self.users.as_ref().map(Users::refresh).transpose()?;
+        self.sessions.prune(|user| self.password_of(user), Instant::now());
+        Ok(())
     }
 
     /// Whether a visitor may have more than one record at a time.

@@ -8,7 +8,8 @@ use parking_lot::RwLock;
 use quick_cache::sync::Cache;
 use sha2::{Digest, Sha256};
 use tokio::sync::Semaphore;
-use warcstore_format::{Error, Result};
+use warcstore_format::Result;
+use warcstore_format::lines::{MAX_LIST_BYTES, TextFile, as_mistake, without_comment};
 use warcstore_rules::PUBLIC;
 
 const REMEMBERED_SIGN_INS: usize = 4096;
@@ -27,11 +28,11 @@ pub(crate) struct Users {
 }
 
 fn read(path: &Path) -> Result<Hashes> {
-    let text = std::fs::read_to_string(path).map_err(|error| Error::io(path.display(), error))?;
-    let (lines, mut hashes) =
-        ((1..).zip(text.trim_start_matches('\u{feff}').lines().map(str::trim)), Hashes::new());
-    for (number, line) in lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#')) {
-        let mut parts = line.split(':');
+    let file = TextFile::open(path, MAX_LIST_BYTES)?;
+    let mut hashes = Hashes::new();
+    for line in file.lines() {
+        let line = line?;
+        let mut parts = without_comment(line.text).split(':');
         let (name, hash) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
         let mistake = if name.is_empty() || hash.parse::<bcrypt::HashParts>().is_err() {
             "it is not NAME:HASH with a bcrypt hash, which `htpasswd -B` writes"
@@ -42,7 +43,7 @@ fn read(path: &Path) -> Result<Hashes> {
         } else {
             continue;
         };
-        return Err(Error::InvalidArgument(format!("{}, line {number}: {mistake}", path.display())));
+        return Err(file.fault_in(line.number, mistake));
     }
     Ok(hashes)
 }
@@ -50,7 +51,12 @@ fn read(path: &Path) -> Result<Hashes> {
 impl Users {
     pub fn open(path: &Path) -> Result<Users> {
         let (matched, turn) = (Cache::new(REMEMBERED_SIGN_INS), Arc::new(Semaphore::new(1)));
-        Ok(Users { path: path.to_owned(), hashes: Some(read(path)?).into(), matched, turn })
+        Ok(Users {
+            path: path.to_owned(),
+            hashes: Some(read(path).map_err(as_mistake)?).into(),
+            matched,
+            turn,
+        })
     }
 
     /// Reads the file again. While it cannot be read, nobody can sign in.
@@ -65,8 +71,8 @@ impl Users {
         self.hashes.read().is_some()
     }
 
-    pub fn has(&self, name: &str) -> bool {
-        self.hashes.read().as_ref().is_some_and(|hashes| hashes.contains_key(name))
+    pub fn hash_of(&self, name: &str) -> Option<String> {
+        self.hashes.read().as_ref()?.get(name).cloned()
     }
 
     pub async fn admits(&self, name: &str, password: Vec<u8>) -> bool {

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use parking_lot::{Condvar, Mutex};
 use warcstore_format::{Result, Timestamp};
-use warcstore_query::Source;
+use warcstore_query::{RuledSource, Source};
 use warcstore_rules::{PUBLIC, Policy};
 
 use super::{Snapshot, View};
@@ -48,8 +48,8 @@ impl View {
             state.latest.take_if(|_| has_aged);
             (state.is_counting, state.counted) = (true, (Arc::downgrade(&self.snapshot), Timestamp::now()));
             let (cache, user, rules) = (Arc::clone(cache), user.to_owned(), rules.clone());
-            // The count outlasts the request, and so must not have its deadline.
-            let source = self.source.clone().interrupt_when(|| false);
+            // The count outlasts the request, and so must not have its deadline or its memory.
+            let source = self.source.clone().interrupt_when(|| false).within(None);
             std::thread::spawn(move || {
                 let counts = count(&source).map(Arc::new).map_err(|error| error.to_string());
                 if let Some(state) = cache.states.lock().get_mut(&user) {

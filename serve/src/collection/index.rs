@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use warcstore_common::is_remote;
 use warcstore_format::Result;
 use warcstore_format::scan::is_archive_name;
-use warcstore_format::text::without_gz;
+use warcstore_format::text::without_compression;
 use warcstore_input::Inputs;
 use warcstore_query::{IndexSource, Source};
 
@@ -53,6 +53,6 @@ impl ServedIndex {
 
 /// `crawl` for `crawl.cdxj` and for `crawl.cdx.gz`.
 pub(super) fn without_extension(name: &str) -> &str {
-    let name = without_gz(name);
+    let name = without_compression(name);
     name.rsplit_once('.').map(|(stem, _)| stem).filter(|stem| !stem.is_empty()).unwrap_or(name)
 }

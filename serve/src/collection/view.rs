@@ -1,18 +1,21 @@
 //! One request's view of a collection, and the paths that lead into it.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use axum::http::StatusCode;
 use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
 use url::Url;
 use warcstore_format::surt::surt;
 use warcstore_format::{Result, Timestamp};
-use warcstore_query::{Capture, CaptureRecords, Match, Query, RuledSource, Source, StoreSource};
+use warcstore_query::{
+    Capture, CaptureRecords, Match, MemoryBudget, Query, RuledSource, Source, StoreSource,
+};
 use warcstore_rules::{Gate, PUBLIC, Policy};
 
 use super::{Collection, Snapshot};
 use crate::access::{Door, ScriptOrigin};
-use crate::http::{Deadline, Destination, HttpError, HttpResult, Notes, Request, Visitor, decoded};
+use crate::http::{Attempt, Destination, HttpError, HttpResult, Notes, Request, Visitor, decoded};
 
 /// The characters to escape, because they could end a URL in a header, attribute or style sheet, or change its path.
 const IN_URL: &AsciiSet =
@@ -23,13 +26,14 @@ const IN_URL: &AsciiSet =
 pub(crate) struct View {
     pub collection: Arc<Collection>,
     pub snapshot: Arc<Snapshot>,
-    /// The snapshot's source, which obeys the rules, and interrupts its queries when the request's deadline passes.
+    /// The snapshot's source, which obeys the rules, and interrupts its queries when the attempt must stop.
     pub source: Source,
     /// The server's scheme and host, as the client knows them.
     pub origin: String,
     pub visitor: Visitor,
     pub destination: Destination,
     pub(super) policy: Arc<Policy>,
+    attempt: Arc<Attempt>,
     door: Arc<Door>,
     notes: Notes,
 }
@@ -37,22 +41,40 @@ pub(crate) struct View {
 impl View {
     pub fn new(
         collection: &Arc<Collection>,
+        snapshot: &Arc<Snapshot>,
         door: &Arc<Door>,
         request: &Request,
-        deadline: &Arc<Deadline>,
+        attempt: &Arc<Attempt>,
     ) -> HttpResult<View> {
-        let (snapshot, deadline, visitor) =
-            (collection.snapshot(), Arc::clone(deadline), request.visitor.clone());
         let closed = |_| {
             HttpError::new(StatusCode::SERVICE_UNAVAILABLE, "this collection's access rules cannot be read")
         };
         let policy = snapshot.policy.clone().map_err(closed)?;
-        let gate = Gate::of(&policy, visitor.user.as_deref().unwrap_or(PUBLIC));
-        let source = snapshot.source.clone().behind(gate).interrupt_when(move || deadline.has_passed());
-        let (collection, door, notes) =
-            (Arc::clone(collection), Arc::clone(door), Arc::clone(&request.notes));
-        let (origin, destination) = (request.origin(), request.destination());
-        Ok(View { collection, snapshot, source, origin, visitor, destination, policy, door, notes })
+        let gate = Gate::of(&policy, request.visitor.user.as_deref().unwrap_or(PUBLIC));
+        let watched = Arc::clone(attempt);
+        let source = snapshot.source.clone().behind(gate).within(Some(attempt.clone()));
+        Ok(View {
+            collection: Arc::clone(collection),
+            snapshot: Arc::clone(snapshot),
+            source: source.interrupt_when(move || watched.must_stop()),
+            origin: request.origin(),
+            visitor: request.visitor.clone(),
+            destination: request.destination(),
+            policy,
+            attempt: Arc::clone(attempt),
+            door: Arc::clone(door),
+            notes: Arc::clone(&request.notes),
+        })
+    }
+
+    /// Asks to hold this much memory, for what is not a capture's record or body. Those are asked for as they are read.
+    pub fn reserve(&self, bytes: u64) -> Result<()> {
+        self.attempt.reserve(bytes)
+    }
+
+    /// Until when a page may wait for counts that are being made, and still be in time.
+    pub fn patience(&self) -> Instant {
+        Instant::now() + Duration::from_secs(2).min(self.attempt.time_left() / 2)
     }
 
     pub fn has_rules(&self) -> bool {
@@ -88,25 +110,25 @@ impl View {
 
     /// Where the collection is on that origin, for this reader.
     pub fn ticket(&self) -> String {
-        self.door.passes.ticket(&self.collection.root, self.visitor.user.as_deref().unwrap_or_default())
+        self.door.ticket_for(&self.visitor, &self.collection.root)
     }
 
     /// Tells the audit log which capture the request is about.
     pub fn note_capture(&self, capture: &Capture) {
-        let rule = self.cause(capture.urlkey(), capture.time());
+        let rule = self.cause(&capture.url(), capture.urlkey(), capture.time());
         let mut facts = self.notes.lock();
         (facts.url, facts.time, facts.rule) = (Some(capture.url().into_owned()), Some(capture.time()), rule);
     }
 
     /// The same for a URL of which no capture is given. With a time, it also notes what would decide about one.
     pub fn note_url(&self, url: &str, time: Option<Timestamp>) {
-        let rule = time.and_then(|time| self.cause(&surt(url.as_bytes()), time));
+        let rule = time.and_then(|time| self.cause(url, &surt(url.as_bytes()), time));
         let mut facts = self.notes.lock();
         (facts.url, facts.rule) = (Some(url.to_owned()), rule);
     }
 
-    fn cause(&self, urlkey: &str, time: Timestamp) -> Option<String> {
-        self.source.gate()?.decide(urlkey, time).cause.map(|cause| cause.to_string())
+    fn cause(&self, url: &str, urlkey: &str, time: Timestamp) -> Option<String> {
+        self.source.gate()?.decide(url.as_bytes(), urlkey, time).cause.map(|cause| cause.to_string())
     }
 
     /// The name under which a capture's file is served.
@@ -125,8 +147,11 @@ impl View {
 
     /// The path of a resource that a replayed page loads, such as an image. It has a pass if the reader has signed in.
     pub fn embedded_path(&self, route: impl std::fmt::Display, url: &str) -> String {
-        let (path, user) = (self.path_of(route, url), self.visitor.user.as_deref().unwrap_or_default());
-        self.door.passes_for(&self.visitor).map(|passes| passes.added_to(&path, user)).unwrap_or(path)
+        let path = self.path_of(route, url);
+        match &self.visitor.signer {
+            Some(signer) => signer.added_to(&path),
+            None => path,
+        }
     }
 }
 

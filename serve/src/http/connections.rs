@@ -49,7 +49,9 @@ pub(crate) async fn serve_connections(
     http.timer(TokioTimer::new())
         .header_read_timeout(limits::HEAD_TIME)
         .max_buf_size(limits::HEAD_BYTES)
-        .title_case_headers(true);
+        .title_case_headers(true)
+        // Parts are then written from where they are, and not copied into a buffer.
+        .writev(true);
     loop {
         let accepted = tokio::select! {
             accepted = listener.accept() => accepted,

@@ -11,9 +11,10 @@ use axum::http::Response;
 use bytes::Bytes;
 use parking_lot::Mutex;
 
-use super::deadline::Deadline;
+use super::attempt::Attempt;
 use super::limits;
 use super::reply::{HttpResult, Reply};
+use super::workers::Workers;
 
 const QUICK: Duration = Duration::from_millis(2);
 
@@ -48,17 +49,20 @@ impl InlineLookups {
     /// Returns `None` if the request has to go to a worker after all.
     pub fn answer(
         &self,
-        query_time: Duration,
-        work: impl FnOnce(&Arc<Deadline>) -> HttpResult,
+        workers: &Workers,
+        work: impl FnOnce(&Arc<Attempt>) -> HttpResult,
     ) -> Option<Response<Bytes>> {
         let started = Instant::now();
         if !self.0.lock().allows(started) {
             return None;
         }
         let mut part = OnePart(Vec::with_capacity(4096));
-        let head = work(&Deadline::of(QUICK.min(query_time)))
-            .and_then(|Reply { head, body }| body(&mut part).map(|()| head));
+        let attempt = workers.brief_attempt(QUICK);
+        let head = work(&attempt).and_then(|Reply { head, body }| body(&mut part).map(|()| head));
         self.0.lock().note(started, Instant::now());
+        if attempt.lacks_memory() {
+            return None;
+        }
         Some(head.ok()?.map(|()| part.0.into()))
     }
 }

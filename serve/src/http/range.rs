@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use axum::http::StatusCode;
 use warcstore_format::text::decimal;
+use xxhash_rust::xxh3::xxh3_128;
 
 use super::reply::Reply;
 
@@ -19,6 +20,11 @@ pub(crate) fn parse_range(header: &str, size: u64) -> Option<Range<u64>> {
             (first <= last).then_some(first..last.saturating_add(1).min(size))?
         }
     })
+}
+
+/// The ETag of a body, from all that tells it from another one that the same path might give.
+pub(crate) fn entity_tag(identity: impl std::fmt::Debug) -> String {
+    format!("\"{:032x}\"", xxh3_128(format!("{identity:?}").as_bytes()))
 }
 
 impl Reply {

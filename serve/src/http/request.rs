@@ -9,7 +9,7 @@ use axum::http::request::Parts;
 use axum::http::{HeaderMap, Method, Uri};
 use percent_encoding::percent_decode_str;
 use warcstore_format::text::url_text;
-use warcstore_format::{Error, Period};
+use warcstore_format::{Error, Period, Timestamp};
 
 use super::reply::HttpError;
 use super::visit::{Notes, Visitor};
@@ -19,6 +19,8 @@ pub(crate) struct Request {
     pub method: Method,
     pub visitor: Visitor,
     pub notes: Notes,
+    /// When it came.
+    pub time: Timestamp,
     uri: Uri,
     headers: HeaderMap,
     parameters: Vec<(String, String)>,
@@ -93,6 +95,7 @@ impl<S: Sync> FromRequestParts<S> for Request {
             method: parts.method.clone(),
             visitor,
             notes,
+            time: Timestamp::now(),
             uri: parts.uri.clone(),
             headers: std::mem::take(&mut parts.headers),
         })
@@ -118,6 +121,15 @@ impl Request {
 
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name)?.to_str().ok()
+    }
+
+    /// The Range header, unless If-Range shows that the client holds part of another version than the one with this tag.
+    pub fn range_of(&self, entity_tag: Option<&str>) -> Option<&str> {
+        let is_same_version = match self.headers.get("if-range") {
+            Some(held) => entity_tag.is_some_and(|tag| held == tag),
+            None => true,
+        };
+        if is_same_version { self.header("range") } else { None }
     }
 
     pub fn destination(&self) -> Destination {

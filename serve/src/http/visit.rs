@@ -6,6 +6,8 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use warcstore_format::Timestamp;
 
+use super::pass::Signer;
+
 /// The address at the other end of a connection.
 #[derive(Clone, Copy)]
 pub(crate) struct Peer(pub IpAddr);
@@ -17,6 +19,8 @@ pub(crate) struct Visitor {
     pub is_signed_in: bool,
     /// Whether the path began with a pass, which gives access to one URL only.
     pub has_pass: bool,
+    /// What signs the paths that a replayed page embeds, if the visitor would get less without credentials.
+    pub signer: Option<Signer>,
 }
 
 /// What the audit log and the metrics say of a request, beyond its status and size.

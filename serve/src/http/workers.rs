@@ -3,142 +3,205 @@
 //! A response that fits in one part is sent whole, and a failure within it gets its own status. After that,
 //! a failure cuts the connection, so that no client takes half an answer for all of it.
 
-use std::io::{self, Write};
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::Body;
 use axum::http::{Response, StatusCode};
 use bytes::Bytes;
-use tokio::runtime::Handle;
-use tokio::sync::{Semaphore, mpsc, oneshot};
+use tokio::sync::mpsc;
+use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
+use warcstore_format::Error;
 
-use super::deadline::{AbandonOnDrop, Deadline};
+use super::attempt::Attempt;
+use super::capacity::{Capacity, Memory};
 use super::limits;
+use super::output::{Ending, Event, Output, Progress, Window};
 use super::reply::{HttpError, HttpResult, Reply};
 
 pub(crate) type Log = Arc<dyn Fn(&str) + Send + Sync>;
 
-/// The next part of a response, or `None` to mark that the response is complete.
-type Part = Option<Bytes>;
-
-/// The response head with the first part, and a channel for the other parts if there are any.
-type Start = HttpResult<(Response<Bytes>, Option<mpsc::Receiver<Part>>)>;
+/// It may be run several times, and must write the same response each time.
+type Work = Arc<dyn Fn(&Arc<Attempt>) -> HttpResult + Send + Sync>;
 
 /// The threads that requests run on. tower's limit on concurrency would not do, because it lets go of a request once
 /// its head is sent, while the thread goes on.
+#[derive(Clone)]
 pub(crate) struct Workers {
-    turns: Arc<Semaphore>,
-    pub query_time: Duration,
+    capacity: Arc<Capacity>,
+    query_time: Duration,
     log: Log,
+}
+
+/// An attempt that is under way. It is dropped, and so abandoned, if the client leaves.
+struct Running {
+    attempt: Arc<Attempt>,
+    events: mpsc::UnboundedReceiver<Event>,
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.attempt.abandon();
+    }
+}
+
+impl Running {
+    /// Gives up when the attempt's time is over, even if its thread is in a call that cannot be interrupted.
+    async fn next(&mut self) -> Event {
+        loop {
+            // A worker that starts to wait for its client moves the end of its time, and moves it back afterwards.
+            let patience = self.attempt.time_left().min(Duration::from_secs(1));
+            let failure = match timeout(patience, self.events.recv()).await {
+                Ok(Some(event)) => return event,
+                Ok(None) => HttpError::new(StatusCode::INTERNAL_SERVER_ERROR, "the request failed"),
+                Err(_) if self.attempt.time_left().is_zero() => Error::Interrupted.into(),
+                Err(_) => continue,
+            };
+            return Event::End(None, Ending::Failed(failure));
+        }
+    }
+}
+
+/// A request, from its first attempt to its last.
+struct Job {
+    workers: Workers,
+    work: Work,
+    window: Window,
+}
+
+fn busy() -> HttpError {
+    HttpError::new(StatusCode::SERVICE_UNAVAILABLE, "the server is busy; try again")
+}
+
+impl Job {
+    /// Waits for memory and for a turn, and starts an attempt. Only a response that has not begun can be refused.
+    async fn start(&self, earlier: Progress, has_begun: bool) -> HttpResult<Running> {
+        let Workers { capacity, query_time, log } = self.workers.clone();
+        let patience = |usual: Duration| if has_begun { Duration::MAX } else { usual };
+        let memory =
+            timeout(patience(query_time), capacity.memory(earlier.mebibytes)).await.map_err(|_| busy())?;
+        let turn = timeout(patience(limits::QUEUE_TIME), capacity.turn()).await.map_err(|_| busy())?;
+        let (sender, events) = mpsc::unbounded_channel();
+        let running = Running { attempt: Attempt::new(&capacity, query_time, memory), events };
+        let attempt = Arc::clone(&running.attempt);
+        let work = Arc::clone(&self.work);
+        let window = self.window.clone();
+        spawn_blocking(move || {
+            let mut output = Output::new(&attempt, &capacity, window, sender.clone(), earlier);
+            let outcome = work(&attempt).and_then(|Reply { head, body }| {
+                output.head = Some(head);
+                body(&mut output)
+            });
+            let last = output.finish(outcome);
+            attempt.release();
+            drop(turn);
+            if let Event::End(
+                _,
+                Ending::Failed(HttpError { status: StatusCode::INTERNAL_SERVER_ERROR, message }),
+            ) = &last
+            {
+                log(message);
+            }
+            drop(sender.send(last));
+        });
+        Ok(running)
+    }
 }
 
 impl Workers {
     pub fn new(query_time: Duration, log: Log) -> Workers {
-        Workers { turns: Arc::new(Semaphore::new(limits::WORKERS)), query_time, log }
+        Workers { capacity: Capacity::new(), query_time, log }
+    }
+
+    /// An attempt for work that is done without a worker, and has at most this long.
+    pub fn brief_attempt(&self, time: Duration) -> Arc<Attempt> {
+        Attempt::new(&self.capacity, time.min(self.query_time), Memory::none(&self.capacity))
     }
 
     pub async fn run(
         &self,
-        work: impl FnOnce(&Arc<Deadline>) -> HttpResult + Send + 'static,
+        work: impl Fn(&Arc<Attempt>) -> HttpResult + Send + Sync + 'static,
     ) -> HttpResult<Response<Body>> {
-        let Ok(Ok(turn)) = timeout(limits::QUEUE_TIME, Arc::clone(&self.turns).acquire_owned()).await else {
-            return Err(HttpError::new(StatusCode::SERVICE_UNAVAILABLE, "the server is busy; try again"));
-        };
-        let (guard, (start, started)) = (AbandonOnDrop(Deadline::of(self.query_time)), oneshot::channel());
-        let (deadline, log) = (Arc::clone(&guard.0), Arc::clone(&self.log));
-        tokio::task::spawn_blocking(move || {
-            let mut output = Output {
-                head: None,
-                buffer: Vec::new(),
-                start: Some(start),
-                parts: None,
-                deadline: &deadline,
-            };
-            let outcome = work(&deadline).and_then(|Reply { head, body }| {
-                output.head = Some(head);
-                body(&mut output)
-            });
-            if let Err(HttpError { status: StatusCode::INTERNAL_SERVER_ERROR, message }) = &outcome {
-                log(message);
+        let job = Job { workers: self.clone(), work: Arc::new(work), window: Window::new() };
+        let mut running = job.start(Progress::default(), false).await?;
+        loop {
+            match running.next().await {
+                Event::Whole(response) => return Ok(response.map(Body::from)),
+                Event::Head(head) => {
+                    return Ok(head.map(|()| Rest { job, running, ahead: None, ending: None }.into_body()));
+                }
+                Event::End(_, Ending::Paused(progress)) => running = job.start(progress, false).await?,
+                Event::End(_, Ending::Failed(error)) => return Err(error),
+                Event::End(_, Ending::Complete) | Event::Part(_) => {
+                    unreachable!("a response starts with its head")
+                }
             }
-            output.finish(outcome);
-            drop(turn);
-        });
-        let lost = |_| HttpError::new(StatusCode::INTERNAL_SERVER_ERROR, "the request failed");
-        Ok(match started.await.map_err(lost)?? {
-            (response, None) => response.map(Body::from),
-            (response, Some(rest)) => response.map(|first| streamed(first, rest, guard)),
-        })
+        }
     }
 }
 
-fn streamed(first: Bytes, rest: mpsc::Receiver<Part>, guard: AbandonOnDrop) -> Body {
-    let rest = futures_util::stream::unfold((rest, guard), async |(mut rest, guard)| {
-        let Some(part) = rest.recv().await else {
-            // The worker failed midway. Let the connection send what it has buffered before the error cuts it.
-            sleep(Duration::from_millis(50)).await;
-            return Some((Err(io::Error::other("the response is incomplete")), (rest, guard)));
-        };
-        Some((Ok(part?), (rest, guard)))
-    });
-    Body::from_stream(futures_util::StreamExt::chain(futures_util::stream::iter([Ok(first)]), rest))
+/// What is left of a response whose head has been sent.
+struct Rest {
+    job: Job,
+    running: Running,
+    /// What the last attempt has written ahead, and how much of that has been sent.
+    ahead: Option<(File, u64)>,
+    /// How the last attempt has ended, if it has.
+    ending: Option<Ending>,
 }
 
-struct Output<'a> {
-    buffer: Vec<u8>,
-    /// `head` and `start` are held until the first part is sent, and `parts` is set from then on.
-    head: Option<Response<()>>,
-    start: Option<oneshot::Sender<Start>>,
-    parts: Option<mpsc::Sender<Part>>,
-    deadline: &'a Deadline,
-}
+impl Rest {
+    fn into_body(self) -> Body {
+        Body::from_stream(futures_util::stream::try_unfold(self, async |mut rest| {
+            let next = rest.next_part().await;
+            if next.is_err() {
+                // The connection gets to send what it has buffered before the error cuts it.
+                sleep(Duration::from_millis(50)).await;
+            }
+            next.map(|part| part.map(|part| (part, rest)))
+        }))
+    }
 
-impl Output<'_> {
-    fn finish(mut self, outcome: HttpResult<()>) {
-        if let Some(start) = self.start {
-            let response = self.head.unwrap_or_default().map(|()| self.buffer.into());
-            let _ = start.send(outcome.map(|()| (response, None)));
-        } else if outcome.is_ok() {
-            let _ = self.send_part().and_then(|()| self.send(None));
+    async fn next_part(&mut self) -> io::Result<Option<Bytes>> {
+        let incomplete = |error: HttpError| io::Error::other(error.message);
+        loop {
+            if let Some(part) = self.next_from_file().await? {
+                return Ok(Some(part));
+            }
+            match self.ending.take() {
+                Some(Ending::Complete) => return Ok(None),
+                Some(Ending::Failed(error)) => return Err(incomplete(error)),
+                Some(Ending::Paused(progress)) => {
+                    self.running = self.job.start(progress, true).await.map_err(incomplete)?
+                }
+                None => {}
+            }
+            match self.running.next().await {
+                Event::Part(part) => return Ok(Some(part)),
+                Event::End(file, ending) => {
+                    self.ahead = file.map(|file| (file, 0));
+                    self.ending = Some(ending);
+                }
+                Event::Whole(_) | Event::Head(_) => unreachable!("a response has one head"),
+            }
         }
     }
 
-    fn send_part(&mut self) -> io::Result<()> {
-        let bytes = Bytes::from(std::mem::take(&mut self.buffer));
-        let Some((head, start)) = self.head.take().zip(self.start.take()) else {
-            return self.send(Some(bytes));
-        };
-        let (parts, rest) = mpsc::channel(2);
-        self.parts = Some(parts);
-        self.deadline.renew_after(Duration::ZERO);
-        start.send(Ok((head.map(|()| bytes), Some(rest)))).map_err(|_| io::ErrorKind::BrokenPipe.into())
-    }
-
-    fn send(&mut self, part: Part) -> io::Result<()> {
-        let parts = self.parts.as_ref().ok_or(io::ErrorKind::BrokenPipe)?;
-        // Waiting for the client must not use up the query's time. The deadline is moved before the wait too, because
-        // the query's other threads go on checking it.
-        self.deadline.renew_after(limits::WRITE_TIME);
-        let sent = Handle::current().block_on(parts.send_timeout(part, limits::WRITE_TIME));
-        self.deadline.renew_after(Duration::ZERO);
-        sent.map_err(|_| io::ErrorKind::BrokenPipe.into())
-    }
-}
-
-impl Write for Output<'_> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.buffer.len() >= limits::PART_BYTES {
-            self.send_part()?;
+    async fn next_from_file(&mut self) -> io::Result<Option<Bytes>> {
+        let Some((file, offset)) = self.ahead.take() else { return Ok(None) };
+        let place = self.job.window.place(limits::WRITE_TIME).await.ok_or(io::ErrorKind::TimedOut)?;
+        // The file has just been written and so is in the system's cache. Reading it is not worth a thread.
+        let mut part = vec![0; limits::PART_BYTES];
+        let count = file.read_at(&mut part, offset)?;
+        part.truncate(count);
+        if part.is_empty() {
+            return Ok(None);
         }
-        let count = bytes.len().min(limits::PART_BYTES);
-        self.buffer.extend_from_slice(&bytes[..count]);
-        Ok(count)
-    }
-
-    /// Sends what is buffered. After that, the response's status cannot change.
-    fn flush(&mut self) -> io::Result<()> {
-        if self.buffer.is_empty() { Ok(()) } else { self.send_part() }
+        self.ahead = Some((file, offset + part.len() as u64));
+        Ok(Some(Window::part(part, place)))
     }
 }

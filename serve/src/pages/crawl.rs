@@ -1,7 +1,5 @@
 //! What the crawler tried, by its logs. Each count opens just the fetches that it counts.
 
-use std::time::{Duration, Instant};
-
 use axum::http::StatusCode;
 use maud::{Markup, html};
 use warcstore_format::Result;
@@ -14,7 +12,6 @@ use crate::http::{HttpError, HttpResult, Request, form_encoded};
 
 const RANKED: usize = 11;
 const TRAPS_SHOWN: usize = 50;
-const WAIT: Duration = Duration::from_secs(2);
 
 fn path_with(view: &View, parameters: &[(&str, &str)]) -> String {
     let pairs: Vec<_> =
@@ -25,7 +22,7 @@ fn path_with(view: &View, parameters: &[(&str, &str)]) -> String {
 /// A sentence on what became of a URL's last fetch.
 pub(super) fn reason_in_log(view: &View, fetch: &Fetch) -> Markup {
     html! {
-        "The crawler's log of " (readable(fetch.time)) " says: " b { (fetch.meaning()) } " (status " (fetch.status) "). "
+        "The crawler's log of " (readable(fetch.time)) " says: " b { (fetch.meaning()) } @if let Some(status) = fetch.status { " (status " (status) ")" } ". "
         a href=(path_with(view, &[("url", &fetch.url)])) { "See how it got there" } "."
     }
 }
@@ -37,7 +34,7 @@ pub(crate) fn crawl(view: &View, request: &Request) -> HttpResult {
     } else if request.get("outcome").or(request.get("host")).is_some() {
         return list(view, request);
     }
-    let (summary, is_counting) = view.crawl_summary(Instant::now() + WAIT);
+    let (summary, is_counting) = view.crawl_summary(view.patience());
     let summary =
         summary.transpose().map_err(|message| HttpError::new(StatusCode::INTERNAL_SERVER_ERROR, message))?;
     let content = html! {
@@ -121,7 +118,7 @@ fn table(view: &View, fetches: &[Fetch]) -> Markup {
             tbody { @for fetch in fetches { tr {
                 td.tight { (readable(fetch.time)) }
                 td.wide { a href=(view.path_of("*", &fetch.url)) title="Its history" { bdi { (fetch.url) } } }
-                td { (fetch.status) }
+                td { @if let Some(status) = fetch.status { (status) } }
                 td.muted.long { (fetch.meaning()) }
                 td { a href=(path_with(view, &[("url", &fetch.url)])) title="The way from its seed" { (grouped(fetch.depth())) } }
             } } }

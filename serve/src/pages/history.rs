@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use maud::html;
 use warcstore_format::{Error, Result, Timestamp};
-use warcstore_query::{Capture, CaptureMemory, CaptureResponse, is_unchanged};
+use warcstore_query::{Capture, CaptureMemory, CaptureResponse, Purpose, Replaying, is_unchanged};
 
 use super::compare::path_between;
 use super::{PAGE_ROWS, capture_table, counted, not_captured, page, paged, readable};
 use crate::collection::{View, exactly};
 use crate::http::{HttpResult, Reply, form_encoded};
-use crate::timeline::{Purpose, choose, exact_path, unusual_method};
+use crate::timeline::exact_path;
 
 /// The timeline has at most this many marks, however many captures there are.
 const PLACES: i64 = 200;
@@ -74,7 +74,7 @@ impl Versions {
             }
         };
         let is_new = matches!(verdict, Verdict::First | Verdict::Changed);
-        if is_new && may_read(0) && matches!(unusual_method(capture)?, Some("HEAD" | "OPTIONS")) {
+        if is_new && may_read(0) && matches!(capture.unusual_method()?, Some("HEAD" | "OPTIONS")) {
             return Ok(Verdict::NoContent);
         }
         self.has_skipped |= was_refused && verdict == Verdict::Unknown;
@@ -134,7 +134,7 @@ pub(crate) fn history(view: &View, url: &str, number: Option<u32>) -> HttpResult
         h1 { bdi { (last.url()) } }
         div.row {
             p.muted { (counted(total as u64, "capture")) ", " @if versions.has_skipped { "at least " } (counted(changes, "change")) }
-            a.button href=(exact_path(view, &choose(view, url, Timestamp::MAX, Purpose::Page)?.unwrap_or(last.clone()), "")?) { "Open the latest" }
+            a.button href=(exact_path(view, &view.source.choose(url, Timestamp::MAX, Purpose::Page)?.unwrap_or(last.clone()), "")?) { "Open the latest" }
         }
         section.card {
             div.row { h2 { "Timeline" } span.muted { span.key.changed {} "new content" span.key {} "unchanged" } }

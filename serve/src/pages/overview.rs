@@ -1,7 +1,7 @@
 //! What the collections hold. Each count opens just the captures that it counts.
 
 use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use axum::http::StatusCode;
 use maud::{Markup, html};
@@ -19,8 +19,6 @@ const RANKED: usize = 8;
 const MAX_COLUMNS: usize = 130;
 const FILES_SHOWN: usize = 50;
 const PROBLEMS_SHOWN: usize = 5;
-/// How long a request waits for new counts before it shows the old ones.
-const WAIT: Duration = Duration::from_secs(2);
 
 /// A ranking's name in `?list=`, its heading, its counts, and what one of its rows selects.
 type List = (&'static str, &'static str, fn(&Summary) -> &Ranking, fn(&Selection, &str) -> Selection);
@@ -38,7 +36,8 @@ const LISTS: [List; 3] = [
 
 /// The list of collections. One whose rules cannot be read has no view.
 pub(crate) fn home(collections: &[(&Collection, Option<View>)]) -> Reply {
-    let patience = Instant::now() + WAIT;
+    let patience =
+        collections.iter().find_map(|(_, view)| view.as_ref()).map_or_else(Instant::now, View::patience);
     let facts = |view: &View| {
         let summary = (!view.source.is_searched_remotely()).then(|| view.summary(patience).0)??.ok()?;
         let mut years: Vec<_> = summary
@@ -70,7 +69,7 @@ pub(crate) fn overview(view: &View, request: &Request) -> HttpResult {
         let note = html! { "It is on another server, and is too large to count. Search it by URL, prefix or domain." };
         return Ok(page(view, &view.collection.name, html! { (top) (empty("A remote index", note)) }));
     }
-    let ((summary, is_counting), files) = (view.summary(Instant::now() + WAIT), view.snapshot.files()?);
+    let ((summary, is_counting), files) = (view.summary(view.patience()), view.snapshot.files()?);
     let summary =
         summary.transpose().map_err(|message| HttpError::new(StatusCode::INTERNAL_SERVER_ERROR, message))?;
     if let Some((summary, name)) = summary.as_ref().zip(request.get("list")) {

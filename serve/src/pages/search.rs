@@ -20,6 +20,10 @@ const MATCHES: [(&str, &str); 5] = [
     ("domain", "Domain"),
 ];
 
+/// What a download holds: the rows that it has read ahead, and for a WARC also records and the list of its captures.
+const CSV_BYTES: u64 = 16 << 20;
+const WARC_BYTES: u64 = 64 << 20;
+
 /// How many results are counted, unless the reader asks for all.
 fn most_counted(view: &View) -> usize {
     if view.source.is_searched_remotely() { 10_000 } else { 100_000 }
@@ -170,8 +174,11 @@ pub(crate) fn download(view: View, request: &Request) -> HttpResult {
         _ => return Err(HttpError::bad("the format must be csv or warc")),
     };
     let query = Selection::of(request).query()?;
+    view.reserve(if format == ExportFormat::Warc { WARC_BYTES } else { CSV_BYTES })?;
+    // A download that has had to pause is made again, and must begin with the same bytes.
+    let export = Export::new(format).dated(request.time);
     let reply = Reply::new(content_type, move |output| {
-        Ok(Export::new(format).write_to(&view.source, &query, output).map(drop)?)
+        Ok(export.write_to(&view.source, &query, output).map(drop)?)
     });
     // The default policy is removed, because its sandbox would stop a browser from saving the file.
     let disposition = format!("attachment; filename=\"{name}\"");

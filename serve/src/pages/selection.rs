@@ -1,15 +1,19 @@
 //! The selection that a search's parameters make, and the addresses of searches like it.
 
 use warcstore_format::{Error, Result};
-use warcstore_query::{Query, is_subset_name};
+use warcstore_query::{Field, Query, is_subset_name};
 
 use crate::collection::View;
 use crate::http::{Request, form_encoded};
 
 const OPTIONS: [&str; 7] = ["match", "from", "to", "mime", "status", "latest", "subset"];
 /// These are set by a click on a count. Each names a field that must have just that value.
-const FACETS: [(&str, &str); 4] =
-    [("domain", "domain"), ("language", "language"), ("type", "mime"), ("file", "filename")];
+const FACETS: [(&str, Field); 4] = [
+    ("domain", Field::Domain),
+    ("language", Field::Language),
+    ("type", Field::Mime),
+    ("file", Field::Filename),
+];
 /// Its value names a field that must be missing.
 const WITHOUT: &str = "without";
 
@@ -76,7 +80,7 @@ impl Selection {
             .iter()
             .find(|(facet, _)| facet == name)
         {
-            Some((_, field)) => query.filter(&format!("{field}={value}")),
+            Some((_, field)) => query.having(field.clone(), value),
             // A query would take any other name for a path on the server.
             None if *name == "subset" => {
                 query.subset(if is_subset_name(value) && !value.ends_with(".jsonl") { value } else { "" })

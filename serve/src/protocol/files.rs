@@ -8,8 +8,9 @@ use warcstore_query::IndexSource;
 use warcstore_store::ListedBytes;
 
 use super::ranges::ServedFile;
+use super::stored_range::StoredRange;
 use crate::collection::View;
-use crate::http::{HttpError, HttpResult, Reply, Request, parse_range};
+use crate::http::{HttpError, HttpResult, Reply, Request, entity_tag, parse_range};
 
 pub(crate) fn answer(view: View, request: &Request) -> HttpResult {
     let name = &request.path_from(2);
@@ -33,7 +34,10 @@ pub(crate) fn answer(view: View, request: &Request) -> HttpResult {
     }
     let offset = request.number::<u64>("offset")?;
     let length = request.number("length")?.or(request.number("len")?);
-    let range_header = request.header("range").filter(|_| offset.or(length).is_none());
+    // Nothing tells whether a file that is known only from an index has changed, so it has no tag.
+    let tag =
+        stored.filter(|_| direct.is_none()).map(|(_, file)| entity_tag((file.stored, file.counts.removed)));
+    let range_header = request.range_of(tag.as_deref()).filter(|_| offset.or(length).is_none());
     let asked = range_header.and_then(|header| parse_range(header, size));
     let start = offset.unwrap_or(0);
     let range = asked.clone().unwrap_or(start..start.saturating_add(length.unwrap_or(size)).min(size));
@@ -48,7 +52,7 @@ pub(crate) fn answer(view: View, request: &Request) -> HttpResult {
     let range = file.permitted(&view, range, is_open)?;
     let mut bytes: Box<dyn Read> = match (file.direct, stored) {
         (Some(bytes), _) => Box::new(bytes.into_range(range.clone())),
-        (None, Some((store, file))) => Box::new(store.file_range(file.id, range.clone())),
+        (None, Some((store, file))) => Box::new(StoredRange::open(&view, store, file.id, range.clone())?),
         (None, None) => Box::new(io::empty()),
     };
     // Reading starts before the head is sent, so that a file that is gone or has changed gets an error.
@@ -58,6 +62,10 @@ pub(crate) fn answer(view: View, request: &Request) -> HttpResult {
     let reply = Reply::new("application/octet-stream", move |output| copy(&mut bytes, output))
         .with("accept-ranges", "bytes")
         .with("content-length", &length.to_string());
+    let reply = match &tag {
+        Some(tag) => reply.with("etag", tag),
+        None => reply,
+    };
     Ok(if asked.is_some() { reply.ranged(&range, size) } else { reply })
 }
 

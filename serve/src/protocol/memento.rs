@@ -1,12 +1,12 @@
 //! Memento (RFC 7089): the TimeGate, the TimeMap, and the links between them.
 
 use warcstore_format::{Result, Timestamp};
-use warcstore_query::Capture;
+use warcstore_query::{Capture, Purpose, Replaying};
 
 use crate::collection::{View, escaped, exactly, in_path};
 use crate::http::{HttpError, HttpResult, Reply, Request};
 use crate::pages;
-use crate::timeline::{Purpose, choose, path_to};
+use crate::timeline::path_to;
 
 pub(crate) const LINK_FORMAT: &str = "application/link-format";
 
@@ -44,7 +44,7 @@ pub(crate) fn time_gate(view: &View, request: &Request, url: &str) -> HttpResult
         request.header("accept-datetime").map(|date| Timestamp::from_http_date(date).ok_or_else(malformed));
     let time = asked.transpose()?.unwrap_or(Timestamp::MAX);
     view.note_url(url, None);
-    let reply = match choose(view, url, time, Purpose::Page)? {
+    let reply = match view.source.choose(url, time, Purpose::Page)? {
         Some(capture) => {
             view.note_capture(&capture);
             let [original, _] = original_and_gate(view, &capture.url());

@@ -4,4 +4,5 @@ pub(crate) mod cdx;
 pub(crate) mod files;
 pub(crate) mod memento;
 mod ranges;
+mod stored_range;
 pub(crate) mod xml;

@@ -30,6 +30,8 @@ const SAMPLE_BYTES: u64 = 64 << 10;
 
 /// A larger style sheet is not rewritten. The content security policy still keeps it from loading the live web.
 const MAX_HELD_BYTES: u64 = 8 << 20;
+/// Its record, its bytes, its text, and that text with far longer addresses take up to this many times its size.
+const COPIES_OF_CSS: u64 = 10;
 
 /// A capture's body, of which the start has been read to find its type.
 pub(super) struct Content<'a> {
@@ -137,6 +139,7 @@ impl<'a> Content<'a> {
                 && self.modifier != "id_"
                 && (self.start.len() as u64) < MAX_HELD_BYTES =>
             {
+                view.reserve(COPIES_OF_CSS * self.start.len() as u64)?;
                 let addresses = Addresses::new(view, capture, encoding_rs::UTF_8);
                 Reply::text(
                     "text/css; charset=utf-8",

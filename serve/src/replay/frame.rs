@@ -11,7 +11,7 @@ use super::scripts::starter_url;
 use crate::collection::View;
 use crate::http::{HttpError, HttpResult};
 use crate::pages::{self, capture_path, empty, readable};
-use crate::timeline::{WITH_SCRIPTS, exact_path, is_partial, route_to, steps_from, unusual_method};
+use crate::timeline::{WITH_SCRIPTS, exact_path, route_to, steps_from};
 
 /// What fills the window below the bar.
 struct Main {
@@ -116,8 +116,8 @@ fn main_of(view: &View, capture: &Capture) -> HttpResult<Main> {
     let mime = content.mime.unwrap_or("no type");
     let facts = [
         (status >= 400).then(|| format!("error {status}")),
-        unusual_method(capture)?.map(|method| format!("answer to {method}")),
-        is_partial(capture)?.then(|| "only a part".to_owned()),
+        capture.unusual_method()?.map(|method| format!("answer to {method}")),
+        (capture.is_partial()? && capture.joined_file()?.is_none()).then(|| "only a part".to_owned()),
         Some(if content.is_html() { "page" } else { mime }.to_owned()),
     ];
     let kind = facts.into_iter().flatten().collect::<Vec<_>>().join(", ");

@@ -4,6 +4,7 @@
 
 mod addresses;
 mod banner;
+mod body;
 mod content;
 mod forms;
 mod frame;
@@ -12,19 +13,17 @@ mod scripts;
 
 pub(crate) use scripts::{answer_worker, starter, worker};
 
-use std::io::{self, Read};
-
 use axum::http::{HeaderName, HeaderValue, StatusCode};
 use warcstore_format::Timestamp;
 use warcstore_format::body::is_encoded;
-use warcstore_format::text::header_text;
-use warcstore_query::{Capture, CaptureResponse, Field};
+use warcstore_query::{Capture, CaptureResponse};
 
 use crate::collection::{View, escaped};
-use crate::http::{Destination, HttpError, HttpResult, Reply, Request, parse_range};
+use crate::http::{Destination, HttpError, HttpResult, Reply, Request};
 use crate::pages;
 use crate::protocol::memento;
-use crate::timeline::{ReplayTarget, WITH_SCRIPTS, is_partial, path_to};
+use crate::timeline::{ReplayTarget, WITH_SCRIPTS, path_to};
+use body::{MAX_ARCHIVED_HEADER_BYTES, ReplayedBody, archived_header};
 use content::{Content, Shown};
 
 /// The content security policy for replay. It lacks `frame-ancestors`, since no value of that allows a sandboxed
@@ -44,9 +43,9 @@ const PDF_POLICY: &str = "script-src 'none'; form-action 'none'";
 
 /// Clients refuse a response with very many or very long headers.
 const MAX_ARCHIVED_HEADERS: usize = 60;
-const MAX_ARCHIVED_HEADER_BYTES: usize = 2000;
 
 const ENCODING_HEADERS: [&str; 3] = ["content-encoding", "transfer-encoding", "content-length"];
+const RANGE_HEADERS: [&str; 2] = ["content-range", "content-length"];
 
 pub(crate) fn answer(view: View, request: &Request, wanted: &ReplayTarget, url: &str) -> HttpResult {
     let Some((capture, is_fuzzy)) = wanted.find_loosely(&view, url)? else {
@@ -67,7 +66,7 @@ pub(crate) fn answer(view: View, request: &Request, wanted: &ReplayTarget, url: 
         frame::page(&view, &capture, url, is_fuzzy, runs_scripts)?
     } else if capture.is_blocked() {
         return Ok(pages::blocked(&view, &capture));
-    } else if let Some(reply) = bare(&view, request, &capture, wanted.modifier, url)? {
+    } else if let Some(reply) = bare(&view, request, &capture, wanted, url)? {
         with_archived_headers(reply, &capture)?
     } else {
         return Ok(pages::no_body(&view, &capture));
@@ -85,47 +84,38 @@ fn noting_fuzziness(reply: Reply, capture: &Capture, is_fuzzy: bool) -> Reply {
     if is_fuzzy { reply.with("x-archive-fuzzy-match", &escaped(&capture.url())) } else { reply }
 }
 
-/// A capture's status, unless that allows no body or would make the browser act on it.
-fn sendable_status(response: &Capture) -> StatusCode {
-    let status = response.status().filter(|status| !matches!(status, ..200 | 304 | 407 | 600..));
-    status.and_then(|status| StatusCode::from_u16(status).ok()).unwrap_or(StatusCode::OK)
-}
-
 /// The capture with no frame around it. Returns `None` if its body is missing.
 fn bare(
     view: &View,
     request: &Request,
     capture: &Capture,
-    modifier: &str,
+    wanted: &ReplayTarget,
     url: &str,
 ) -> HttpResult<Option<Reply>> {
-    let response = capture.response()?;
-    let (target, mut status) = (response.destination(), sendable_status(&response));
-    let body: Box<dyn Read> = match capture.body_reader()? {
-        Some(body) => Box::new(body),
-        None if target.is_some() => Box::new(io::empty()),
-        None => return Ok(None),
+    let modifier = wanted.modifier;
+    let target = capture.response()?.destination();
+    let Some((mut body, bytes)) = ReplayedBody::open(capture, wanted.names_record(capture))? else {
+        return Ok(None);
     };
     let has_banner = modifier.is_empty() && view.destination != Destination::Frame && target.is_none();
-    if (has_banner && matches!(status.as_u16(), 204 | 205))
-        || (status == StatusCode::PARTIAL_CONTENT && modifier != "id_" && !is_partial(capture)?)
-    {
-        status = StatusCode::OK;
+    if has_banner && matches!(body.status.as_u16(), 204 | 205) {
+        body.status = StatusCode::OK;
     }
     let is_navigation = view.destination != Destination::Other && modifier != "id_";
-    let (mut reply, policy) = match Content::open(capture, body, modifier)?
-        .shown(view, has_banner.then_some(url))?
-    {
-        Shown::Rewritten(reply) => (reply.status(status), if is_navigation { PAGE_POLICY } else { POLICY }),
-        Shown::Unchanged(content_type, bytes) => {
-            let reply = unchanged(request, capture, status, &content_type, bytes)?;
-            let is_pdf = is_navigation && content_type.starts_with(content::PDF);
-            (
-                with_name(reply, capture, view.destination == Destination::Frame)?,
-                if is_pdf { PDF_POLICY } else { POLICY },
-            )
-        }
-    };
+    let (mut reply, policy) =
+        match Content::open(capture, bytes, modifier)?.shown(view, has_banner.then_some(url))? {
+            Shown::Rewritten(reply) => {
+                (reply.status(body.status), if is_navigation { PAGE_POLICY } else { POLICY })
+            }
+            Shown::Unchanged(content_type, bytes) => {
+                let reply = body.unchanged(request, &content_type, bytes)?;
+                let is_pdf = is_navigation && content_type.starts_with(content::PDF);
+                (
+                    with_name(reply, capture, view.destination == Destination::Frame)?,
+                    if is_pdf { PDF_POLICY } else { POLICY },
+                )
+            }
+        };
     if let Some(target) = target {
         let path_of = if request.visitor.has_pass { View::embedded_path } else { View::path_of };
         reply =
@@ -136,42 +126,6 @@ fn bare(
         || capture.mime().is_some_and(|mime| mime.contains("font"));
     let reply = if is_font { reply.with("access-control-allow-origin", "*") } else { reply };
     Ok(Some(reply.with("content-security-policy", policy)))
-}
-
-/// A body as it is, or the range of it that was asked for.
-fn unchanged(
-    request: &Request,
-    capture: &Capture,
-    status: StatusCode,
-    content_type: &str,
-    mut bytes: Box<dyn Read>,
-) -> HttpResult {
-    let is_whole =
-        status == StatusCode::OK || (status == StatusCode::PARTIAL_CONTENT && !is_partial(capture)?);
-    let mut part = None;
-    if let Some(header) = request.header("range").filter(|_| is_whole) {
-        let size = match capture.evident_length()? {
-            None => capture.field(&Field::BodyLength)?.as_u64(),
-            size => size,
-        };
-        part = size.and_then(|size| Some((parse_range(header, size)?, size)));
-    }
-    let sent = part.as_ref().map_or(0..u64::MAX, |(range, _)| range.clone());
-    let reply = Reply::new(content_type, move |output| {
-        io::copy(&mut (&mut bytes).take(sent.start), &mut io::sink())?;
-        Ok(io::copy(&mut bytes.take(sent.end - sent.start), output).map(drop)?)
-    });
-    let reply = if is_whole { reply.with("accept-ranges", "bytes") } else { reply }.status(status);
-    Ok(match (part, archived_header(capture, "content-range")?) {
-        (Some((range, size)), _) => reply.ranged(&range, size),
-        (None, Some(range)) if status == StatusCode::PARTIAL_CONTENT => reply.with("content-range", &range),
-        _ => reply,
-    })
-}
-
-fn archived_header(capture: &Capture, name: &str) -> HttpResult<Option<String>> {
-    let value = capture.http_headers()?.and_then(|all| Some(header_text(all.get(name)?).into_owned()));
-    Ok(value.filter(|value| value.len() < MAX_ARCHIVED_HEADER_BYTES))
 }
 
 /// Keeps the name under which a download is saved. What a frame can show is not saved until the reader asks.
@@ -188,8 +142,15 @@ fn with_name(reply: Reply, capture: &Capture, is_inline: bool) -> HttpResult {
 fn with_archived_headers(mut reply: Reply, capture: &Capture) -> HttpResult {
     let archived = capture.http_headers()?.unwrap_or_default();
     // The body is sent decoded, so the headers about its encoding would mislead clients that rebuild records from them.
-    let is_outdated =
-        |name: &str| is_encoded(&archived) && ENCODING_HEADERS.contains(&&*name.to_ascii_lowercase());
+    // So would those about one range of a file that is sent whole.
+    let is_joined = capture.status() == Some(206)
+        && reply.head.headers().contains_key("accept-ranges")
+        && capture.is_partial()?;
+    let is_outdated = |name: &str| {
+        let name = name.to_ascii_lowercase();
+        (is_encoded(&archived) && ENCODING_HEADERS.contains(&&*name))
+            || (is_joined && RANGE_HEADERS.contains(&&*name))
+    };
     let current = archived.iter().filter(|(name, _)| !is_outdated(name));
     let short = current.filter(|(name, value)| name.len() + value.len() < MAX_ARCHIVED_HEADER_BYTES);
     for (name, value) in short.take(MAX_ARCHIVED_HEADERS) {

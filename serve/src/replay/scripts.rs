@@ -5,13 +5,16 @@
 
 use std::sync::Arc;
 
-use axum::http::StatusCode;
+use axum::body::Body;
+use axum::http::{Response, StatusCode};
+use bytes::Bytes;
 use maud::{DOCTYPE, PreEscaped, html};
 use warcstore_format::Timestamp;
 use warcstore_query::{Capture, CaptureResponse};
 
+use super::body::{ReplayedBody, sendable_status};
 use super::content::{Content, Shown};
-use super::{noting_fuzziness, sendable_status, unchanged};
+use super::noting_fuzziness;
 use crate::collection::View;
 use crate::http::{HttpError, HttpResult, Reply, Request, form_encoded};
 use crate::timeline::ReplayTarget;
@@ -39,10 +42,10 @@ pub(crate) fn starter() -> Reply {
     Reply::text("text/html; charset=utf-8", page.into_string()).with("content-security-policy", POLICY)
 }
 
-pub(crate) fn worker(script: &Arc<[u8]>) -> Reply {
-    let script = Arc::clone(script);
-    Reply::new("text/javascript", move |output| Ok(output.write_all(&script)?))
-        .with("content-security-policy", POLICY)
+/// All connections share the one copy of the script.
+pub(crate) fn worker(script: &Arc<[u8]>) -> Response<Body> {
+    let reply = Reply::text("text/javascript", String::new()).with("content-security-policy", POLICY);
+    reply.head.map(|()| Bytes::from_owner(Arc::clone(script)).into())
 }
 
 /// Gives the worker a capture, which it rewrites itself.
@@ -67,11 +70,9 @@ pub(crate) fn answer_worker(view: View, request: &Request) -> HttpResult {
         Reply::text("text/plain", String::new())
             .with("x-redirect-status", sendable_status(&response).as_str())
             .with("x-orig-location", target.as_str())
-    } else if let Some(body) = capture.body_reader()? {
-        match Content::open(&capture, Box::new(body), "id_")?.shown(&view, None)? {
-            Shown::Unchanged(content_type, bytes) => {
-                unchanged(request, &capture, sendable_status(&response), &content_type, bytes)?
-            }
+    } else if let Some((body, bytes)) = ReplayedBody::open(&capture, false)? {
+        match Content::open(&capture, bytes, "id_")?.shown(&view, None)? {
+            Shown::Unchanged(content_type, bytes) => body.unchanged(request, &content_type, bytes)?,
             Shown::Rewritten(reply) => reply,
         }
     } else {

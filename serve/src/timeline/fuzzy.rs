@@ -6,9 +6,8 @@ use std::collections::BinaryHeap;
 use warcstore_format::post::{MAX_BODY_CHARACTERS, names_method, split_key};
 use warcstore_format::surt::surt;
 use warcstore_format::{Result, Timestamp};
-use warcstore_query::{Capture, CaptureMemory, CaptureResponse, Match, Query};
+use warcstore_query::{Capture, CaptureMemory, CaptureResponse, Match, Purpose, Query, Replaying};
 
-use super::choice::{Purpose, choose};
 use crate::collection::{View, exactly};
 
 /// How many captures with the same path are looked at.
@@ -66,7 +65,7 @@ pub(super) fn similar(view: &View, url: &str, time: Timestamp, purpose: Purpose)
     while let Some(Reverse((_, index))) = nearest.pop() {
         let capture = &found[index];
         if !has_body {
-            return choose(view, &capture.url(), time, purpose);
+            return view.source.choose(&capture.url(), time, purpose);
         } else if answers(capture, &wanted)? {
             return Ok(Some(capture.clone()));
         }

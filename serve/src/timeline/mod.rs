@@ -1,18 +1,15 @@
 //! Which capture a replay URL means.
 
-mod choice;
 mod fuzzy;
-mod redirects;
-
-pub(crate) use choice::{Purpose, choose, is_partial, unusual_method};
 
 use sha2::{Digest, Sha256};
 use warcstore_format::{Result, Timestamp};
-use warcstore_query::{Capture, CaptureRecords, CaptureResponse, Captures, Query};
+use warcstore_query::{
+    Capture, CaptureRecords, CaptureResponse, Captures, MAX_CANDIDATES, Purpose, Query, Replaying,
+};
 
 use crate::collection::{View, escaped, exactly, in_path};
 use crate::http::{HttpResult, period_of, url_in};
-use choice::{MAX_CANDIDATES, best, leads_on};
 
 /// The modifier of the page that runs a capture's scripts.
 pub(crate) const WITH_SCRIPTS: &str = "sc_";
@@ -89,13 +86,19 @@ impl ReplayTarget {
         if ["id_", WITH_SCRIPTS].contains(&self.modifier) {
             // These have their time from an index or from a page, and want that second's record even if it answers a POST.
             let second = exactly(url).from(self.time).to(self.time);
-            let is_named =
-                |capture: &Capture| Ok(escaped(&capture.url()) == escaped(url) && leads_on(view, capture)?);
-            if let Some(named) = best(view, url, &second, Purpose::Page, &is_named)? {
+            let is_named = |capture: &Capture| {
+                Ok(escaped(&capture.url()) == escaped(url) && view.source.leads_on(capture)?)
+            };
+            if let Some(named) = view.source.best(url, &second, Purpose::Page, &is_named)? {
                 return Ok(Some(named));
             }
         }
-        choose(view, url, self.time, self.purpose())
+        view.source.choose(url, self.time, self.purpose())
+    }
+
+    /// Whether it asks for one record as it is, so that a range of a file is not joined with the others.
+    pub(crate) fn names_record(&self, capture: &Capture) -> bool {
+        self.modifier == "id_" && self.time.unix_seconds() == capture.time().unix_seconds()
     }
 
     fn purpose(&self) -> Purpose {
@@ -167,7 +170,7 @@ pub(crate) fn steps_from(view: &View, capture: &Capture) -> Result<[Option<Captu
         let is_other = |found: &Result<Capture>| found.as_ref().is_ok_and(|found| !found.is_same_as(capture));
         for found in view.source.query(&query)?.skip_while(is_other).take(MAX_CANDIDATES) {
             let found = found?;
-            if !found.is_same_as(capture) && leads_on(view, &found)? {
+            if !found.is_same_as(capture) && view.source.leads_on(&found)? {
                 return Ok(Some(found));
             }
         }

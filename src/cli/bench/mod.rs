@@ -5,12 +5,12 @@ mod measure;
 mod report;
 mod scenario;
 
-use std::fs;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::Args;
 use warcstore::{Error, Result};
+use warcstore_common::{output_failed, write_output};
 
 use crate::Outcome;
 use crate::console::{self, Console};
@@ -68,7 +68,7 @@ pub struct BenchArguments {
 
 pub fn bench(arguments: &BenchArguments, console: &Console) -> Result<Outcome> {
     let write = |path: &PathBuf, text: String| {
-        fs::write(path, text).map_err(|error| Error::io(path.display(), error))
+        write_output(path, true, |file| file.write_all(text.as_bytes()).map_err(output_failed))
     };
     let json_file = arguments.json.as_ref().filter(|path| path.as_os_str() != "-");
     if arguments.html.as_ref().is_some_and(|path| path.as_os_str() == "-") {

@@ -1,5 +1,6 @@
 //! Taking captures or whole files out of a store, or out of a folder of stores.
 
+mod list;
 mod orphans;
 mod plan;
 
@@ -16,6 +17,7 @@ use warcstore_store::{Clue, Flag, Gap, Lock, PieceKind, RemovalRecord, StoredCap
 use self::plan::ShardRemoval;
 use super::{Store, stores_at};
 use crate::{Capture, Error, Problem, Progress, Query, Relative, RemovalKind, Result, Source, Timestamp};
+use list::check_list;
 
 /// A removal that is planned but not yet made. It holds the store's lock, so the plan stays true.
 ///
@@ -70,6 +72,7 @@ impl Removal {
         mut on_capture: impl FnMut(&Capture) -> Result<()>,
     ) -> Result<Removal> {
         let mut removal = Removal::new(store.as_ref(), Some(query.clone()))?;
+        check_list(&removal.store.source, query)?;
         let (mut with_twins, has_log) = (Vec::new(), removal.store.source.has_crawl_log()?);
         if has_log {
             removal.add_lines(removal.store.source.lines_selected_by(query)?);

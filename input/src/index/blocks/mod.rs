@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use warcstore_format::cdx::{self, MAX_LINE_BYTES};
-use warcstore_format::{Codec, Framing, RangeReader, ReadAt};
+use warcstore_format::{Codec, Data, Framing, RangeReader, ReadAt};
 
 pub use remote::RemoteZipNum;
 
@@ -27,15 +27,16 @@ pub enum Blocks {
     Text(Arc<dyn ReadAt>),
     /// A block is a gzip member of a shard.
     Members(Arc<[Member]>),
-    /// A gzipped file, which can only be read from its start.
-    Gzipped(Arc<dyn ReadAt>),
+    /// A file in gzip or zstd, which can only be read from its start.
+    Compressed(Arc<dyn ReadAt>),
     /// A ZipNum on a server, whose blocks are found through its summary.
     Remote(Arc<RemoteZipNum>),
 }
 
 fn inflated(source: &Arc<dyn ReadAt>, range: Range<u64>) -> io::Result<Box<dyn Read + Send>> {
-    Codec { framing: Framing::Gzip, dictionary: None }
-        .decode_stream(Box::new(RangeReader::new(Arc::clone(source), range)))
+    let (magic, raw) = Data::Streamed(Box::new(RangeReader::new(Arc::clone(source), range))).sample(8)?;
+    let framing = if Framing::of(&magic) == Framing::Zstd { Framing::Zstd } else { Framing::Gzip };
+    Codec { framing, dictionary: None }.decode_stream(raw.into_stream())
 }
 
 /// The lines in one gzip member of a ZipNum's shard.
@@ -63,7 +64,7 @@ impl Blocks {
         match self {
             Blocks::Text(source) => Some(source.size().div_ceil(BLOCK_BYTES)),
             Blocks::Members(members) => Some(members.len() as u64),
-            Blocks::Gzipped(_) | Blocks::Remote(_) => None,
+            Blocks::Compressed(_) | Blocks::Remote(_) => None,
         }
     }
 
@@ -84,7 +85,7 @@ impl Blocks {
                 }
             }
             Blocks::Members(members) => return read_member(&members[number as usize]),
-            Blocks::Gzipped(_) | Blocks::Remote(_) => return Err(io::ErrorKind::Unsupported.into()),
+            Blocks::Compressed(_) | Blocks::Remote(_) => return Err(io::ErrorKind::Unsupported.into()),
         }
         Ok(text)
     }
@@ -114,7 +115,7 @@ impl Blocks {
                 line if cdx::is_preamble(line) => Ok(true),
                 line => visit_all(&mut &zipnum.block(line)?[..]),
             }),
-            Blocks::Gzipped(source) => visit_all(&mut inflated(source, 0..u64::MAX)?).map(drop),
+            Blocks::Compressed(source) => visit_all(&mut inflated(source, 0..u64::MAX)?).map(drop),
             Blocks::Members(members) => {
                 let mut outcomes =
                     (0..members.len() as u64).map(|block| visit_all(&mut &self.read(block)?[..]));

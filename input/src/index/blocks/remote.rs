@@ -18,27 +18,50 @@ use crate::path::{InputPath, stays_inside};
 /// Common Crawl's index has 300 shards.
 const KEPT_SHARDS: usize = 1024;
 
-/// A ZipNum whose shards are on a server. Its summary is not read whole, and a shard is opened when it is needed.
+/// A ZipNum whose shards are on a server. A shard is opened when it is needed.
 pub struct RemoteZipNum {
     /// The summary's own lines, as [`Blocks::Text`].
     pub summary: Blocks,
+    /// Whether it was compressed, and is now in a temporary file.
+    is_summary_copied: bool,
     input: Arc<Input>,
-    locations: String,
+    locations: Vec<String>,
     /// The shard that the summary's `!meta` line names.
     usual_shard: Option<String>,
     shards: Cache<String, Arc<dyn ReadAt>>,
 }
 
 impl RemoteZipNum {
-    pub(crate) fn new(mut summary: Blocks, input: Arc<Input>, locations: String) -> io::Result<RemoteZipNum> {
-        if let Blocks::Gzipped(source) = &summary {
+    pub(crate) fn new(
+        mut summary: Blocks,
+        input: Arc<Input>,
+        locations: Vec<String>,
+    ) -> io::Result<RemoteZipNum> {
+        let is_summary_copied = matches!(summary, Blocks::Compressed(_));
+        if let Blocks::Compressed(source) = &summary {
             let mut copy = tempfile::tempfile()?;
             io::copy(&mut inflated(source, 0..u64::MAX)?, &mut copy)?;
             summary = Blocks::Text(Arc::new(LocalFile::new(copy)?));
         }
         let start = summary.read(0)?;
         let usual_shard = start.split(|&byte| byte == b'\n').map(cdx::trim).find_map(Block::shard_of_meta);
-        Ok(RemoteZipNum { summary, input, locations, usual_shard, shards: Cache::new(KEPT_SHARDS) })
+        Ok(RemoteZipNum {
+            summary,
+            is_summary_copied,
+            input,
+            locations,
+            usual_shard,
+            shards: Cache::new(KEPT_SHARDS),
+        })
+    }
+
+    /// The summary, opened to be read from start to end. That takes far fewer requests than its blocks would.
+    pub fn whole_summary(&self) -> io::Result<Blocks> {
+        if self.is_summary_copied {
+            Ok(self.summary.clone())
+        } else {
+            Ok(Blocks::Text(self.input.open()?.source))
+        }
     }
 
     /// The lines of the block that a trimmed line of the summary names.

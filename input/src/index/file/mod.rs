@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use warcstore_format::cdx::{self, Block, Columns};
-use warcstore_format::text::{has_extension, without_gz};
+use warcstore_format::text::{has_extension, without_compression};
 use warcstore_format::{Error, Framing, Problem, Result};
 
 use super::blocks::Blocks;
@@ -66,19 +66,19 @@ impl IndexFile {
     fn open(input: &Arc<Input>) -> Result<Option<IndexFile>> {
         let failed = |error| Error::io(&input.origin, error);
         let opened = input.open_for_ranges().or_else(|_| input.open()).map_err(failed)?;
-        let mut magic = vec![0; opened.source.size().min(3) as usize];
+        let mut magic = vec![0; opened.source.size().min(8) as usize];
         opened.source.read_exact_at(&mut magic, 0).map_err(failed)?;
         let file_of = |Opened { source, version }| IndexFile {
             input: Arc::clone(input),
-            blocks: if Framing::of(&magic) == Framing::Gzip {
-                Blocks::Gzipped(source)
+            blocks: if Framing::of(&magic) != Framing::Plain {
+                Blocks::Compressed(source)
             } else {
                 Blocks::Text(source)
             },
             versions: version.map(|version| vec![version]),
             shards: Vec::new(),
         };
-        let (file, name) = (file_of(opened), without_gz(&input.name));
+        let (file, name) = (file_of(opened), without_compression(&input.name));
         let is_named = [".cdx", ".cdxj"].iter().any(|extension| has_extension(name, extension));
         if let Some(cause) = wrongly_saved(&file.blocks, is_named) {
             let reason =

@@ -18,7 +18,7 @@ pub(super) fn with_shards(summary: IndexFile) -> io::Result<IndexFile> {
     let locations = locations_beside(&summary.input);
     if !summary.input.is_remote() {
         match with_local_shards(&summary, &locations) {
-            Err(_) if locations.contains("://") => {}
+            Err(_) if locations.iter().any(|line| line.contains("://")) => {}
             outcome => return outcome,
         }
     }
@@ -26,7 +26,7 @@ pub(super) fn with_shards(summary: IndexFile) -> io::Result<IndexFile> {
     Ok(IndexFile { blocks: Blocks::Remote(Arc::new(zipnum)), ..summary })
 }
 
-fn with_local_shards(summary: &IndexFile, locations: &str) -> io::Result<IndexFile> {
+fn with_local_shards(summary: &IndexFile, locations: &[String]) -> io::Result<IndexFile> {
     let path = PathBuf::from(&summary.input.origin);
     let (mut members, mut usual_shard) = (Vec::new(), None);
     let (mut versions, mut shards) = (summary.versions.clone(), Vec::new());

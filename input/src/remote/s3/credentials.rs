@@ -58,7 +58,8 @@ impl Source {
             return Ok(kept.credentials.clone());
         }
         let old = kept.as_ref().and_then(|kept| kept.credentials.clone());
-        let may_be_anonymous = || old.is_none() && is_on("AWS_EC2_METADATA_DISABLED");
+        let may_be_anonymous =
+            || old.is_none() && turns_metadata_off(std::env::var("AWS_EC2_METADATA_DISABLED").ok());
         let credentials = match ProvideCredentials::provide_credentials(chain).await {
             Ok(credentials) => Some(checked(&credentials)?),
             Err(_) if old.as_ref().and_then(Credentials::expiry) > Some(SystemTime::now()) => old,
@@ -90,6 +91,11 @@ impl Source {
     }
 }
 
+/// Reads `AWS_EC2_METADATA_DISABLED` exactly as the AWS library does, which takes `1` or `yes` for "not disabled".
+fn turns_metadata_off(value: Option<String>) -> bool {
+    value.is_some_and(|value| value.eq_ignore_ascii_case("true"))
+}
+
 fn advice(settings: &Settings) -> &'static str {
     let has = |key| settings.profiles.get(key).is_some();
     if has("role_arn") {
@@ -115,4 +121,16 @@ fn checked(credentials: &Credentials) -> Result<Credentials, Failure> {
     }
     let secret = credentials.secret_access_key().trim();
     Ok(Credentials::new(id, secret, token.map(str::to_owned), credentials.expiry(), "warcstore"))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_the_word_true_turns_the_metadata_service_off() {
+        for (value, is_off) in
+            [("true", true), ("TRUE", true), ("1", false), ("yes", false), ("true ", false)]
+        {
+            assert_eq!(super::turns_metadata_off(Some(value.to_owned())), is_off, "{value:?}");
+        }
+    }
 }

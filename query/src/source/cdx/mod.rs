@@ -5,6 +5,7 @@ mod records;
 mod remote;
 mod search;
 mod sorted;
+mod verdicts;
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -214,6 +215,10 @@ impl RowIndex for CdxIndex {
 
     fn rows(&self, request: &RowRequest<'_>, _: &Counters) -> Result<Vec<Row>> {
         self.listed(request.range, request.direction, request.limit)
+    }
+
+    fn doubt(&self) -> Option<Problem> {
+        self.lists.iter().find_map(SortedLines::doubt)
     }
 
     fn has_lines(&self) -> bool {

@@ -5,19 +5,17 @@
 //! A ZipNum on a server is too large for that, and is checked as far as it is read (`remote.rs`).
 
 use std::io::{self, BufWriter, Write};
-use std::path::PathBuf;
 use std::sync::Arc;
-use std::{env, fs};
 
 use warcstore_common::Sorter;
 use warcstore_format::cdx::{self, Columns, IndexLine};
-use warcstore_format::digest::sha1_hex;
 use warcstore_format::{Error, LocalFile, Problem, Result, Timestamp};
 use warcstore_input::{Blocks, IndexFile};
 use warcstore_store::{Direction, KeyRange};
 
 use super::remote::RemoteLines;
 use super::search::{Visitor, first_block_from, visit_block};
+use super::verdicts::Verdict;
 
 /// Bad lines past this many in a file are only counted.
 const MAX_LINES_REPORTED: usize = 100;
@@ -35,21 +33,21 @@ impl SortedLines {
     /// The file itself, if it can be searched as it is.
     pub fn in_place(file: &IndexFile) -> Option<SortedLines> {
         let (name, blocks) = (file.input.origin.clone(), file.blocks.clone());
+        let verdict = Verdict::on(file);
         if let Blocks::Remote(zipnum) = &file.blocks {
-            return Some(SortedLines { name, blocks, columns: None, remote: Some(RemoteLines::new(zipnum)) });
+            return Some(SortedLines {
+                name,
+                blocks,
+                columns: None,
+                remote: Some(RemoteLines::new(zipnum, verdict)),
+            });
         }
         file.blocks.count()?;
-        let verdict = verdict_path(file);
-        let letters = verdict.as_ref().and_then(|path| fs::read_to_string(path).ok());
-        let columns = match letters.as_ref().and_then(|letters| letters.strip_suffix('\n')) {
-            Some(letters) => Columns::from_letters(letters),
+        let columns = match verdict.recall() {
+            Some(letters) => Columns::from_letters(&letters),
             None => {
                 let columns = searchable_columns(&file.blocks)?;
-                if let Some(path) = verdict {
-                    // A failure to save the verdict is harmless: the file is just checked again next time.
-                    let _ = fs::create_dir_all(path.with_file_name(""))
-                        .and_then(|()| fs::write(path, format!("{}\n", columns.letters())));
-                }
+                verdict.remember(columns.letters());
                 columns
             }
         };
@@ -112,6 +110,11 @@ impl SortedLines {
         self.try_visit(range, direction, visit).map_err(|error| Error::io(&self.name, error))
     }
 
+    /// Why a search may have missed lines, if one may.
+    pub fn doubt(&self) -> Option<Problem> {
+        Some(Problem::new(&self.name, None, self.remote.as_ref()?.doubt()?))
+    }
+
     fn try_visit(&self, range: &KeyRange, direction: Direction, visit: Visitor<'_>) -> io::Result<()> {
         if let Some(remote) = &self.remote {
             return remote.visit(range, direction, visit);
@@ -165,13 +168,4 @@ fn searchable_columns(blocks: &Blocks) -> Option<Columns> {
         Ok(is_searchable)
     });
     (outcome.is_ok() && is_searchable).then_some(columns)
-}
-
-/// The cache file that records that this version of an index passed the check. Its name depends on our release too,
-/// because a later release may make different SURT keys.
-fn verdict_path(file: &IndexFile) -> Option<PathBuf> {
-    let absolute = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
-    let cache = absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")))?;
-    let identity = format!("{} {:?}", env!("CARGO_PKG_VERSION"), file.versions.as_ref()?);
-    Some(cache.join("warcstore/sorted-indexes").join(sha1_hex(identity.as_bytes())))
 }

@@ -9,7 +9,7 @@ use warcstore_format::{Codec, Data, Framing, Place, RangeReader, ReadAt, with_sc
 use warcstore_input::Input;
 
 use super::Gathered;
-use super::description::{Description, links_in, tag};
+use super::description::{Description, links_in, page_of, tag};
 
 const ENTRY_TYPE: &str = "alexa/dat";
 /// An entry's links are read up to this size.
@@ -61,7 +61,9 @@ impl Entry {
     fn finish(self) -> io::Result<Description> {
         let Entry { mut description, status, mime, target, tags, .. } = self;
         if !tags.is_empty() || mime.as_deref() == Some("text/html") {
-            description.fields.insert("links".to_owned(), links_in(&tags, &description.url));
+            description
+                .fields
+                .insert("links".to_owned(), links_in(page_of(&tags).as_ref(), &description.url));
         }
         description.head.push("WARC-Type: response".to_owned());
         description.http.extend(status.iter().map(|status| format!("HTTP/1.1 {status}")));

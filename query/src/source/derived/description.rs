@@ -22,14 +22,17 @@ pub(super) struct Description {
     /// The real record's file and offset.
     pub place: Option<(String, u64)>,
     pub length: u64,
-    /// Values by the names of their fields.
+    /// Values by the names of their fields. Only a WAT has `warc_headers`, as a list of names and values.
     pub fields: Map<String, Value>,
 }
 
-/// Reads tags as those of a real page are read, so that both give the same links.
-pub(super) fn links_in(tags: &str, url: &str) -> Value {
-    let page = Document::decode(tags.as_bytes(), Some("text/html"), Some(b"text/html; charset=utf-8"), None);
-    page.ok().flatten().and_then(|page| links_of(&page, url).ok()?).into()
+/// Reads tags as those of a real page are read, so that both give the same values.
+pub(super) fn page_of(tags: &str) -> Option<Document> {
+    Document::decode(tags.as_bytes(), Some("text/html"), Some(b"text/html; charset=utf-8"), None).ok()?
+}
+
+pub(super) fn links_in(page: Option<&Document>, url: &str) -> Value {
+    page.and_then(|page| links_of(page, url).ok()?).into()
 }
 
 pub(super) fn tag<'a>(

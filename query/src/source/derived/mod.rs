@@ -18,6 +18,7 @@ use warcstore_store::{FileRecord, InputRecord, Prepared, Writer};
 
 use super::stores::Stores;
 use description::Description;
+use wat::Extractor;
 
 const MAX_PROBLEMS: usize = 1000;
 
@@ -58,9 +59,10 @@ impl Gathered {
             return Ok(());
         };
         let (mut outcome, mut is_archive) = (Ok(()), false);
+        let mut extractor = Extractor::default();
         archive.all_pieces(&mut |piece| {
             is_archive = piece.capture().is_some();
-            match description_in(piece) {
+            match description_in(piece, &mut extractor) {
                 Ok(found) => outcome = found.map_or(Ok(()), |description| self.add(&description)),
                 Err(reason) => self.problem(file, Some(piece.place), reason),
             }
@@ -73,16 +75,16 @@ impl Gathered {
     }
 }
 
-fn description_in(piece: &Piece) -> io::Result<Option<Description>> {
+fn description_in(piece: &Piece, extractor: &mut Extractor) -> io::Result<Option<Description>> {
     if let Some(damage) = piece.content.problem() {
         return Err(io::Error::other(damage.reason.clone()));
     } else if !matches!(piece.content, Content::Record(_)) {
         return Ok(None);
     }
     let bytes = piece.bytes.clone().ok_or_else(|| io::Error::other("this record is larger than 8 MiB"))?;
-    wat::description_of(Record::read(
-        Codec { framing: piece.framing, dictionary: None }.decode(Data::Whole(bytes.into()))?,
-    )?)
+    let record =
+        Record::read(Codec { framing: piece.framing, dictionary: None }.decode(Data::Whole(bytes.into()))?)?;
+    wat::description_of(record, extractor)
 }
 
 impl Derivatives {

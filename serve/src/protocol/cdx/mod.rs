@@ -24,6 +24,7 @@ const BLOCK_ROWS: u64 = 3000;
 const PAGE_BLOCKS: u64 = 10;
 /// The most rows that a negative `limit` may ask for, since they are held in memory until the query ends.
 const MAX_LAST_ROWS: u64 = 150_000;
+const HELD_ROW_BYTES: u64 = 1 << 10;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum CdxDialect {
@@ -71,7 +72,7 @@ pub(crate) fn answer(view: View, request: &Request, dialect: CdxDialect) -> Http
     let limit = match request.number::<i64>("limit")? {
         _ if request.is_set("last") => 1,
         Some(count @ ..0) if dialect == CdxDialect::InternetArchive => {
-            rows = last_of(rows, count.unsigned_abs())?;
+            rows = last_of(&view, rows, count.unsigned_abs())?;
             u64::MAX
         }
         Some(0) if dialect == CdxDialect::Pywb => u64::MAX,
@@ -112,11 +113,12 @@ fn skipping(mut rows: Rows, count: u64) -> Result<Rows> {
     Ok(rows)
 }
 
-fn last_of(rows: Rows, count: u64) -> HttpResult<Rows> {
+fn last_of(view: &View, rows: Rows, count: u64) -> HttpResult<Rows> {
     if count > MAX_LAST_ROWS {
         let message = format!("a negative limit may take at most {MAX_LAST_ROWS} rows; use sort=reverse");
         return Err(HttpError::bad(message));
     }
+    view.reserve(count * HELD_ROW_BYTES)?;
     let mut last = VecDeque::new();
     for row in rows {
         last.push_back(row?);

@@ -1,39 +1,43 @@
-//! pywb's files of rules, whose lines are `KEY - {"access": …}`. Wherever a line is in doubt, it grants the less.
+//! Reading pywb's rules. Wherever a line is in doubt, it grants the less.
 
 use std::collections::HashSet;
-use std::fs;
-use std::io::{self, Write};
 use std::path::Path;
 
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
+use warcstore_format::lines::{MAX_LIST_BYTES, TextFile, as_mistake, without_comment};
+use warcstore_format::text::excerpt;
 use warcstore_format::{Error, Period, Result, Timestamp};
 
+use super::{EVERYTHING, IGNORING_EMBARGO};
 use crate::age::Age;
+use crate::gate::is_copy_of_page;
 use crate::rule::{Access, Rule};
-
-/// pywb's key for everything.
-const EVERYTHING: &str = "*,";
-const IGNORING_EMBARGO: &str = "allow_ignore_embargo";
 
 /// The rules of a file, in any order. Of several with one scope, only the strictest is given.
 pub fn read(path: &Path) -> Result<Vec<Rule>> {
-    let text = fs::read_to_string(path).map_err(|error| Error::io(path.display(), error))?;
-    let lines = (1..).zip(text.trim_start_matches('\u{feff}').lines().map(str::trim));
-    let parse = |(number, line)| {
-        rule_of(line)
-            .map_err(|reason| Error::InvalidArgument(format!("{}, line {number}: {reason}", path.display())))
-    };
-    let mut rules: Vec<Rule> =
-        lines.filter(|(_, line)| !line.is_empty()).map(parse).collect::<Result<_>>()?;
+    let mut rules = all_rules_in(path).map_err(as_mistake)?;
     rules.sort_by_key(Rule::breadth);
     let mut seen = HashSet::new();
     Ok(rules.iter().filter(|rule| seen.insert(rule.scope())).cloned().collect())
 }
 
+fn all_rules_in(path: &Path) -> Result<Vec<Rule>> {
+    let file = TextFile::open(path, MAX_LIST_BYTES)?;
+    let mut rules = Vec::new();
+    for line in file.lines() {
+        let line = line?;
+        rules.push(rule_of(line.text).map_err(|reason| file.fault_in(line.number, reason))?);
+    }
+    Ok(rules)
+}
+
 /// A URL in place of a key, or a key in a spelling that none has, would match nothing and so leave its page open.
-fn may_match(key: &str) -> bool {
+pub(super) fn may_match(key: &str) -> bool {
     let host = key.split(')').next().unwrap_or_default();
-    let is_url = host.contains(['.', '/']) && !key.starts_with("dns:") && !key.starts_with("urn:");
+    let is_url = host.contains(['.', '/'])
+        && !key.starts_with("dns:")
+        && !key.starts_with("urn:")
+        && !is_copy_of_page(key);
     let has_last_slash =
         key.strip_suffix("/###").is_some_and(|page| !page.ends_with(')') && !page.contains('?'));
     key.is_ascii()
@@ -49,10 +53,16 @@ fn rule_of(line: &str) -> Result<Rule, String> {
     let (start, json) = line.split_at(line.find(" {").or(line.find("\t{")).ok_or(shape)?);
     let [key, "-"] = start.split_whitespace().collect::<Vec<_>>()[..] else { return Err(shape.to_owned()) };
     if key != EVERYTHING && !may_match(key) {
-        return Err(format!("{key} is not a SURT key or the start of one, such as com,example)/a"));
+        return Err(format!(
+            "{} is not a SURT key or the start of one, such as com,example)/a",
+            excerpt(key.as_bytes())
+        ));
     }
-    let members: Map<String, Value> =
-        serde_json::from_str(json).map_err(|error| format!("its JSON is wrong: {error}"))?;
+    let mut values = serde_json::Deserializer::from_str(json).into_iter::<Map<String, Value>>();
+    let members = values.next().ok_or(shape)?.map_err(|error| format!("its JSON is wrong: {error}"))?;
+    if !without_comment(&json[values.byte_offset()..]).trim().is_empty() {
+        return Err("only a comment may follow its JSON; put each rule on a line of its own".to_owned());
+    }
     let keys = vec![if key == EVERYTHING { String::new() } else { key.to_ascii_lowercase() }];
     let mut rule = Rule { url: key.to_owned(), keys, ..Rule::default() };
     match members.get("access").map(|access| text_of("access", access)).transpose()? {
@@ -101,40 +111,4 @@ fn age_of(name: &str, value: &Value) -> Result<Age, String> {
     let add = |age: Age, (unit, count): (&String, &Value)| age.plus(count.as_u64()?.try_into().ok()?, unit);
     let age = value.as_object().and_then(|units| units.iter().try_fold(Age::default(), add));
     age.ok_or_else(|| format!("{name} must have whole numbers of years, months, weeks or days"))
-}
-
-/// Writes rules in the reverse order that pywb needs. A line that another would always override is left out.
-pub fn write(rules: &[&Rule], output: &mut dyn Write) -> io::Result<()> {
-    let (mut rules, mut seen, mut lines) = (rules.to_vec(), HashSet::new(), Vec::new());
-    rules.sort_by_key(|rule| rule.breadth());
-    for rule in rules {
-        let keys = rule.keys.iter().filter(|&key| seen.insert((key, rule.conditions(), rule.until)));
-        lines.extend(keys.map(|key| {
-            format!("{} - {}\n", if key.is_empty() { EVERYTHING } else { key }, members_of(rule))
-        }));
-    }
-    lines.sort();
-    lines.iter().rev().try_for_each(|line| output.write_all(line.as_bytes()))
-}
-
-fn members_of(rule: &Rule) -> Value {
-    let moved = |time: Timestamp, seconds| {
-        Timestamp::from_unix(time.unix_seconds() + seconds, 0).map(|time| time.to_string())
-    };
-    let units = |age: Age| json!({"months": age.months, "days": age.days});
-    let members = [
-        (
-            "access",
-            json!(if rule.ignores_embargo { IGNORING_EMBARGO.to_owned() } else { rule.access.to_string() }),
-        ),
-        ("url", json!(rule.url)),
-        ("user", json!(rule.user)),
-        ("before", json!(rule.to.and_then(|to| moved(to, 1)))),
-        ("after", json!(rule.from.and_then(|from| moved(from, -1)))),
-        ("newer", json!(rule.newer.map(units))),
-        ("older", json!(rule.older.map(units))),
-        ("until", json!(rule.until.map(|until| until.to_string()))),
-        ("reason", json!(rule.reason)),
-    ];
-    members.into_iter().filter(|(_, value)| !value.is_null()).collect()
 }

@@ -1,0 +1,158 @@
+//! A file that a browser fetched in ranges, as it does a video, put together again from those 206 responses.
+
+use std::collections::VecDeque;
+use std::io::{self, Read};
+use std::ops::Range;
+
+use warcstore_format::body::is_encoded;
+use warcstore_format::{Error, Result};
+use warcstore_store::Direction;
+
+use super::{Capture, CaptureMemory, CaptureResponse, ContentRange};
+use crate::source::{Row, Rows};
+
+/// The ranges of one file are looked for within this many seconds of each other, and this many captures on either side.
+const SECONDS_APART: i64 = 24 * 60 * 60;
+const CAPTURES_APART: usize = 10_000;
+
+/// What tells one version of a file from another.
+#[derive(PartialEq)]
+struct Version {
+    size: u64,
+    etag: Option<Vec<u8>>,
+    last_modified: Option<Vec<u8>>,
+}
+
+/// A capture, and the bytes of the file that it holds.
+struct Part {
+    capture: Capture,
+    bytes: Range<u64>,
+}
+
+impl Part {
+    /// Returns `None` unless the capture holds a range of a file as the file has it.
+    fn of(capture: &Capture) -> Result<Option<(Part, Version)>> {
+        if capture.status() != Some(206) || capture.is_blocked() {
+            return Ok(None);
+        }
+        let headers = capture.http_headers()?.unwrap_or_default();
+        // A range of a gzipped response counts compressed bytes, and cannot be decoded by itself.
+        let is_compressed = headers.get("content-encoding").is_some() && is_encoded(&headers);
+        let Some(range) = ContentRange::of(capture)?.filter(|_| !is_compressed) else { return Ok(None) };
+        // A player often leaves a response before its end, so the body may be shorter than its header says.
+        let length = match capture.evident_length()? {
+            Some(length) => length,
+            None => capture
+                .measure(|body| body.len().into(), |(length, _)| (*length).into())?
+                .as_u64()
+                .unwrap_or(0),
+        };
+        let version = Version {
+            size: range.size,
+            etag: headers.get("etag").map(<[u8]>::to_vec),
+            last_modified: headers.get("last-modified").map(<[u8]>::to_vec),
+        };
+        let bytes = range.bytes.start..range.bytes.end.min(range.bytes.start.saturating_add(length));
+        Ok(Some((Part { capture: capture.unread(), bytes }, version)))
+    }
+}
+
+/// The whole of a file that was captured in ranges. It reads as the file's bytes.
+pub struct JoinedFile {
+    size: u64,
+    /// What is left to read. Each part holds the byte after those that the parts before it give.
+    parts: VecDeque<Part>,
+    position: u64,
+    current: Option<Box<dyn Read + Send>>,
+}
+
+impl JoinedFile {
+    /// The file's size.
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+
+    /// Returns `None` if the parts leave a gap. Where they overlap, the earlier in the list is taken.
+    fn covered_by(mut found: Vec<Part>, size: u64) -> Option<JoinedFile> {
+        let mut parts = VecDeque::new();
+        let mut end = 0;
+        while end < size {
+            let part = found.remove(found.iter().position(|part| part.bytes.contains(&end))?);
+            end = part.bytes.end;
+            parts.push_back(part);
+        }
+        Some(JoinedFile { size, parts, position: 0, current: None })
+    }
+
+    /// Opens the part that holds the next byte.
+    fn open_part(&mut self) -> io::Result<Box<dyn Read + Send>> {
+        while self.parts.pop_front_if(|part| part.bytes.end <= self.position).is_some() {}
+        let part = self.parts.pop_front().ok_or(io::ErrorKind::UnexpectedEof)?;
+        let mut body = part.capture.body_stream()?.ok_or(io::ErrorKind::UnexpectedEof)?;
+        io::copy(&mut (&mut body).take(self.position - part.bytes.start), &mut io::sink())?;
+        Ok(Box::new(body.take(part.bytes.end - self.position)))
+    }
+}
+
+impl Read for JoinedFile {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while self.position < self.size && !buffer.is_empty() {
+            if let Some(current) = &mut self.current
+                && let count @ 1.. = current.read(buffer)?
+            {
+                self.position += count as u64;
+                return Ok(count);
+            }
+            self.current = None;
+            if self.parts.front().is_some_and(|next| next.bytes.start > self.position) {
+                return Err(io::ErrorKind::UnexpectedEof.into());
+            }
+            self.current = Some(self.open_part()?);
+        }
+        Ok(0)
+    }
+}
+
+impl Capture {
+    /// If it holds only a range of a file, and other ranges of that version from within a day hold the rest, the whole file.
+    pub fn joined_file(&self) -> Result<Option<JoinedFile>> {
+        let Some((own, version)) = Part::of(self)? else { return Ok(None) };
+        if own.bytes == (0..version.size) {
+            return Ok(None);
+        }
+        let mut found = vec![own];
+        for row in self.other_ranges()? {
+            match Part::of(&Capture::new(row, &self.context)) {
+                Ok(Some((part, its_version))) if its_version == version => found.push(part),
+                Ok(_) | Err(Error::Damaged(_)) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(JoinedFile::covered_by(found, version.size))
+    }
+
+    /// The other 206 responses of this very URL, the nearest in time first.
+    fn other_ranges(&self) -> Result<Vec<Row>> {
+        let second = self.time().unix_seconds();
+        let before = Rows::of_key(
+            self.catalog(),
+            self.urlkey(),
+            second - SECONDS_APART..=second - 1,
+            Direction::Backward,
+        );
+        let after =
+            Rows::of_key(self.catalog(), self.urlkey(), second..=second + SECONDS_APART, Direction::Forward);
+        let mut rows = Vec::new();
+        for row in before.take(CAPTURES_APART).chain(after.take(CAPTURES_APART)) {
+            let row = row?;
+            let row = if row.is_partial { self.catalog().complete(row)? } else { Some(row) };
+            rows.extend(row.filter(|row| {
+                row.facts.status == Some(206)
+                    && row.facts.url == self.row.facts.url
+                    && row.identity() != self.row.identity()
+            }));
+        }
+        rows.sort_by_key(|row| row.time.unix_seconds().abs_diff(second));
+        Ok(rows)
+    }
+}

@@ -1,0 +1,267 @@
+//! Searching a ZipNum index on a server: first its summary, by bisection, and then just the blocks that are needed.
+//!
+//! Such an index can take hundreds of gigabytes, so it cannot be checked in full, nor sorted anew by our keys as a local
+//! one is. Its summary is checked once, and each block when it is read. A line whose maker gave it another key than we do
+//! is a *stray*. A search looks for strays first, and gives them under our key.
+
+mod spellings;
+mod summary;
+
+use std::collections::BTreeMap;
+use std::io;
+use std::sync::Arc;
+
+use once_cell::sync::OnceCell;
+use parking_lot::Mutex;
+use quick_cache::sync::Cache;
+use warcstore_format::cdx::{self, Columns, IndexLine};
+use warcstore_format::text::excerpt;
+use warcstore_input::RemoteZipNum;
+use warcstore_store::{Direction, KeyRange, time_prefix};
+
+use super::search::{Visitor, lines_of, visit_block};
+use super::verdicts::Verdict;
+use spellings::{differ_in_escapes, is_usual, prefix_of, usual_places, whole_host};
+use summary::{BlockEntry, Summary};
+
+/// A block has about a megabyte.
+const KEPT_BLOCKS: usize = 32;
+const KEPT_SURVEYS: usize = 16;
+/// A host is read whole if it lies in this many blocks, and any other place if it lies in that many.
+const BLOCKS_OF_HOST: usize = 4;
+const BLOCKS_OF_PLACE: usize = 16;
+
+const ADVICE: &str = "so it cannot be searched where it is; load it into a store with `warcstore ingest`";
+
+struct Stray {
+    /// The key that the index has for it.
+    written: String,
+    /// The line, with our key.
+    line: IndexLine,
+}
+
+impl Stray {
+    fn position(&self) -> Vec<u8> {
+        position_of(&self.line)
+    }
+}
+
+fn position_of(line: &IndexLine) -> Vec<u8> {
+    time_prefix(&line.entry.urlkey, line.entry.time)
+}
+
+fn has_key_with(prefix: &str, key: &str) -> bool {
+    prefix.strip_suffix('\0').map_or_else(|| key.starts_with(prefix), |whole| key == whole)
+}
+
+struct Block {
+    text: Vec<u8>,
+    strays: Vec<Arc<Stray>>,
+}
+
+/// What a search for the strays of one prefix has found.
+#[derive(Default)]
+struct Survey {
+    /// In the order of our keys.
+    strays: Vec<Arc<Stray>>,
+    /// Whether the prefix's own keys lie in too many blocks to read ahead. Strays among those keep the index's key.
+    is_wide: bool,
+    /// Whether nothing of the prefix can lie elsewhere, however it is spelt.
+    is_certain: bool,
+}
+
+pub(super) struct RemoteLines {
+    summary: Summary,
+    verdict: Verdict,
+    /// The index's columns, and its first block as a sample of its keys.
+    start: OnceCell<(Columns, Option<Arc<Block>>)>,
+    /// Blocks by their lines in the summary.
+    blocks: Cache<Vec<u8>, Arc<Block>>,
+    surveys: Cache<String, Arc<Survey>>,
+    doubt: Mutex<Option<String>>,
+}
+
+impl RemoteLines {
+    pub fn new(zipnum: &Arc<RemoteZipNum>, verdict: Verdict) -> RemoteLines {
+        RemoteLines {
+            summary: Summary::new(zipnum),
+            verdict,
+            start: OnceCell::new(),
+            blocks: Cache::new(KEPT_BLOCKS),
+            surveys: Cache::new(KEPT_SURVEYS),
+            doubt: Mutex::default(),
+        }
+    }
+
+    /// Why the last search may have missed lines, if it may.
+    pub fn doubt(&self) -> Option<String> {
+        self.doubt.lock().take()
+    }
+
+    pub fn visit(&self, range: &KeyRange, direction: Direction, visit: Visitor<'_>) -> io::Result<()> {
+        let (columns, first_block) = self.start.get_or_try_init(|| self.check())?;
+        let prefix = prefix_of(range);
+        let survey =
+            self.surveys.get_or_insert_with(&prefix, || self.survey(&prefix, columns).map(Arc::new))?;
+        let doubt_at = |block: &Block| {
+            if !survey.is_certain {
+                self.look_for_unusual_keys(&prefix, block);
+            }
+        };
+        first_block.as_deref().inspect(|block| doubt_at(block));
+
+        // The strays that are yet to be given, the next one last.
+        let before = |bound: &Vec<u8>| survey.strays.partition_point(|stray| stray.position() < *bound);
+        let mut strays =
+            survey.strays.get(before(&range.start)..before(&range.end)).unwrap_or_default().to_vec();
+        let is_forward = direction == Direction::Forward;
+        if is_forward {
+            strays.reverse();
+        }
+        let mut wants_more = true;
+        let mut visit_line = |text: &[u8]| {
+            let (written, mut line) = parse(columns, text)?;
+            if line.entry.urlkey != written {
+                if !survey.is_wide || !has_key_with(&prefix, &line.entry.urlkey) {
+                    return Ok(true);
+                }
+                line.entry.urlkey = written.to_owned();
+            }
+            let comes_first = |stray: &mut Arc<Stray>| (stray.position() < position_of(&line)) == is_forward;
+            while wants_more && let Some(stray) = strays.pop_if(comes_first) {
+                wants_more = visit(stray.line.clone());
+            }
+            wants_more = wants_more && visit(line);
+            Ok(wants_more)
+        };
+        self.summary.each_block(range, direction, &mut |entry| {
+            let block = self.block(&entry, columns)?;
+            doubt_at(&block);
+            visit_block(&block.text, range, direction, &mut visit_line)
+        })?;
+        while wants_more && let Some(stray) = strays.pop() {
+            wants_more = visit(stray.line.clone());
+        }
+        Ok(())
+    }
+
+    fn survey(&self, prefix: &str, columns: &Columns) -> io::Result<Survey> {
+        let mut survey = Survey::default();
+        let mut blocks = BTreeMap::new();
+        let is_whole_host = self.gather(&whole_host(prefix), BLOCKS_OF_HOST, &mut blocks)?;
+        if !is_whole_host {
+            let places = usual_places(prefix);
+            survey.is_wide = !self.gather(&places[..1], BLOCKS_OF_PLACE, &mut blocks)?;
+            if !self.gather(&places[1..], BLOCKS_OF_PLACE, &mut blocks)? {
+                let key = excerpt(prefix.trim_end_matches('\0').as_bytes());
+                return Err(io::Error::other(format!(
+                    "it has too many lines under other spellings of {key}, {ADVICE}"
+                )));
+            }
+        }
+        survey.is_certain = is_whole_host || !prefix.contains(')');
+        for entry in blocks.values() {
+            let block = self.block(entry, columns)?;
+            let is_wanted = |stray: &&Arc<Stray>| {
+                let is_met_later = survey.is_wide && has_key_with(prefix, &stray.written);
+                has_key_with(prefix, &stray.line.entry.urlkey) && !is_met_later
+            };
+            let wanted: Vec<_> = block.strays.iter().filter(is_wanted).cloned().collect();
+            survey.strays.extend(wanted);
+        }
+        survey.strays.sort_by_cached_key(|stray| stray.position());
+        Ok(survey)
+    }
+
+    /// Adds the blocks of some places, unless they are more than `most`. It says whether it has.
+    fn gather(
+        &self,
+        places: &[KeyRange],
+        most: usize,
+        into: &mut BTreeMap<Vec<u8>, BlockEntry>,
+    ) -> io::Result<bool> {
+        let mut found = BTreeMap::new();
+        for place in places {
+            self.summary.each_block(place, Direction::Forward, &mut |entry| {
+                found.insert(entry.line.clone(), entry);
+                Ok(found.len() <= most)
+            })?;
+        }
+        let are_few = found.len() <= most;
+        if are_few {
+            into.append(&mut found);
+        }
+        Ok(are_few)
+    }
+
+    /// A stray in an unusual place shows that the index's maker may have put some of this prefix's lines in such a place too.
+    fn look_for_unusual_keys(&self, prefix: &str, block: &Block) {
+        let is_telling = |stray: &&Arc<Stray>| {
+            let ours = &stray.line.entry.urlkey;
+            (prefix.contains('%') || !differ_in_escapes(ours, &stray.written))
+                && !is_usual(ours, &stray.written)
+        };
+        let is_whole_host = prefix.ends_with(')') || prefix.ends_with(")/");
+        let may_leave_prefix = |stray: &&Arc<Stray>| {
+            !is_whole_host || stray.written.split(')').next() != stray.line.entry.urlkey.split(')').next()
+        };
+        if let Some(stray) = block.strays.iter().filter(may_leave_prefix).find(is_telling) {
+            let [written, ours] =
+                [&stray.written, &stray.line.entry.urlkey].map(|key| excerpt(key.as_bytes()));
+            *self.doubt.lock() = Some(format!(
+                "it has the key {written} where warcstore has {ours}, so this answer may lack lines; \
+                 load it into a store with `warcstore ingest`"
+            ));
+        }
+    }
+
+    fn block(&self, entry: &BlockEntry, columns: &Columns) -> io::Result<Arc<Block>> {
+        self.blocks.get_or_insert_with(&entry.line, || Ok(with_strays(self.summary.read(entry)?, columns)))
+    }
+
+    /// Checks the summary's order, and refuses an index with keys of another kind, in which no search would find anything.
+    fn check(&self) -> io::Result<(Columns, Option<Arc<Block>>)> {
+        if self.verdict.recall().is_none() {
+            self.summary.check_order()?;
+            self.verdict.remember("");
+        }
+        let mut first = None;
+        self.summary.each_block(&KeyRange::with_prefix(&[]), Direction::Forward, &mut |entry| {
+            first = Some(entry);
+            Ok(false)
+        })?;
+        let Some(entry) = first else { return Ok((Columns::default(), None)) };
+        let text = self.summary.read(&entry)?;
+        let columns =
+            text.split(|&byte| byte == b'\n').map(cdx::trim).find_map(Columns::of).unwrap_or_default();
+        let block = with_strays(text, &columns);
+        let is_of_other_kind = |stray: &&Arc<Stray>| {
+            let top_label = |key: &str| key.split([',', ')']).next().map(str::to_owned);
+            top_label(&stray.written) != top_label(&stray.line.entry.urlkey)
+        };
+        let others = block.strays.iter().filter(is_of_other_kind).count();
+        if others > 0 && others * 2 >= lines_of(&block.text).count() {
+            return Err(io::Error::other(format!("its keys are not in SURT form, {ADVICE}")));
+        }
+        self.blocks.insert(entry.line, Arc::clone(&block));
+        Ok((columns, Some(block)))
+    }
+}
+
+/// The key that a line has, and what it says, with our key.
+fn parse<'a>(columns: &Columns, text: &'a [u8]) -> io::Result<(&'a str, IndexLine)> {
+    let bad = |reason| io::Error::other(format!("the line {} is bad: {reason}", excerpt(text)));
+    let mut line = columns.parse(text).map_err(bad)?;
+    let written = cdx::key_and_time(text).map_or("", |(key, _)| key);
+    line.entry.urlkey = line.canonical_key(Some(written));
+    Ok((written, line))
+}
+
+/// A bad line is left for the search that comes to it to report.
+fn with_strays(text: Vec<u8>, columns: &Columns) -> Arc<Block> {
+    let parsed = lines_of(&text).filter_map(|line| parse(columns, line).ok());
+    let strays = parsed.filter(|(written, line)| line.entry.urlkey != *written);
+    let strays =
+        strays.map(|(written, line)| Arc::new(Stray { written: written.to_owned(), line })).collect();
+    Arc::new(Block { text, strays })
+}
