@@ -59,7 +59,7 @@ fn page_within(urlkey: &str) -> Option<&str> {
 
 /// Whether a key is that of a page's text or picture, which the rules about that page cover too.
 pub fn is_copy_of_page(urlkey: &str) -> bool {
-    page_within(urlkey).is_some()
+    page_within(urlkey).is_some_and(|page| page != urlkey)
 }
 
 impl Gate {

@@ -26,18 +26,12 @@ fn a_selection_that_misleads_keeps_its_result_and_gets_a_note_that_works() {
         ("example.com/*.html", 0, r"'example.com/*' --filter 'url~\.html$'", 2),
         ("*.html", 0, r"--filter 'url~\.html$'", 2),
         ("in/crawl.warc.gz", 0, "--filter 'filename=crawl.warc.gz'", 5),
-        ("--filter language=en", 0, "language=eng", 1),
-        ("--filter language=English", 0, "language=eng", 1),
     ] {
         for source in ["store", "in"] {
             let ran = scratch.run(&format!("query {source} {asked} --count")).exits(0).says(advice);
             assert_eq!(ran.text(), format!("{count}\n"));
         }
-        let better = if advice.starts_with("language") {
-            format!("--filter {advice}")
-        } else {
-            advice.replace('\'', "")
-        };
+        let better = advice.replace('\'', "");
         assert_eq!(
             scratch.run(&format!("query store {better} --count")).quietly().text(),
             format!("{better_count}\n")

@@ -110,7 +110,7 @@ fn a_list_is_read_however_it_was_saved() {
     for (text, message) in [
         (
             format!("\n{}  {name}\n", &md5[1..]),
-            "sums.txt: line 2: no MD5, SHA-1 or SHA-2 checksum has 31 digits",
+            "sums.txt, line 2: no MD5, SHA-1 or SHA-2 checksum has 31 digits",
         ),
         (format!("BLAKE2b ({name}) = {sha512}\n"), "this is BLAKE2b"),
         ("just words\n".to_owned(), "not a list of checksums"),

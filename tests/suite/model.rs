@@ -1,7 +1,5 @@
 //! Random queries on random collections, against a plain list that is filtered and sorted in memory.
 
-use std::collections::HashMap;
-
 use fastrand::Rng;
 use warcstore::{Field, Match, Query, Timestamp, surt};
 
@@ -24,6 +22,7 @@ const WORDS: [&str; 4] = ["apple", "pear", "plum", "quince"];
 #[derive(Clone, Debug)]
 struct Known {
     key: String,
+    url: String,
     host: &'static str,
     time: Timestamp,
     file: String,
@@ -93,6 +92,7 @@ fn random_collection(rng: &mut Rng, is_addressable: bool) -> (Vec<(String, Vec<u
             let date = time.to_iso().replace('Z', &format!(".{:09}Z", time.subsec_nanos()));
             let mut capture = Known {
                 key: surt(url.as_bytes()),
+                url: url.clone(),
                 host,
                 time,
                 file: name.to_owned(),
@@ -144,16 +144,16 @@ fn random_collection(rng: &mut Rng, is_addressable: bool) -> (Vec<(String, Vec<u
     (files, known)
 }
 
-/// Adds a random URL condition to a new query, and applies it to the list.
-fn random_scope(rng: &mut Rng, rows: &mut Vec<Known>) -> Query {
+/// Adds a random URL condition to a new query, and applies it to the list. If that names one URL, it gives that too.
+fn random_scope(rng: &mut Rng, rows: &mut Vec<Known>) -> (Query, Option<String>) {
     let (host, path) = (HOSTS[rng.usize(..HOSTS.len()) * rng.usize(..2)], rng.choice(PATHS).unwrap());
     let url = format!("http://{host}{path}");
     let bare = |host: &'static str| host.trim_start_matches("www.");
     let name = |host: &'static str| bare(host).split(':').next().unwrap();
-    match rng.u8(..6) {
+    let query = match rng.u8(..6) {
         0 | 1 => {
             rows.retain(|row| row.key == surt(url.as_bytes()));
-            Query::url(url)
+            return (Query::url(&url), Some(url));
         }
         2 => {
             rows.retain(|row| row.key.starts_with(&surt(url.as_bytes())));
@@ -170,12 +170,21 @@ fn random_scope(rng: &mut Rng, rows: &mut Vec<Known>) -> Query {
             Query::url(format!("*.{host}"))
         }
         _ => Query::all(),
-    }
+    };
+    (query, None)
+}
+
+/// The newest of one key's captures, unless one from within a day of it has the URL that was asked for.
+fn latest_of(captures: &[Known], asked: Option<&str>) -> Known {
+    let newest = captures.last().unwrap();
+    let is_recent = |row: &&Known| newest.time.unix_seconds() - row.time.unix_seconds() <= 86_400;
+    let mut recent = captures.iter().rev().take_while(is_recent);
+    recent.find(|row| asked == Some(&row.url)).unwrap_or(newest).clone()
 }
 
 fn random_query(rng: &mut Rng, all: &[Known]) -> (Query, Vec<Known>) {
     let mut rows = all.to_vec();
-    let mut query = random_scope(rng, &mut rows);
+    let (mut query, asked) = random_scope(rng, &mut rows);
     let mut times = [random_time(rng).to_string(), random_time(rng).to_string()];
     times.sort();
     let [from, to] = times.map(|time| time[..[4, 6, 8, 12, 14][rng.usize(..5)]].to_owned());
@@ -203,14 +212,8 @@ fn random_query(rng: &mut Rng, all: &[Known]) -> (Query, Vec<Known>) {
     maybe(6, &|query| query.filter("mime!~css$"), &|row| !row.mime.ends_with("css"));
     if rng.u8(..4) == 0 {
         query = query.latest();
-        let last: HashMap<String, usize> =
-            rows.iter().enumerate().map(|(at, row)| (row.key.clone(), at)).collect();
-        rows = rows
-            .iter()
-            .enumerate()
-            .filter(|(at, row)| last[&row.key] == *at)
-            .map(|(_, row)| row.clone())
-            .collect();
+        let of_keys = rows.chunk_by(|one, other| one.key == other.key);
+        rows = of_keys.map(|captures| latest_of(captures, asked.as_deref())).collect();
     }
     if rng.u8(..4) == 0 {
         let target = random_time(rng);

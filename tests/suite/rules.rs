@@ -120,7 +120,7 @@ fn the_most_specific_rule_that_applies_decides() {
     assert!(rules(&scratch, "check example.org/private/a --at 2021").starts_with("exclude"));
     assert!(rules(&scratch, "check example.com/new").ends_with("No rule applies.\n"));
 
-    scratch.run("rules store export all.aclj").says("pywb reads differently").exits(0);
+    scratch.run("rules store export all.aclj").says("the file may close more").exits(0);
     scratch.run("ingest other in").quietly();
     scratch.run("rules other import all.aclj").quietly();
     assert_eq!(scratch.run("rules other import all.aclj").quietly().text(), "Imported 0 new rules.\n");

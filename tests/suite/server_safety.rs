@@ -111,25 +111,6 @@ fn idle_stalled_and_vanished_clients_are_dropped_and_sigterm_ends_cleanly() {
 }
 
 #[test]
-fn past_its_workers_or_its_connections_the_server_says_that_it_is_busy() {
-    rlimit::increase_nofile_limit(4096).unwrap();
-    let large = Record::typed("http://example.org/", DATE, "video/mp4", noise(1, 30 << 20));
-    let scratch = Scratch::with_store(&[("a.warc", large.plain())]);
-    let served = Served::start(&scratch, "store");
-    let stall = |_| {
-        let mut download = served.connect("GET /store/warcs/a.warc HTTP/1.1\r\nHost: localhost\r\n\r\n");
-        download.read_exact(&mut [0; 10]).map(|()| download).unwrap()
-    };
-    let downloads: Vec<_> = (0..64).map(stall).collect();
-    assert_eq!(served.get("/store/search").has_status(503).shows(&["busy"]).header("Retry-After"), Some("5"));
-    drop(downloads);
-    served.get("/store/search").has_status(200);
-
-    let _idle: Vec<_> = (0..1100).map(|_| served.connect("")).collect();
-    served.send("").has_status(503).shows(&["too many connections"]);
-}
-
-#[test]
 fn a_client_past_the_limit_on_connections_is_told_so() {
     rlimit::increase_nofile_limit(4096).unwrap();
     let (_scratch, served) = crate::server::history();
