@@ -131,7 +131,9 @@ def test_a_remote_zipnum_is_searched_by_ranges(run, web, crawl):
         assert found == run("query", path.with_name("index.cdxj"), *selection, *LISTING), selection
         for name, content in web.files.items():
             fetched = sum(length for file, _, length in web.ranges if file == name)
-            assert fetched < len(content) / 2 or "indexes/" not in name, name
+            # The first query at each address reads the summary through, to check its order.
+            is_checked = number < len(sources) and name.endswith("cluster.idx")
+            assert fetched < len(content) / 2 or is_checked or "indexes/" not in name, name
 
     with serving(sources[0], "--archives", f"http://{web.address}/data/warcs") as server:
         web.ranges.clear()
@@ -155,3 +157,44 @@ def test_a_remote_zipnum_that_cannot_be_searched_says_so(run, web, crawl):
     web.files |= zipnum(lines)
     del web.files["data/indexes/cdx-00001.gz"]
     assert "cdx-00001.gz does not exist" in run("query", source, "--count", status=1)
+
+
+def test_a_remote_zipnum_with_one_line_of_its_summary_astray_is_refused(run, web, crawl):
+    web.files |= zipnum(crawl[1])
+    summary = web.files["data/indexes/cluster.idx"].splitlines(keepends=True)
+    summary.append(summary.pop(len(summary) // 2))
+    web.files["data/indexes/cluster.idx"] = b"".join(summary)
+    source = f"http://{web.address}/data/indexes/cluster.idx"
+    assert "not in order" in run("query", source, "*.site0.example", status=1)
+
+
+def line_for(key, url):
+    members = {"url": url, "status": "200", "mime": "text/html", "digest": "A" * 32}
+    return f"{key} 20200101000000 {json.dumps(members | {'length': '9', 'offset': '0', 'filename': 'a'})}\n"
+
+
+@pytest.mark.parametrize("other_pages", [5, 500])
+@pytest.mark.parametrize(
+    ("key", "url"),
+    [
+        ("example,a,www)/page", "http://www.a.example/page"),
+        ("example,a:443)/page", "https://a.example:443/page"),
+        ("example,a)/page/", "http://a.example/page/"),
+        ("example,a)/page?__wb_method=post&q=1", "http://a.example/page"),
+    ],
+)
+def test_a_remote_zipnum_finds_a_line_under_another_spelling(run, web, key, url, other_pages):
+    others = [line_for(f"example,a)/page-{n}", f"http://a.example/page-{n}") for n in range(other_pages)]
+    web.files |= zipnum(sorted([*others, line_for(key, url)]))
+    source = f"http://{web.address}/data/indexes/cluster.idx"
+    listing = run("query", source, "a.example/page", "--format", "jsonl", "--fields", "urlkey,url")
+    assert json.loads(listing) == {"urlkey": "example,a)/page", "url": url}
+    for selection in ("*.a.example", "a.example/*"):
+        assert run("query", source, selection, "--count") == f"{other_pages + 1}\n"
+
+
+def test_a_remote_zipnum_with_keys_that_cannot_be_foreseen_says_so(run, web):
+    lines = [line_for(f"example,a)/Page-{n}", f"http://a.example/Page-{n}") for n in range(500)]
+    web.files |= zipnum(sorted(lines))
+    source = f"http://{web.address}/data/indexes/cluster.idx"
+    assert "may lack lines" in run("query", source, "a.example/Page-7", status=3)

@@ -12,6 +12,7 @@ from datetime import datetime, timezone
 
 import networkx
 import pandas
+import pyarrow
 import pytest
 import support
 import warcstore
@@ -125,6 +126,8 @@ def test_names_are_a_field_however_the_result_is_read(tmp_path):
     run(*command, "-o", tmp_path / "a.wane.gz")
     wane = json.loads(gzip.decompress((tmp_path / "a.wane.gz").read_bytes()))
     assert (wane["timestamp"], wane["named_entities"], len(wane["digest"])) == ("20200101000000", NAMES, 32)
+    run(*command, "-o", tmp_path / "a.wane.zst")
+    assert json.loads(pyarrow.input_stream(tmp_path / "a.wane.zst").read()) == wane
     lineage = json.loads(run(*command, "--format", "lineage"))
     assert lineage["payload"]["string"]["html"]["body"]["text"]["entities"] == NAMES
     assert (

@@ -5,6 +5,7 @@ import json
 import os
 import urllib.parse
 import urllib.request
+from datetime import datetime, timedelta, timezone
 
 import pytest
 from support import ROOT, free_port, public, record, rows, run, server, serving, warcstore
@@ -59,6 +60,55 @@ def test_our_verdicts_are_pywbs(tmp_path, name):
     ]
     assert [case for case in different if not is_listed_difference(*case)] == []
     assert different
+
+
+def verdicts_by_time(base, url, user, collection="demo"):
+    address = f"{base}/{collection}/cdx?{urllib.parse.urlencode({'url': url, 'output': 'json'})}"
+    request = urllib.request.Request(address, headers={USER_HEADER: user} if user else {})
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as response:
+        return {line["timestamp"]: line.get("access", "allow") for line in map(json.loads, response)}
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        ["embargo 1y", "add allow example.org/a/*", "add allow example.org/a/b --user ada --ignore-embargo"],
+        ["add exclude example.org/a/*", "add allow example.org/a/b --from 2015 --to 2015"],
+        ["add block example.org/a/b --from 2015 --to 2015", "add exclude example.org/a/* --to 2010"],
+        ["add block *.example.org --user public", "add allow example.org/a/b --until 9000"],
+        ["add exclude *", "add allow *.example.com", "add block shop.example.com/* --user ada"],
+    ],
+)
+def test_exported_rules_open_nothing_in_pywb_that_is_closed_here(tmp_path, changes):
+    pages = ["example.org/", "example.org/a/b", "example.org/a/c", "shop.example.com/", "example.com/", "z.zw/"]
+    urls = [f"{copy}http://{page}" for page in pages for copy in ("", "urn:text:")]
+    last_week = datetime.now(timezone.utc) - timedelta(days=7)
+    dates = ["2010-06-01T00:00:00Z", "2015-06-01T00:00:00Z", f"{last_week:%Y-%m-%dT%H:%M:%SZ}"]
+    (tmp_path / "a.warc.gz").write_bytes(b"".join(record(url, date, b"") for url in urls for date in dates))
+    warcstore("index", tmp_path / "a.warc.gz", "-o", tmp_path / "demo.cdxj")
+    warcstore("ingest", tmp_path / "demo", tmp_path / "a.warc.gz")
+    for change in changes:
+        warcstore("rules", tmp_path / "demo", *change.split())
+    warcstore("rules", tmp_path / "demo", "export", tmp_path / "rules.aclj")
+    (tmp_path / "config.yaml").write_text(
+        "collections:\n"
+        "  demo:\n    index_paths: demo.cdxj\n    archive_paths: .\n    acl_paths: rules.aclj\n"
+        "  unruled:\n    index_paths: demo.cdxj\n    archive_paths: .\n"
+    )
+    port, openness = free_port(), {None: 0, "block": 1, "allow": 2, "allow_ignore_embargo": 2}
+    with (
+        server(port, PYWB, "-b", "127.0.0.1", "-p", port, cwd=tmp_path) as pywb,
+        serving(tmp_path / "demo", "--user-header", USER_HEADER) as ours,
+    ):
+        opened = 0
+        for url in urls:
+            assert len(verdicts_by_time(pywb, url, "", "unruled")) == len(dates), url
+            for user in ("", "ada", "bob"):
+                here = verdicts_by_time(ours, url, user)
+                for time, access in verdicts_by_time(pywb, url, user).items():
+                    assert openness[access] <= openness[here.get(time)], (url, user, time)
+                    opened += access != "block"
+    assert opened
 
 
 @pytest.mark.parametrize("source", ["store", "index"])

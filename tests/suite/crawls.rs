@@ -399,3 +399,54 @@ fn the_browser_charts_the_crawl_and_says_why_a_url_is_missing() {
         .has_status(404)
         .shows(&["This URL was not captured", "forbidden by robots.txt"]);
 }
+
+#[test]
+fn heritrixs_error_logs_are_kept_and_give_no_fetches() {
+    let scratch = Scratch::new();
+    let failure = line(-2, "http://a.org/down", "L", "http://a.org/", 1);
+    let trace =
+        " java.net.ConnectException: Connection refused\n\tat java.base/Socket.connect(Socket.java:9)\n";
+    scratch.write("in/crawl.log", &failure);
+    let retry = line(-2, "http://a.org/down", "L", "http://a.org/", 0);
+    for name in ["nonfatal-errors.log", "runtime-errors.log.cp00001"] {
+        scratch.write(&format!("in/{name}"), format!("{retry}{trace}"));
+    }
+    scratch.run("ingest store in --logs").quietly();
+    for source in ["store", "in"] {
+        assert_eq!(scratch.run(&format!("crawl-log {source} --count")).quietly().text(), "1\n");
+    }
+    scratch.run("restore store -o out").quietly();
+    assert_eq!(scratch.read("out/nonfatal-errors.log"), scratch.read("in/nonfatal-errors.log"));
+}
+
+#[test]
+fn browsertrixs_log_gives_a_fetch_for_each_page() {
+    let event = |context: &str, message: &str, details| {
+        let members = json!({
+            "timestamp": "2020-01-01T00:00:01.250Z", "logLevel": "info", "context": context, "message": message, "details": details
+        });
+        format!("{members}\n")
+    };
+    let log = [
+        event("general", "Seeds", json!([{"url": "https://a.org/"}])),
+        event("worker", "Starting page", json!({"page": "https://a.org/"})),
+        event("pageStatus", "Page Finished", json!({"page": "https://a.org/"})),
+        event("general", "Page Invalid Status", json!({"page": "https://a.org/x", "status": 503})),
+        event("pageStatus", "Page Load Failed", json!({"page": "https://a.org/x"})),
+        event(
+            "general",
+            "Page Load Failed, skipping page",
+            json!({"page": "https://b.org/", "msg": "net::ERR_NAME_NOT_RESOLVED"}),
+        ),
+    ];
+    let scratch = Scratch::new();
+    scratch.write("crawl.log", log.concat());
+    scratch.run("ingest store crawl.log").quietly();
+    for source in ["store", "crawl.log"] {
+        let fetches = scratch.run(&format!("crawl-log {source} --fields url,status,outcome --format csv"));
+        assert_eq!(
+            fetches.quietly().text().lines().skip(1).collect::<Vec<_>>(),
+            ["https://a.org/,,ok", "https://a.org/x,503,http-error", "https://b.org/,-1,dns"]
+        );
+    }
+}

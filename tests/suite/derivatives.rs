@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::archives::gzip;
+use crate::archives::{DATE, Record, gzip, gzip_warc};
 use crate::harness::Scratch;
 use crate::recipes::sample;
 
@@ -88,4 +88,52 @@ fn a_dat_file_gives_its_titles_and_links() {
             json!({"status": 302, "filename": null, "offset": null, "title": null, "redirect": "http://a.org/", "links": null}),
         ]
     );
+}
+
+#[test]
+fn a_derivative_gives_the_true_value_or_none() {
+    let head = "200 OK\r\nContent-Type: text/html\r\nContent-Disposition: attachment; filename=report.html";
+    let page = Record::http("http://a.org/get", DATE, head, "<title>A &amp;amp; B</title><p>Some words");
+    let scratch = Scratch::with_store(&[(
+        "a.warc.gz",
+        gzip_warc(&page.asked_by("POST", "Content-Length: 3\r\n\r\na=1")),
+    )]);
+    let fields = "type,status,mime,digest,length,offset,name,extension,method,post_key,title,http_headers,\
+        warc_header(WARC-Type),warc_header(Content-Length),warc_header(WARC-Record-ID),body_length";
+    let row = |source: &str| {
+        scratch.run(&format!("query {source} --fields {fields} --format jsonl")).exits(0).json().remove(0)
+    };
+    let real = row("store");
+    for format in ["wat", "wet"] {
+        scratch.run(&format!("export store --format {format} -o a.{format}.gz")).exits(0);
+        for (name, value) in row(&format!("a.{format}.gz --derivatives")).as_object().unwrap() {
+            assert!(value.is_null() || *value == real[name], "{format}: {name} is {value}");
+        }
+    }
+    assert_eq!(row("a.wat.gz --derivatives")["title"], "A &amp; B");
+}
+
+#[test]
+fn entities_are_decoded_once_whichever_extractor_wrote_a_wat() {
+    let scratch = Scratch::new();
+    for (software, year, title) in [
+        ("ia-web-commons.1.1.8", 2017, "R&amp;D"),
+        ("ia-web-commons.1.1.10", 2023, "R&D"),
+        ("webarchive-commons.1.1.9", 2023, "R&amp;D"),
+    ] {
+        let about =
+            format!("Software-Info: {software}\r\nExtracted-Date: Sun, 01 Jan {year} 00:00:00 GMT\r\n");
+        let description = json!({"Envelope": {
+            "WARC-Header-Metadata": {"WARC-Type": "response", "WARC-Date": DATE, "WARC-Target-URI": "http://a.org/"},
+            "Payload-Metadata": {"HTTP-Response-Metadata": {"HTML-Metadata": {"Head": {"Title": title}}}},
+        }});
+        let records = [
+            Record::new("warcinfo", "", DATE, about).without("WARC-Target-URI"),
+            Record::new("metadata", "http://a.org/", DATE, description.to_string())
+                .with("Content-Type", "application/json"),
+        ];
+        scratch.write("a.wat.gz", gzip_warc(&records));
+        let rows = scratch.run("query a.wat.gz --derivatives --fields title --format jsonl").quietly().json();
+        assert_eq!(rows, [json!({"title": "R&D"})], "{software}");
+    }
 }

@@ -279,3 +279,29 @@ fn the_delivery_that_passes_keeps_the_name_though_it_is_the_start_of_one_that_fa
         assert!(scratch.read("out/a.warc.gz") == good && scratch.read("out/a~2.warc.gz") != good);
     }
 }
+
+#[test]
+fn a_bags_paths_are_read_as_it_declares_and_an_unknown_algorithm_is_named() {
+    let bags: [(&str, &str, &str, &[u8]); 4] = [
+        ("1.0", "ISO-8859-1", "caf\u{e9}.warc.gz", b"caf\xe9.warc.gz"),
+        ("1.0", "UTF-8", "a%25b.warc.gz", b"a%2525b.warc.gz"),
+        ("0.97", "UTF-8", "a%25b.warc.gz", b"a%25b.warc.gz"),
+        ("1.0", "UTF-8", "a\nb.warc.gz", b"a%0Ab.warc.gz"),
+    ];
+    for (version, encoding, name, written) in bags {
+        let path = format!("bag/data/{name}");
+        let scratch = delivery(&[&path]);
+        let checksum = hex(Algorithm::Md5, &scratch.read(&path));
+        scratch.write(
+            "bag/bagit.txt",
+            format!("BagIt-Version: {version}\nTag-File-Character-Encoding: {encoding}\n"),
+        );
+        scratch.write("bag/manifest-md5.txt", [checksum.as_bytes(), b" data/", written, b"\n"].concat());
+        scratch.run("ingest sound bag").quietly();
+
+        scratch.write("bag/manifest-sha3-256.txt", format!("{} data/x\n", "0".repeat(64)));
+        scratch.run("ingest unchecked bag").exits(3).says("were not checked: they are sha3-256");
+        scratch.write(&path, gzip_warc(&pages(1)));
+        scratch.run("ingest wrong bag").exits(3).says("it has the md5");
+    }
+}

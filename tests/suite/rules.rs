@@ -126,7 +126,8 @@ fn the_most_specific_rule_that_applies_decides() {
     assert_eq!(scratch.run("rules other import all.aclj").quietly().text(), "Imported 0 new rules.\n");
     for source in ["other", "in --rules all.aclj"] {
         let found = ["public", "staff"].map(|user| verdicts(&scratch, &format!("{source} --as {user}")));
-        assert_eq!(found, ["ababaxxb", "aaaaaxxa"], "{source}");
+        // The file cannot say that a dated rule opens one page, nor that a rule is for the public alone.
+        assert_eq!(found, ["abxbaxxb", "aaxaaxxb"], "{source}");
     }
 }
 

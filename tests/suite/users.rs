@@ -102,6 +102,28 @@ fn a_token_keeps_the_door_and_a_proxy_names_the_user() {
 }
 
 #[test]
+fn a_pass_ends_with_its_users_password() {
+    for (options, header) in
+        [("", basic("ada:ada:sesame")), ("--user-header X-User", "X-User: ada".to_owned())]
+    {
+        let changed = format!("ada:{}\n", bcrypt::hash("new", 4).unwrap());
+        let without_ada = format!("bob:{}\n", bcrypt::hash("new", 4).unwrap());
+        for users in [changed, without_ada] {
+            let scratch = store_with_rules();
+            let before = scratch.read("users");
+            let served = Served::start(&scratch, &format!("store --users users {options}"));
+            let image = image_path(&served, &header);
+            served.get(&image).has_status(200);
+            scratch.write("users", users);
+            eventually(|| served.get(&image).status == 451);
+            scratch.write("users", before);
+            eventually(|| served.get_with(PAGE, &basic("ada:ada:sesame")).status == 200);
+            served.get(&image).has_status(451);
+        }
+    }
+}
+
+#[test]
 fn a_mistake_in_the_options_stops_the_server() {
     let scratch = store();
     scratch.write("weak", "\nada:$apr1$salt$0123456789012345678901\n");

@@ -28,7 +28,7 @@ use crate::open::{RuledSource, Source, StoreSource};
 use crate::select::{Filter, IndexConditions, Query, SurtRange};
 use fetch::Reader;
 use lines::{Lines, Order};
-use repeats::RecentFailures;
+use repeats::without_repeats;
 
 /// A selection of the lines of crawl logs. Every condition that is set must hold.
 #[derive(Clone, Default)]
@@ -126,10 +126,7 @@ impl Source {
         let lines = Lines { source: self, range, times }.read(order)?;
         let fetches = lines
             .filter_map(move |line| line.map(|line| Fetch::of(line.urlkey, &line.text, &reader)).transpose());
-        let mut failures = RecentFailures::default();
-        Ok(Box::new(
-            fetches.filter(move |fetch| !fetch.as_ref().is_ok_and(|fetch| failures.is_repeated_by(fetch))),
-        ))
+        Ok(Box::new(without_repeats(fetches)))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use warcstore_format::{LogEvent, Timestamp};
+use warcstore_format::{LogEvent, Result, Timestamp};
 
 use super::fetch::Fetch;
 
@@ -11,24 +11,35 @@ const SECONDS_BETWEEN: u64 = 60;
 /// Between the two lines, each of a crawl's other workers may log a failure of its own.
 const REMEMBERED: usize = 256;
 
-/// The URLs and times of the last failures that were logged with a cause.
-#[derive(Default)]
-pub(super) struct RecentFailures(VecDeque<(String, Timestamp)>);
-
-impl RecentFailures {
-    /// Takes the next fetch, in the log's order or in that of keys.
-    pub fn is_repeated_by(&mut self, fetch: &Fetch) -> bool {
-        match fetch.event {
-            LogEvent::PageFailed => {
-                self.0.push_front((fetch.url.clone(), fetch.time));
-                self.0.truncate(REMEMBERED);
-                false
+/// Takes fetches in the log's order or in that of keys.
+pub(super) fn without_repeats(
+    fetches: impl Iterator<Item = Result<Fetch>>,
+) -> impl Iterator<Item = Result<Fetch>> {
+    let mut fetches = fetches.peekable();
+    // The URLs and times of the last failures that were logged with a cause.
+    let mut failures = VecDeque::<(String, Timestamp)>::new();
+    std::iter::from_fn(move || {
+        loop {
+            let fetch = match fetches.next()? {
+                Ok(fetch) => fetch,
+                Err(error) => return Some(Err(error)),
+            };
+            if fetch.event == LogEvent::PageFailed {
+                failures.push_front((fetch.url.clone(), fetch.time));
+                failures.truncate(REMEMBERED);
+            } else if fetch.event == LogEvent::PageGivenUp {
+                let follows_cause = failures.iter().any(|(url, time)| {
+                    *url == fetch.url
+                        && time.unix_seconds().abs_diff(fetch.time.unix_seconds()) <= SECONDS_BETWEEN
+                });
+                // Sorting may swap two lines of one millisecond.
+                let precedes_cause = matches!(fetches.peek(), Some(Ok(next))
+                    if next.event == LogEvent::PageFailed && next.url == fetch.url && next.time == fetch.time);
+                if follows_cause || precedes_cause {
+                    continue;
+                }
             }
-            LogEvent::PageGivenUp => self.0.iter().any(|(url, time)| {
-                *url == fetch.url
-                    && time.unix_seconds().abs_diff(fetch.time.unix_seconds()) <= SECONDS_BETWEEN
-            }),
-            _ => false,
+            return Some(Ok(fetch));
         }
-    }
+    })
 }
