@@ -10,6 +10,9 @@ use warcstore_format::scan::is_archive_name;
 use crate::Input;
 use crate::path::{InputPath, stays_inside};
 
+/// A signed URL can be several times as long as any path.
+const MAX_PATH_BYTES: usize = 16 << 10;
+
 pub(crate) fn read(list: &InputPath) -> Result<Vec<InputPath>> {
     let file = Input::new(list.clone(), false).text(encoding_rs::UTF_8)?;
     let is_local_list = matches!(list, InputPath::Local(_));
@@ -20,6 +23,11 @@ pub(crate) fn read(list: &InputPath) -> Result<Vec<InputPath>> {
     for line in file.lines() {
         let line = line?;
         let path = path_in(line.text);
+        if path.len() > MAX_PATH_BYTES {
+            return Err(
+                file.fault_in(line.number, "it is too long for a path; put each on a line of its own")
+            );
+        }
         let is_url = is_remote(Path::new(path));
         if is_local_list && is_url {
             places.push(InputPath::of(Path::new(path))?);

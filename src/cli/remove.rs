@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use clap::Args;
-use warcstore::{Error, Format, Removal, Result, RowWriter};
+use warcstore::{Error, Format, Removal, Result, RowWriter, Source};
 
 use crate::Outcome;
 use crate::console::{self, Console, counted};
@@ -39,7 +39,7 @@ pub struct RemoveArguments {
 }
 
 pub fn remove(arguments: &RemoveArguments, console: &Console) -> Result<Outcome> {
-    let removal = arguments.reason.iter().fold(plan_removal(arguments)?, Removal::reason);
+    let removal = arguments.reason.iter().fold(plan_removal(arguments, console)?, Removal::reason);
     let (files, captures) = (removal.files()?, counted(removal.captures(), "capture", "captures"));
     let captures = match removal.log_lines() {
         0 => captures,
@@ -83,7 +83,7 @@ pub fn remove(arguments: &RemoveArguments, console: &Console) -> Result<Outcome>
     Ok(Outcome::Done)
 }
 
-fn plan_removal(arguments: &RemoveArguments) -> Result<Removal> {
+fn plan_removal(arguments: &RemoveArguments, console: &Console) -> Result<Removal> {
     match (arguments.file.is_empty(), arguments.selection == Selection::default()) {
         (false, true) => Removal::of_files(&arguments.store, &arguments.file),
         (true, false) => {
@@ -93,6 +93,10 @@ fn plan_removal(arguments: &RemoveArguments) -> Result<Removal> {
             let removal = Removal::of_captures(&arguments.store, &query, |capture| {
                 shown.next().map_or(Ok(()), |_| rows.write(capture))
             })?;
+            if query.url_list().is_some() {
+                // A query says which entries match nothing, and which column it has taken.
+                console.listening_to(Source::open(&arguments.store)?).count(&query)?;
+            }
             // The error is ignored because a closed pipe would end the program with success, though nothing was
             // removed.
             drop(rows.finish());

@@ -8,7 +8,7 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use warcstore_common::check_local;
+use warcstore_common::{Compression, check_local};
 use warcstore_format::{Error, Result};
 
 use crate::database::Database;
@@ -50,6 +50,7 @@ pub fn backup(
     complete: impl FnOnce(&Path) -> Result<()>,
 ) -> Result<BackupSize> {
     check_local(target, "a backup")?;
+    Compression::refuse(target, "a folder")?;
     if target.exists() && !fs::read_dir(target).is_ok_and(|mut entries| entries.next().is_none()) {
         return Err(Error::wrong_kind(target, "a new path or an empty folder"));
     }

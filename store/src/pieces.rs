@@ -13,7 +13,7 @@ use crate::database::Database;
 use crate::options::Purpose;
 use crate::rows::keys::{self, Location};
 use crate::rows::recipes::Recipe;
-use crate::{Direction, Family, FileId, Layout, PieceKind, Store, StoredCapture, StoredPiece, folder};
+use crate::{Direction, Family, FileId, Flag, Layout, PieceKind, Store, StoredCapture, StoredPiece, folder};
 
 /// A piece, with all that is needed to find its chunks.
 #[derive(Clone)]
@@ -57,6 +57,19 @@ impl Store {
     /// A capture's record without the compression of its file.
     pub fn capture_record(&self, capture: &StoredCapture) -> Result<Data> {
         self.record_at(PieceAddress::of_capture(capture))
+    }
+
+    /// About how much memory it takes to read a piece as it was in its file.
+    pub fn memory_to_read(&self, location: Location, layout: &Layout) -> Result<u64> {
+        // A piece, or a chunk of a long one, is held both as it is stored and decompressed.
+        let usual = 2 * layout.piece.span.min(CHUNK_BYTES);
+        if !self.has(Flag::HasBlocks) || layout.kind == PieceKind::Removed {
+            return Ok(usual);
+        }
+        // A gzip member is rebuilt from its content, of which the predictor has copies of its own.
+        let recipe = self
+            .with_value(layout.piece.family, &layout.first_key(location), |value| Chunk::recipe(&value?))?;
+        Ok(recipe.map_or(usual, |recipe| 4 * recipe.length))
     }
 
     /// Part of an input file as it was. Reading fails where bytes were removed or are not stored yet.

@@ -193,8 +193,23 @@ def test_a_remote_zipnum_finds_a_line_under_another_spelling(run, web, key, url,
         assert run("query", source, selection, "--count") == f"{other_pages + 1}\n"
 
 
+@pytest.mark.parametrize(
+    ("key", "url"),
+    [
+        ("example,a)/Zebra", "http://a.example/Zebra"),
+        ("example,a)/%7ezed", "http://a.example/%7Ezed"),
+        ("example,bücher)/", "http://bücher.example/"),
+        ("example,a)/", "dns:a.example"),
+    ],
+)
+def test_a_remote_zipnum_finds_a_line_under_the_spelling_that_was_typed(run, web, key, url):
+    others = [line_for(f"example,{h})/m{n}", f"http://{h}.example/m{n}") for h in "0am" for n in range(200)]
+    web.files |= zipnum(sorted([*others, line_for(key, url)]))
+    assert run("query", f"http://{web.address}/data/indexes/cluster.idx", url, "--count") == "1\n"
+
+
 def test_a_remote_zipnum_with_keys_that_cannot_be_foreseen_says_so(run, web):
     lines = [line_for(f"example,a)/Page-{n}", f"http://a.example/Page-{n}") for n in range(500)]
     web.files |= zipnum(sorted(lines))
     source = f"http://{web.address}/data/indexes/cluster.idx"
-    assert "may lack lines" in run("query", source, "a.example/Page-7", status=3)
+    assert "may lack lines" in run("query", source, "a.example/page-7", status=3)

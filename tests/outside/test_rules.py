@@ -76,6 +76,7 @@ def verdicts_by_time(base, url, user, collection="demo"):
         ["add exclude example.org/a/*", "add allow example.org/a/b --from 2015 --to 2015"],
         ["add block example.org/a/b --from 2015 --to 2015", "add exclude example.org/a/* --to 2010"],
         ["add block *.example.org --user public", "add allow example.org/a/b --until 9000"],
+        ["add exclude example.org/a/*", "add allow urn:text:http://example.org/ --match exact"],
         ["add exclude *", "add allow *.example.com", "add block shop.example.com/* --user ada"],
     ],
 )

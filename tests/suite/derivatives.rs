@@ -92,7 +92,7 @@ fn a_dat_file_gives_its_titles_and_links() {
 
 #[test]
 fn a_derivative_gives_the_true_value_or_none() {
-    let head = "200 OK\r\nContent-Type: text/html\r\nContent-Disposition: attachment; filename=report.html";
+    let head = "200 OK\r\nContent-Type: text/html\r\nSet-Cookie: a=1\r\nSet-Cookie: b=2\r\nContent-Disposition: attachment; filename=report.html";
     let page = Record::http("http://a.org/get", DATE, head, "<title>A &amp;amp; B</title><p>Some words");
     let scratch = Scratch::with_store(&[(
         "a.warc.gz",

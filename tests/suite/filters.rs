@@ -36,10 +36,10 @@ fn each_spelling_of_a_filter_selects_the_same() {
         (&["domain == example.com", "domain=\"example.com\"", "domain === ‘example.com’"], &[front, gone]),
         (&["url =~ gone$", "url ~ 'gone$'", "status >= 400", "status == \"404\"", "url !=~ m/$|b$"], &[gone]),
         (&["title = Apples and pears", "title ~ \" and \"", "language=en", "language = English"], &[front]),
-        (&["http_header(ETag) = \"v1\"", "http_header(ETag) = '\"v1\"'"], &[gone]),
+        (&["http_header(ETag) = \"v1\"", "http_header('ETag') = '\"v1\"'"], &[gone]),
         (&["title = 'null'", "url ~ a=b", "url = http://example.org/a=b"], &[other]),
         (&["title =", "title = ''"], &[gone]),
-        (&["mime = Text/HTML"], &[front, other]),
+        (&["mime = Text/HTML", "charset = utf8"], &[front, other]),
         (&["timestamp > '2020'", "type != Response"], &[]),
     ];
     for (filters, expected) in spellings {
@@ -65,6 +65,13 @@ fn a_filter_that_could_mean_two_things_is_refused() {
         ("host != *.example.com", "one bare name"),
         ("mime != image/*", "--mime"),
         ("url != example.com/gone", "whole URL"),
+        ("mime != html", "whole type"),
+        ("mime != warc/revisit", "type=revisit"),
+        ("charset != unicorn", "no encoding"),
+        ("extension != css,js", "several values"),
+        ("filename != a.warc.gz or b.warc.gz", "several values"),
+        ("url !~ gone or lost", "several values"),
+        ("url !~ /gone/i", "slashes"),
         ("domain is example.com", "no operator"),
     ] {
         scratch.run(&format!("remove store {} --yes", option(filter))).exits(2).says(advice);

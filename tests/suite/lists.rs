@@ -110,6 +110,17 @@ fn a_removal_stops_at_an_entry_that_it_cannot_read() {
         scratch.run("remove store --urls list --yes").exits(2).says("list, line 2");
         assert_eq!(scratch.rows("", "url").len(), 3);
     }
+    for (list, line) in [
+        ("url\nexample.org/0\nexample.org/1\texample.org/2\n", 3),
+        ("url,note\nexample.org/0,a\n,example.org/1\n", 3),
+        ("org,example)/1\nexample.org/0\n", 1),
+        ("example.org/0\nexample.org/*/1\n", 2),
+    ] {
+        scratch.write("list", list);
+        scratch.run("remove store --urls list --yes").exits(2).says(&format!("list, line {line}"));
+    }
+    scratch.write("list", "example.org/1\u{200b}\nexample.org/9\n");
+    scratch.run("remove store --urls list --dry-run").exits(0).says("1 of its 2 entries matched nothing");
     scratch.write("list", "URL\nexample.org/0\n# see the letter\nexample.org/2\n");
     scratch.run("remove store --urls list --yes").exits(0);
     assert_eq!(scratch.rows("", "url"), ["http://example.org/1"]);

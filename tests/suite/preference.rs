@@ -192,3 +192,44 @@ fn a_trends_share_is_of_the_captures_that_its_steps_leave() {
         }
     }
 }
+
+#[test]
+fn a_blocked_capture_never_displaces_an_allowed_one() {
+    let scratch = store(&[
+        Record::page("http://a.org/p", "2020-01-01T01:00:00Z", "morning"),
+        Record::page("http://www.a.org/p", "2020-01-01T20:00:00Z", "evening"),
+    ]);
+    scratch.run("rules store add block a.org/p --to 2020010102").exits(0);
+    assert_eq!(scratch.run("get store a.org/p --as public").exits(0).text(), "evening");
+    assert_eq!(scratch.rows("a.org/p --as public --latest", "content"), ["evening"]);
+}
+
+#[test]
+fn a_bare_revisit_of_a_redirect_to_its_own_key_is_passed_over() {
+    let redirect = moved("http://a.org/", "2019-01-01T00:00:00Z", "https://a.org/");
+    let revisit =
+        Record::revisit("http://a.org/", "2020-01-01T11:00:00Z").with("WARC-Payload-Digest", sha1("moved"));
+    let scratch = store(&[redirect, Record::page("https://a.org/", "2020-01-01T10:00:00Z", "page"), revisit]);
+    assert_eq!(get(&scratch, "http://a.org/"), "page");
+    assert_eq!(latest(&scratch, "http://a.org/"), ["https://a.org/"]);
+}
+
+#[test]
+fn ranges_with_no_validator_are_joined_only_if_their_overlap_agrees() {
+    let part = |name: &str, range: &str, body: &str| {
+        Record::http(
+            &format!("http://a.org/{name}"),
+            DATE,
+            &format!("206 Partial\r\nContent-Range: bytes {range}/6"),
+            body,
+        )
+    };
+    let scratch = store(&[
+        part("one", "0-3", "abcd"),
+        part("one", "2-5", "cdef"),
+        part("two", "0-3", "abcd"),
+        part("two", "2-5", "WXYZ"),
+    ]);
+    assert_eq!(get(&scratch, "a.org/one"), "abcdef");
+    assert_eq!(get(&scratch, "a.org/two").len(), 4);
+}

@@ -2,6 +2,7 @@
 
 use std::io::Read;
 use std::net::TcpStream;
+use std::time::Duration;
 
 use crate::archives::{DATE, Record, gzip_warc, noise, pages};
 use crate::client::Served;
@@ -56,15 +57,20 @@ fn a_client_that_had_to_make_way_still_gets_every_byte() {
     let served = Served::start(&scratch, "store --query-time 300");
     for target in [FILM, REPORT, "/store/warcs/a.warc.gz"] {
         let expected = served.get(target).has_status(200).body;
-        // More clients than the shared memory has room for take turns at reading a little.
-        let mut clients: Vec<_> = (0..30).map(|_| (ask(&served, target), Vec::new())).collect();
-        while !clients.is_empty() {
-            clients.retain_mut(|(client, received)| {
-                let has_more = client.take(500_000).read_to_end(received).unwrap() > 0;
-                assert!(has_more || received.ends_with(&expected), "{target}: {} bytes", received.len());
-                has_more
-            });
-        }
+        let read_slowly = || {
+            let mut client = ask(&served, target);
+            let mut received = Vec::new();
+            while (&mut client).take(1 << 20).read_to_end(&mut received).unwrap() > 0 {
+                std::thread::sleep(Duration::from_millis(50));
+            }
+            assert!(received.ends_with(&expected), "{target}: {} bytes", received.len());
+        };
+        // They are more than the shared memory has room for.
+        std::thread::scope(|scope| {
+            for _ in 0..30 {
+                scope.spawn(read_slowly);
+            }
+        });
     }
 }
 

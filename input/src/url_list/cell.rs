@@ -7,6 +7,9 @@ use warcstore_format::lines::without_comment;
 /// A cell without a comment, and without the quotes or brackets that people put around an address.
 pub(super) fn entry_in(cell: &str) -> &str {
     let entry = without_comment(cell).trim_matches(['"', '<', '>', '“', '”']).trim();
+    // Text that is copied from a page or a chat may bring characters that have no width.
+    let entry = entry
+        .trim_matches(['\u{200b}', '\u{200c}', '\u{200d}', '\u{200e}', '\u{200f}', '\u{2060}', '\u{feff}']);
     entry.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\'')).unwrap_or(entry)
 }
 
@@ -42,7 +45,10 @@ fn has_second_address(text: &str) -> bool {
 
 /// Whether a cell that is no address was meant as one, and so is no title or heading.
 pub(super) fn resembles_address(entry: &str) -> bool {
-    let is_path = entry.contains('/') && !entry.contains(char::is_whitespace);
+    let is_path = entry.split_once('/').is_some_and(|(before, after)| {
+        let joins_words = before.ends_with(char::is_alphabetic) && after.starts_with(char::is_alphabetic);
+        joins_words || !entry.contains(char::is_whitespace)
+    });
     is_path
         || entry.contains("//")
         || entry.split('.').skip(1).any(|rest| rest.starts_with(char::is_alphabetic))

@@ -16,8 +16,8 @@ const USUAL_HEADINGS: [&str; 9] =
 pub(super) struct Column {
     /// From 0.
     pub index: usize,
-    /// Whether no other column is one of addresses.
-    pub is_the_only_one: bool,
+    /// How many columns the table is meant to have, unless the user has named this one.
+    pub width: Option<usize>,
     /// Says that this one was taken, if its heading decided between several.
     pub choice: Option<String>,
 }
@@ -88,15 +88,14 @@ pub(super) fn column_of(file: &TextFile, separator: Option<u8>, asked: Option<&s
                 "it has no column {asked:?}; give a number from 1, or one of its headings: {known}"
             ))
         })?;
-        return Ok(Column { index, is_the_only_one: false, choice: None });
+        return Ok(Column { index, width: None, choice: None });
     }
     let likely = columns_of_addresses(file, separator);
     if likely.len() <= 1 {
-        return Ok(Column {
-            index: likely.first().copied().unwrap_or(0),
-            is_the_only_one: true,
-            choice: None,
-        });
+        let index = likely.first().copied().unwrap_or(0);
+        let is_table = file.rows(separator).filter(has_address).all(|row| row.cells.len() > index + 1);
+        let width = if is_table { usize::MAX } else { headings.len().max(index + 1) };
+        return Ok(Column { index, width: Some(width), choice: None });
     }
     let several = format!("the columns {} hold addresses", named(&likely, &headings, " and "));
     let is_usual = |index: &usize| {
@@ -105,7 +104,7 @@ pub(super) fn column_of(file: &TextFile, separator: Option<u8>, asked: Option<&s
     match likely.into_iter().filter(is_usual).collect::<Vec<_>>()[..] {
         [index] => {
             let choice = format!("{several}, and {} was taken", named(&[index], &headings, ""));
-            Ok(Column { index, is_the_only_one: false, choice: Some(choice) })
+            Ok(Column { index, width: Some(headings.len()), choice: Some(choice) })
         }
         _ => {
             Err(file

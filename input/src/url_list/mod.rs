@@ -62,16 +62,20 @@ impl UrlList {
         if is_address(&entry.replace(char::REPLACEMENT_CHARACTER, "x")) {
             file.check_encoding(row.line, entry)?;
             self.entries.push((row.line, entry.to_owned()));
+            // A second address may have been put on the same line.
+            let beyond = row.cells.iter().skip(column.width.unwrap_or(usize::MAX)).map(|cell| entry_in(cell));
+            self.others
+                .extend(beyond.filter(|cell| is_address(cell)).map(|cell| (row.line, cell.to_owned())));
         } else if entry.is_empty() {
             // The row's address may have slipped into another column.
             let is_short = column.index >= row.cells.len();
             let astray = row.cells.iter().map(|cell| entry_in(cell)).find(|cell| is_address(cell));
             if let Some(astray) = astray
-                && (is_short || column.is_the_only_one)
+                && (is_short || column.width.is_some())
             {
                 self.others.push((row.line, astray.to_owned()));
             }
-        } else if !self.entries.is_empty() || resembles_address(entry) {
+        } else if !self.entries.is_empty() || row.cells.iter().any(|cell| resembles_address(cell)) {
             // Any other text above the first address is a title or a heading.
             self.others.push((row.line, entry.to_owned()));
         }

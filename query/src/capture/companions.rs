@@ -47,7 +47,7 @@ fn distant_request(catalog: &Catalog, row: &Row, head: &RecordHead) -> Result<Op
     let mut searched = 0;
     for reach in DISTANT_REACHES {
         let mut has_requests = false;
-        let earlier = catalog.records.neighbours(row, Direction::Backward, reach)?;
+        let earlier = catalog.neighbours(row, Direction::Backward, reach)?;
         for neighbour in earlier.into_iter().filter(|neighbour| neighbour.distance >= searched) {
             let record = catalog.neighbour_record(row, &neighbour)?;
             has_requests |= record.head.is("request");
@@ -74,7 +74,7 @@ fn near_companions<'a>(
 ) -> Result<impl Iterator<Item = Result<Companion>> + 'a> {
     let mut neighbours = Vec::new();
     for direction in [Direction::Forward, Direction::Backward] {
-        neighbours.extend(catalog.records.neighbours(row, direction, REACH)?);
+        neighbours.extend(catalog.neighbours(row, direction, REACH)?);
     }
     neighbours.sort_by_key(|neighbour| neighbour.distance);
     let read = move |neighbour| catalog.neighbour_record(row, &neighbour).map(|record| (neighbour, record));

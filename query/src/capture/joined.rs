@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use std::ops::Range;
 
 use warcstore_format::body::is_encoded;
+use warcstore_format::digest::{Algorithm, Hasher};
 use warcstore_format::{Error, Result};
 use warcstore_store::Direction;
 
@@ -55,6 +56,25 @@ impl Part {
         let bytes = range.bytes.start..range.bytes.end.min(range.bytes.start.saturating_add(length));
         Ok(Some((Part { capture: capture.unread(), bytes }, version)))
     }
+
+    fn agrees_with(&self, next: &Part) -> io::Result<bool> {
+        let shared = self.bytes.start.max(next.bytes.start)..self.bytes.end;
+        if shared.is_empty() {
+            return Ok(true);
+        }
+        let digest_in = |part: &Part| {
+            let mut hasher = Hasher::new(Algorithm::Sha1);
+            io::copy(&mut part.read(shared.clone())?, &mut hasher).map(|_| hasher.finish())
+        };
+        Ok(digest_in(self)? == digest_in(next)?)
+    }
+
+    /// Some of the file's bytes, which it must hold.
+    fn read(&self, bytes: Range<u64>) -> io::Result<Box<dyn Read + Send>> {
+        let mut body = self.capture.body_stream()?.ok_or(io::ErrorKind::UnexpectedEof)?;
+        io::copy(&mut (&mut body).take(bytes.start - self.bytes.start), &mut io::sink())?;
+        Ok(Box::new(body.take(bytes.end - bytes.start)))
+    }
 }
 
 /// The whole of a file that was captured in ranges. It reads as the file's bytes.
@@ -88,9 +108,7 @@ impl JoinedFile {
     fn open_part(&mut self) -> io::Result<Box<dyn Read + Send>> {
         while self.parts.pop_front_if(|part| part.bytes.end <= self.position).is_some() {}
         let part = self.parts.pop_front().ok_or(io::ErrorKind::UnexpectedEof)?;
-        let mut body = part.capture.body_stream()?.ok_or(io::ErrorKind::UnexpectedEof)?;
-        io::copy(&mut (&mut body).take(self.position - part.bytes.start), &mut io::sink())?;
-        Ok(Box::new(body.take(part.bytes.end - self.position)))
+        part.read(self.position..part.bytes.end)
     }
 }
 
@@ -128,7 +146,16 @@ impl Capture {
                 Err(error) => return Err(error),
             }
         }
-        Ok(JoinedFile::covered_by(found, version.size))
+        let Some(mut file) = JoinedFile::covered_by(found, version.size) else { return Ok(None) };
+        // With nothing but the size to tell two versions apart, the bytes that two ranges share must agree.
+        if version.etag.is_none() && version.last_modified.is_none() {
+            for pair in file.parts.make_contiguous().windows(2) {
+                if !pair[0].agrees_with(&pair[1]).map_err(|error| self.body_failure(error))? {
+                    return Ok(None);
+                }
+            }
+        }
+        Ok(Some(file))
     }
 
     /// The other 206 responses of this very URL, the nearest in time first.

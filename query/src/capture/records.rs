@@ -150,7 +150,7 @@ impl CaptureRecords for Capture {
         let most_records = self.offset().saturating_sub(after) / MIN_RECORD_BYTES;
         while found.is_none() && named.is_some() && searched as u64 <= most_records {
             let reach = (searched * 8).max(REACH);
-            let earlier = self.catalog().records.neighbours(&self.row, Direction::Backward, reach)?;
+            let earlier = self.catalog().neighbours(&self.row, Direction::Backward, reach)?;
             let has_passed = earlier.last().is_some_and(|furthest| furthest.location.place.shown() <= after);
             let unread = earlier.into_iter().filter(|neighbour| neighbour.distance >= searched);
             found = unread.map(describing).find_map(Result::transpose).transpose()?;

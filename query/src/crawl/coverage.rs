@@ -254,6 +254,9 @@ impl Survey {
         let (mut pages, mut bytes, mut last_page) = (0, 0, String::new());
         for capture in self.captures(range, false)? {
             let capture = capture?;
+            if warcstore_format::is_crawlers_own(capture.url().as_bytes()) {
+                continue;
+            }
             bytes += capture.length();
             if capture.urlkey() != last_page
                 && capture.mime().is_some_and(|mime| mime.contains("html"))

@@ -25,7 +25,7 @@ pub(super) const CALLS: [&str; 9] = [
 pub(super) fn parse_call(name: &str) -> Option<Result<Definition>> {
     let (function, argument) = name.strip_suffix(')')?.split_once('(')?;
     let header = |whole: Field, headers: fn(&Capture) -> Result<Option<Headers>>| {
-        let header = argument.trim().to_owned();
+        let header = argument.trim().trim_matches(['"', '\'']).to_owned();
         let lineage = [whole.lineage(), vec![header.clone()]].concat();
         Ok(Definition::new(name, whole.cost(), FieldType::Text, lineage, move |capture| {
             Ok(headers(capture)?.and_then(|all| header_value(&all, &header)).into())

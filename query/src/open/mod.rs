@@ -180,6 +180,13 @@ impl Source {
             store.lost_rows()?.map_or(Ok(()), |problem| self.listeners.damage(problem))?;
         }
         let catalog = self.catalog(BodySummariser::new(query, surt_range))?;
+        if let Some(url) =
+            query.url.as_deref().filter(|_| self.is_searched_remotely() && query.list.is_none())
+        {
+            for prefix in surt_range.clone().into_prefixes().iter().filter(|prefix| !prefix.is_empty()) {
+                catalog.expect(prefix, &String::from_utf8_lossy(url));
+            }
+        }
         if let Some(advise) = &self.listeners.on_advice {
             advice_on(query, surt_range, &catalog)?.iter().for_each(|advice| advise(advice));
         }

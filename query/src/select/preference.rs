@@ -76,6 +76,9 @@ pub(crate) fn preferred<Faults: Ord + Default>(
     let mut chosen = None::<(Capture, Faults)>;
     for capture in captures.take(MAX_CANDIDATES) {
         let capture = capture?;
+        if capture.is_blocked() && chosen.as_ref().is_some_and(|(other, _)| !other.is_blocked()) {
+            continue;
+        }
         // Faults may be found by reading records, so the index is asked first.
         if let Some((other, known)) = &chosen
             && *known == Faults::default()

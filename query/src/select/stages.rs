@@ -15,7 +15,7 @@ use super::plan::Plan;
 use super::preference::{SAME_CRAWL_SECONDS, Spelling, preferred};
 use super::subset::identity_of;
 use super::surt_range::SurtRange;
-use crate::capture::{Capture, CaptureMemory};
+use crate::capture::{Capture, CaptureMemory, CaptureRecords, CaptureResponse};
 use crate::field::text_of;
 use crate::source::{Row, Rows};
 
@@ -80,7 +80,9 @@ fn latest_of(plan: &Plan, mut rows: impl Iterator<Item = Result<Row>>) -> Result
     let captures = std::iter::once(Ok(newest)).chain(of_crawl.filter_map(admitted));
     // Only what the index knows counts as a fault, so that a listing still reads no record.
     preferred(captures, url.as_deref().map(Spelling::of).as_ref(), |capture| {
-        Ok(Some(capture.has_no_content()))
+        let shows_nothing =
+            capture.tolerating_damage(|| capture.is_showable().map(|is_showable| !is_showable))?;
+        Ok(Some(shows_nothing))
     })
 }
 

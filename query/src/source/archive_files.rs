@@ -6,16 +6,17 @@ use std::sync::{Arc, OnceLock};
 use quick_cache::sync::Cache;
 use warcstore_format::limits::IN_MEMORY_BYTES;
 use warcstore_format::scan::{Archive, Content, Piece};
-use warcstore_format::{Bytes, Codec, Data, Dictionary, Framing, RangeReader, ReadAt};
+use warcstore_format::{Bytes, Codec, Data, Dictionary, Framing, RangeReader, ReadAt, Result};
 use warcstore_input::Input;
 use warcstore_store::{Direction, Family, Location, StoredPiece};
 
 use super::Neighbour;
-use super::row::Row;
+use super::row::{Identity, Row};
 
 /// Files are kept because opening a remote one costs a request. A kept local file does not always hold a descriptor.
 const MAX_KEPT_FILES: usize = 1024;
 
+const KEPT_SEARCHES: usize = 128;
 /// An archive can be parsed only forward. So the search for the pieces before a capture starts this far back, and
 /// starts again from further back until it finds enough.
 const LOOK_BACK_BYTES: u64 = 64 << 10;
@@ -34,6 +35,27 @@ impl OpenFiles {
         self.0.get_or_insert_with(&input.number, || {
             Ok(ArchiveFile::new(input.open_for_ranges()?.source, &input.name))
         })
+    }
+}
+
+/// The neighbours that were found last. Finding them means parsing the records between, which may be large, and a server
+/// is asked for the same captures again and again.
+#[derive(Default)]
+pub(super) struct KnownNeighbours(OnceLock<Cache<Search, Vec<Neighbour>>>);
+
+/// A capture, whether the search goes forward from it, and how far.
+type Search = (Identity, bool, usize);
+
+impl KnownNeighbours {
+    pub fn of(
+        &self,
+        row: &Row,
+        direction: Direction,
+        reach: usize,
+        find: impl FnOnce() -> Result<Vec<Neighbour>>,
+    ) -> Result<Vec<Neighbour>> {
+        let known = self.0.get_or_init(|| Cache::new(KEPT_SEARCHES));
+        known.get_or_insert_with(&(row.identity(), direction == Direction::Forward, reach), find)
     }
 }
 
@@ -83,7 +105,10 @@ impl ArchiveFile {
     pub fn neighbours(&self, row: &Row, direction: Direction, reach: usize) -> io::Result<Vec<Neighbour>> {
         let (archive, offset) = (self.archive()?, row.place().offset);
         let pieces = match direction {
-            Direction::Forward => archive.pieces_from(offset).skip(1).take(reach).collect(),
+            Direction::Forward => {
+                let pieces = archive.pieces_from(offset).skip(1).take(reach);
+                pieces.map(|piece| piece.map(|piece| Piece { bytes: None, ..piece })).collect()
+            }
             Direction::Backward => pieces_before(&archive, offset, reach),
         }?;
         let nearest = pieces.iter().take(reach).enumerate();

@@ -13,7 +13,7 @@ use warcstore_format::surt::surt;
 use warcstore_format::text::url_text;
 use warcstore_format::{Error, Period, Record, RecordId, Result, Segment};
 use warcstore_rules::{Access, Gate};
-use warcstore_store::StoredCapture;
+use warcstore_store::{Direction, StoredCapture};
 
 use super::counters::Counters;
 use super::listeners::Listeners;
@@ -86,6 +86,11 @@ impl Catalog {
         let aside = Catalog::new(index, records, self.visibility.clone(), self.completes, listeners);
         aside.has_doubted.store(true, Ordering::Relaxed);
         aside
+    }
+
+    /// Tells the index the URL that is about to be looked for under a key, or under the start of keys.
+    pub fn expect(&self, prefix: &str, url: &str) {
+        self.index.expect(prefix, url);
     }
 
     pub fn describe(&self) -> String {
@@ -165,7 +170,33 @@ impl Catalog {
     }
 
     pub fn complete(&self, row: Row) -> Result<Option<Row>> {
-        if self.completes { self.index.complete(row, &self.counters) } else { Ok(Some(row)) }
+        if !self.completes_rows() {
+            return Ok(Some(row));
+        }
+        self.in_turn(|| self.index.complete(row, &self.counters))
+    }
+
+    /// Runs a read whose size is known only afterwards, once the server has few enough others under way.
+    fn in_turn<T>(&self, read: impl FnOnce() -> Result<T>) -> Result<T> {
+        // A turn that is spent waiting for a remote file would hold up every other reader.
+        let Some(budget) = self.listeners.budget.as_ref().filter(|_| !self.records.is_remote()) else {
+            return read();
+        };
+        let mut read = Some(read);
+        let mut outcome = Err(Error::Interrupted);
+        budget.in_turn(&mut || {
+            if let Some(read) = read.take() {
+                outcome = read();
+            }
+        });
+        outcome
+    }
+
+    /// The records that are not captures among the `reach` pieces on one side of a capture.
+    pub fn neighbours(&self, row: &Row, direction: Direction, reach: usize) -> Result<Vec<Neighbour>> {
+        let find = || self.records.neighbours(row, direction, reach);
+        // Beside an index line, they are found by parsing the archive.
+        if self.index.has_lines() { self.in_turn(find) } else { find() }
     }
 
     pub fn record(&self, row: &Row) -> Result<Record> {
@@ -176,23 +207,15 @@ impl Catalog {
         // A record, or a chunk of a longer one, is held both as it is stored and decompressed.
         let memory_for = |length: u64| 2 * length.min(IN_MEMORY_BYTES as u64);
         budget.reserve(memory_for(row.facts.length))?;
-        let mut record = Err(Error::Interrupted);
-        let mut read_and_reserve = || {
-            record = read()
-                .and_then(|record| budget.reserve(memory_for(record.head.block_length)).map(|()| record));
-        };
-        // A turn that is spent waiting for a server would hold up every other reader.
-        if self.records.is_remote() {
-            read_and_reserve()
-        } else {
-            budget.in_turn(&mut read_and_reserve)
-        }
-        record
+        self.in_turn(|| {
+            let record = read()?;
+            budget.reserve(memory_for(record.head.block_length)).map(|()| record)
+        })
     }
 
     pub fn neighbour_record(&self, row: &Row, neighbour: &Neighbour) -> Result<Record> {
         self.check_access(row)?;
-        let data = self.records.neighbour_record(row, neighbour, &self.counters)?;
+        let data = self.in_turn(|| self.records.neighbour_record(row, neighbour, &self.counters))?;
         Record::read(data).map_err(|error| row.failure(error))
     }
 

@@ -73,6 +73,9 @@ pub(crate) trait RowIndex: Send + Sync {
     fn has_lines(&self) -> bool {
         false
     }
+    /// Hears the URL that a query is about to look for under a key, as it was typed.
+    fn expect(&self, _urlkey: &str, _url: &str) {}
+
     /// Why the rows that it has given may not be all, if they may not.
     fn doubt(&self) -> Option<Problem> {
         None
@@ -84,6 +87,7 @@ pub(crate) trait RowIndex: Send + Sync {
 }
 
 /// A record near a capture in its file.
+#[derive(Clone)]
 pub(crate) struct Neighbour {
     /// How many pieces (records, filler or damage) lie between this record and the capture.
     pub distance: usize,

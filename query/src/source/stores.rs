@@ -12,6 +12,7 @@ use warcstore_store::{
     key_prefix,
 };
 
+use super::archive_files::KnownNeighbours;
 use super::counters::Counters;
 use super::row::Row;
 use super::{Neighbour, RecordReader, RowIndex, RowRequest, listed};
@@ -27,12 +28,19 @@ pub(crate) struct Stores {
     /// For the URLs that were asked for last, the rows from index lines by the record ids in their archives.
     listed_ids: Cache<String, Arc<HashMap<RecordId, Row>>>,
     labels: OnceLock<Cache<(usize, FileId), Arc<Labels>>>,
+    listed_neighbours: KnownNeighbours,
     holds_stand_ins: bool,
 }
 
 impl Stores {
     pub fn new(shards: Vec<Store>) -> Stores {
-        Stores { shards, listed_ids: Cache::new(KEPT_URLS), labels: OnceLock::new(), holds_stand_ins: false }
+        Stores {
+            shards,
+            listed_ids: Cache::new(KEPT_URLS),
+            labels: OnceLock::new(),
+            listed_neighbours: KnownNeighbours::default(),
+            holds_stand_ins: false,
+        }
     }
 
     pub(super) fn of_stand_ins(store: Store) -> Stores {
@@ -174,8 +182,10 @@ impl RecordReader for Stores {
 
     fn neighbours(&self, row: &Row, direction: Direction, reach: usize) -> Result<Vec<Neighbour>> {
         if row.capture.line.is_some() {
-            return listed::read_beside(&self.shards[row.shard], row, |file| {
-                file.neighbours(row, direction, reach)
+            return self.listed_neighbours.of(row, direction, reach, || {
+                listed::read_beside(&self.shards[row.shard], row, |file| {
+                    file.neighbours(row, direction, reach)
+                })
             });
         }
         let pieces = self.shards[row.shard].pieces_beside(row.capture.location, direction, reach)?;

@@ -170,7 +170,9 @@ impl<'a> Translation<'a> {
     /// So if such a short key restricts, it is repeated for each way to go on from it that sorts after the label.
     fn keys_that_hide_nothing(&self, label: &str) -> Vec<String> {
         let mut keys = Vec::new();
-        for (length, next) in label.char_indices() {
+        // A key that goes on from a label with no comma comes to that label's line first, too.
+        let after_label = (!label.ends_with(',')).then_some((label.len(), ' '));
+        for (length, next) in label.char_indices().chain(after_label) {
             let stem = &label[..length];
             if self.common_verdict(stem).restricts() {
                 let later = ('!'..='~').filter(|&c| c > next && !c.is_ascii_uppercase() && c != '#');

@@ -32,6 +32,12 @@ pub(crate) fn compare(view: &View, request: &Request) -> HttpResult {
     if let Some(capture) = both.iter().find(|capture| capture.is_blocked()) {
         return Ok(blocked(view, capture));
     }
+    let mut body_bytes = 0;
+    for capture in &both {
+        body_bytes += capture.field(&warcstore_query::Field::BodyLength)?.as_u64().unwrap_or(0);
+    }
+    // Each body is also held as text, as lines, and as the edits.
+    view.reserve(8 * body_bytes)?;
     let edits = edits_between(Some(&both[0]), Some(&both[1]))?;
     let content = html! {
         h1 { bdi { (url) } }

@@ -3,8 +3,7 @@
 use std::io::{self, Read};
 use std::ops::Range;
 
-use warcstore_format::limits::IN_MEMORY_BYTES;
-use warcstore_store::{FileId, Store};
+use warcstore_store::{FileId, Flag, Store};
 
 use crate::collection::View;
 
@@ -28,16 +27,16 @@ impl StoredRange {
         let reserved_to = range.start;
         let opened =
             StoredRange { view: view.clone(), store: store.clone(), file, bytes, left: range, reserved_to };
-        opened.reserve_for(opened.left.start)?;
+        opened.reserve_for(opened.left.start..opened.left.start + 1)?;
         Ok(opened)
     }
 
-    fn reserve_for(&self, offset: u64) -> io::Result<()> {
-        if let Some((_, layout)) =
-            self.store.pieces_within(self.file, offset..offset + 1)?.next().transpose()?
-        {
-            // It is held both as it is stored and decompressed.
-            self.view.reserve(2 * layout.piece.span.min(IN_MEMORY_BYTES as u64))?;
+    fn reserve_for(&self, step: Range<u64>) -> io::Result<()> {
+        // A packed piece may be far larger than its place in the file, so then each piece of the step counts.
+        let start = if self.store.has(Flag::HasBlocks) { step.start } else { step.end - 1 };
+        for piece in self.store.pieces_within(self.file, start..step.end)? {
+            let (location, layout) = piece?;
+            self.view.reserve(self.store.memory_to_read(location, &layout)?)?;
         }
         Ok(())
     }
@@ -50,7 +49,7 @@ impl Read for StoredRange {
         }
         if self.left.start >= self.reserved_to {
             self.reserved_to = self.left.end.min(self.left.start + STEP_BYTES);
-            self.reserve_for(self.reserved_to - 1)?;
+            self.reserve_for(self.left.start..self.reserved_to)?;
         }
         let count = (&mut self.bytes).take(self.reserved_to - self.left.start).read(buffer)?;
         self.left.start += count as u64;

@@ -22,8 +22,18 @@ pub(super) fn check_list(source: &Source, query: &Query) -> Result<()> {
     for (line, entry) in list.entries() {
         let path = entry.split('?').next().unwrap_or_default();
         let may_be_two = path.contains([',', ';', '|']) || entry.contains(char::is_whitespace);
-        if may_be_two && source.first(&Query::url(entry))?.is_none() {
-            return Err(unread(*line, entry, "matches nothing, and may be more than one address"));
+        let has_inner_star = entry.trim_end_matches('*').rsplit_once('*').is_some_and(|(before, after)| {
+            !(after.starts_with('.') && (before.is_empty() || before.ends_with("://")))
+        });
+        let doubt = if may_be_two {
+            "matches nothing, and may be more than one address"
+        } else if has_inner_star {
+            "matches nothing, since a * works only at the end, or as *. at the start"
+        } else {
+            continue;
+        };
+        if source.first(&Query::url(entry))?.is_none() {
+            return Err(unread(*line, entry, doubt));
         }
     }
     Ok(())

@@ -1,5 +1,6 @@
 //! Spelling a filter's value as its field does, and refusing one that the field can never have.
 
+use encoding_rs::Encoding;
 use warcstore_content::language_code_for;
 use warcstore_format::digest::Digest;
 use warcstore_format::host;
@@ -23,6 +24,18 @@ pub(super) fn spelt_for(field: &Field, value: &str) -> Result<String, String> {
         }
         Field::Mime if lower != "*/*" && lower.contains(['*', ',', ';', '|', ' ']) => {
             Err("names no single type: use --mime, which takes kinds and lists, or mime~regex".to_owned())
+        }
+        Field::Mime if lower == "warc/revisit" => {
+            Err("names no capture's type: write type=revisit".to_owned())
+        }
+        Field::Mime if !lower.contains('/') => {
+            Err("needs a whole type, such as text/html: for a part of one, write mime~regex".to_owned())
+        }
+        Field::Charset => Encoding::for_label(value.as_bytes())
+            .map(|encoding| encoding.name().to_owned())
+            .ok_or_else(|| "names no encoding, such as UTF-8 or windows-1252".to_owned()),
+        Field::Method | Field::Extension if value.contains([',', '|', ' ']) => {
+            Err("names several values: for alternatives write field~a|b".to_owned())
         }
         Field::Url if (value.contains('.') && !has_scheme(value.as_bytes())) || value.ends_with("/*") => {
             Err("needs a whole URL, as its capture spells it: for a part of one, write url~regex".to_owned())

@@ -72,9 +72,11 @@ pub(super) fn split(expression: &str, is_field: impl Fn(&str) -> bool) -> Result
     } else if has_second_condition(value, is_field) {
         "has more than one condition: give each its own --filter, and for alternatives write field~a|b"
             .to_owned()
+    } else if is_negated && lists_alternatives(parts.name, value, is_regex) {
+        "seems to list several values: give each its own --filter, or write field!~a|b".to_owned()
     } else if is_regex && value != typed && !name.ends_with(char::is_whitespace) {
         "has a space at an end of its regex: leave it out".to_owned()
-    } else if spelling.ends_with("=~") && value.len() > 2 && value.starts_with('/') && value.ends_with('/') {
+    } else if is_regex && has_slashes(value, spelling) {
         "has slashes around its regex: leave them out".to_owned()
     } else if !is_regex && ["null", "NULL", "None"].contains(&value) {
         "may mean a missing value: for that, write nothing after the operator".to_owned()
@@ -99,6 +101,20 @@ fn extends_operator(typed: &str, operator: Operator) -> bool {
         .is_some_and(|rest| rest.trim_start().starts_with(|c: char| c.is_ascii_digit()));
     let starts_with_sign = typed.trim_start().starts_with(['=', '~', '!']);
     starts_with_sign || (operator == Operator::Equals && compares_with_number)
+}
+
+/// No value would equal such a list, so a negated filter would hold for everything.
+fn lists_alternatives(name: &str, value: &str, is_regex: bool) -> bool {
+    let has_or = value.split_whitespace().any(|word| word.eq_ignore_ascii_case("or")) && value.contains(' ');
+    let is_key = ["urlkey", "post_key"].contains(&name);
+    let has_separator = (value.contains([',', '|']) && !is_key) || value.contains(" http");
+    has_or || (has_separator && !is_regex)
+}
+
+/// Whether a regex is written as in Perl or JavaScript. After a plain `~`, `/images/` is more likely a part of a path.
+fn has_slashes(value: &str, operator: &str) -> bool {
+    let is_closed = value.ends_with("/i") || (value.ends_with('/') && operator.ends_with("=~"));
+    value.len() > 2 && value.starts_with('/') && is_closed
 }
 
 fn has_second_condition(value: &str, is_field: impl Fn(&str) -> bool) -> bool {

@@ -21,6 +21,7 @@ use warcstore_store::{
     Direction, Family, KeyRange, Location, StoredCapture, StoredPiece, digest_rank, key_prefix,
 };
 
+use super::archive_files::KnownNeighbours;
 use super::counters::Counters;
 use super::listeners::Listeners;
 use super::row::Row;
@@ -57,6 +58,7 @@ pub(crate) struct CdxIndex {
     /// The bad lines, which every query reports.
     pub problems: Vec<Problem>,
     archives: Archives,
+    neighbours: KnownNeighbours,
     /// A copy of the index sorted by digest, made when it is first needed.
     by_digest: OnceCell<SortedLines>,
     /// The first captures of the URLs whose revisits were resolved last. A URL's revisits come one after another.
@@ -91,6 +93,7 @@ impl CdxIndex {
             lists,
             problems,
             archives: Archives::new(ArchiveFolders::new(archives, are_named)),
+            neighbours: KnownNeighbours::default(),
             by_digest: OnceCell::new(),
             versions: Cache::new(KEPT_URLS),
             ids: Cache::new(KEPT_URLS),
@@ -215,6 +218,10 @@ impl RowIndex for CdxIndex {
 
     fn rows(&self, request: &RowRequest<'_>, _: &Counters) -> Result<Vec<Row>> {
         self.listed(request.range, request.direction, request.limit)
+    }
+
+    fn expect(&self, urlkey: &str, url: &str) {
+        self.lists.iter().for_each(|list| list.expect(urlkey, url));
     }
 
     fn doubt(&self) -> Option<Problem> {

@@ -24,7 +24,13 @@ impl RecordReader for CdxIndex {
     }
 
     fn neighbours(&self, row: &Row, direction: Direction, reach: usize) -> Result<Vec<Neighbour>> {
-        self.archives.find(row)?.file.neighbours(row, direction, reach).map_err(|error| row.failure(error))
+        self.neighbours.of(row, direction, reach, || {
+            self.archives
+                .find(row)?
+                .file
+                .neighbours(row, direction, reach)
+                .map_err(|error| row.failure(error))
+        })
     }
 
     fn neighbour_record(&self, row: &Row, neighbour: &Neighbour, counters: &Counters) -> Result<Data> {

@@ -110,6 +110,12 @@ impl SortedLines {
         self.try_visit(range, direction, visit).map_err(|error| Error::io(&self.name, error))
     }
 
+    pub fn expect(&self, urlkey: &str, url: &str) {
+        if let Some(remote) = &self.remote {
+            remote.expect(urlkey, url);
+        }
+    }
+
     /// Why a search may have missed lines, if one may.
     pub fn doubt(&self) -> Option<Problem> {
         Some(Problem::new(&self.name, None, self.remote.as_ref()?.doubt()?))

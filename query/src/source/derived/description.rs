@@ -65,7 +65,14 @@ impl Description {
     /// A WARC record with the capture's headers, and with its fields as the payload.
     pub fn stand_in(&self) -> Vec<u8> {
         let lines = |lines: &[String]| {
-            lines.iter().map(|line| line.replace(['\r', '\n'], " ") + "\r\n").collect::<String>()
+            // A WAT joins the values of a repeated header, and those of cookies by line ends.
+            let repeated = |line: &String| {
+                let name = line.split_once(':').map_or("", |(name, _)| name).replace(['\r', '\n'], " ");
+                let is_cookie = name.eq_ignore_ascii_case("set-cookie");
+                let joint = if is_cookie { format!("\r\n{name}: ") } else { " ".to_owned() };
+                line.replace('\r', " ").replace('\n', &joint) + "\r\n"
+            };
+            lines.iter().map(repeated).collect::<String>()
         };
         let http = if self.http.is_empty() { String::new() } else { lines(&self.http) + "\r\n" };
         let block = http + &Value::from(self.fields.clone()).to_string();

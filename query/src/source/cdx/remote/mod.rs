@@ -7,7 +7,7 @@
 mod spellings;
 mod summary;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::sync::Arc;
 
@@ -21,12 +21,13 @@ use warcstore_store::{Direction, KeyRange, time_prefix};
 
 use super::search::{Visitor, lines_of, visit_block};
 use super::verdicts::Verdict;
-use spellings::{differ_in_escapes, is_usual, prefix_of, usual_places, whole_host};
+use spellings::{differ_in_escapes, is_usual, keys_as_typed, prefix_of, usual_places, whole_host};
 use summary::{BlockEntry, Summary};
 
 /// A block has about a megabyte.
 const KEPT_BLOCKS: usize = 32;
 const KEPT_SURVEYS: usize = 16;
+const KEPT_SPELLINGS: usize = 1024;
 /// A host is read whole if it lies in this many blocks, and any other place if it lies in that many.
 const BLOCKS_OF_HOST: usize = 4;
 const BLOCKS_OF_PLACE: usize = 16;
@@ -78,6 +79,8 @@ pub(super) struct RemoteLines {
     /// Blocks by their lines in the summary.
     blocks: Cache<Vec<u8>, Arc<Block>>,
     surveys: Cache<String, Arc<Survey>>,
+    /// For some prefixes, the starts of keys that keep the spelling in which they were asked for.
+    typed: Cache<String, BTreeSet<String>>,
     doubt: Mutex<Option<String>>,
 }
 
@@ -89,7 +92,19 @@ impl RemoteLines {
             start: OnceCell::new(),
             blocks: Cache::new(KEPT_BLOCKS),
             surveys: Cache::new(KEPT_SURVEYS),
+            typed: Cache::new(KEPT_SPELLINGS),
             doubt: Mutex::default(),
+        }
+    }
+
+    /// Makes the searches for a prefix also look where a maker that changes less of a URL would have filed it.
+    pub fn expect(&self, prefix: &str, url: &str) {
+        let mut starts = self.typed.get(prefix).unwrap_or_default();
+        let known = starts.len();
+        starts.extend(keys_as_typed(url, prefix));
+        if starts.len() > known {
+            self.typed.insert(prefix.to_owned(), starts);
+            self.surveys.remove(prefix);
         }
     }
 
@@ -159,6 +174,14 @@ impl RemoteLines {
                 )));
             }
         }
+        let typed = self.typed.get(prefix).unwrap_or_default();
+        let typed: Vec<KeyRange> =
+            typed.iter().map(|start| KeyRange::with_prefix(start.as_bytes())).collect();
+        if !self.gather(&typed, BLOCKS_OF_PLACE, &mut blocks)? {
+            return Err(io::Error::other(format!(
+                "it has too many lines under the URL's own spelling, {ADVICE}"
+            )));
+        }
         survey.is_certain = is_whole_host || !prefix.contains(')');
         for entry in blocks.values() {
             let block = self.block(entry, columns)?;
@@ -205,7 +228,12 @@ impl RemoteLines {
         let may_leave_prefix = |stray: &&Arc<Stray>| {
             !is_whole_host || stray.written.split(')').next() != stray.line.entry.urlkey.split(')').next()
         };
-        if let Some(stray) = block.strays.iter().filter(may_leave_prefix).find(is_telling) {
+        let is_found = |stray: &&Arc<Stray>| {
+            has_key_with(prefix, &stray.line.entry.urlkey) && self.typed.get(prefix).is_some()
+        };
+        if let Some(stray) =
+            block.strays.iter().filter(|stray| may_leave_prefix(stray) && !is_found(stray)).find(is_telling)
+        {
             let [written, ours] =
                 [&stray.written, &stray.line.entry.urlkey].map(|key| excerpt(key.as_bytes()));
             *self.doubt.lock() = Some(format!(

@@ -72,3 +72,27 @@ pub(super) fn differ_in_escapes(one: &str, other: &str) -> bool {
     let first_difference = one.bytes().zip(other.bytes()).find(|(one, other)| one != other);
     first_difference.is_some_and(|(one, other)| one == b'%' || other == b'%')
 }
+
+/// The keys that keep a URL's host and path as they were typed, and that differ from ours. `prefix` is what the query makes
+/// of that URL.
+pub(super) fn keys_as_typed(url: &str, prefix: &str) -> Vec<String> {
+    let url = url.trim().trim_end_matches('*');
+    let rest = url.split_once("://").map_or(url.trim_start_matches("dns:"), |(_, rest)| rest);
+    let rest = rest.split('#').next().unwrap_or_default();
+    let (host, path) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
+    let host = host.to_lowercase();
+    let (name, port) = host.split_at(host.find(':').unwrap_or(host.len()));
+    let labels: Vec<&str> = name.trim_start_matches("*.").trim_start_matches("www.").rsplit('.').collect();
+    let end = if prefix.ends_with(KEY_END) { KEY_END.to_string() } else { String::new() };
+    let key_with = |path: &str| match prefix.rsplit_once(')') {
+        None if end.is_empty() => {
+            format!("{}{}", labels.join(","), if prefix.ends_with(',') { "," } else { ":" })
+        }
+        Some((_, "")) => format!("{})", labels.join(",")),
+        _ => format!("{}{port})/{}{end}", labels.join(","), path.strip_prefix('/').unwrap_or(path)),
+    };
+    [key_with(path), key_with(&path.to_lowercase())]
+        .into_iter()
+        .filter(|key| !key.starts_with(prefix))
+        .collect()
+}
