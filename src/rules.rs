@@ -214,7 +214,8 @@ impl Rules {
     /// is closed here. Where its format cannot tell two captures or readers apart, both get the stricter verdict.
     pub fn export(&self, mut output: impl Write) -> Result<()> {
         let policy = Policy::read(&self.books(), &[])?;
-        aclj::write(&policy, &self.schemes_of_copies()?, &mut output)
+        policy
+            .write_aclj(&self.schemes_of_copies()?, &mut output)
             .and_then(|()| output.flush())
             .map_err(output_failed)
     }

@@ -10,7 +10,7 @@ use warcstore_format::{Result, Timestamp, is_crawlers_own};
 
 use crate::age::Age;
 use crate::policy::Policy;
-use crate::rule::{Access, Rule};
+use crate::rule::{Access, Rule, page_within};
 use crate::set::RuleSet;
 
 /// Decides about captures for one reader.
@@ -48,18 +48,6 @@ impl fmt::Display for Cause<'_> {
             Cause::Embargo(age) => write!(f, "embargo {age}"),
         }
     }
-}
-
-/// Crawlers keep a page's text and pictures under keys such as `urn:text:http://…` and `screenshot:http://…`.
-fn page_within(urlkey: &str) -> Option<&str> {
-    let colon = urlkey.bytes().position(|byte| matches!(byte, b')' | b'/'))?.checked_sub(1)?;
-    let scheme = urlkey.get(colon..)?.starts_with("://").then(|| urlkey[..colon].rfind("http"))??;
-    Some(&urlkey[scheme..])
-}
-
-/// Whether a key is that of a page's text or picture, which the rules about that page cover too.
-pub fn is_copy_of_page(urlkey: &str) -> bool {
-    page_within(urlkey).is_some_and(|page| page != urlkey)
 }
 
 impl Gate {

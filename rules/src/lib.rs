@@ -12,6 +12,6 @@ mod set;
 
 pub use age::Age;
 pub use book::{Book, Change, LoggedChange, books_over, copy_books};
-pub use gate::{Cause, Decision, Gate, is_copy_of_page};
+pub use gate::{Cause, Decision, Gate};
 pub use policy::{Policy, Stamps};
-pub use rule::{Access, EXACT, PUBLIC, Rule};
+pub use rule::{Access, EXACT, PUBLIC, Rule, is_copy_of_page};

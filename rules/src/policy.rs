@@ -1,6 +1,7 @@
 //! All the rules that bind one source, as they were when they were read.
 
 use std::collections::{BTreeSet, HashSet};
+use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
@@ -62,6 +63,11 @@ impl Policy {
                 || rules().any(|rule| rule.newer.or(rule.older).is_some()),
             sets,
         })
+    }
+
+    /// Writes them as an `.aclj` file. `copies` are the starts of keys like `screenshot:` that the captures have.
+    pub fn write_aclj(&self, copies: &[String], output: &mut dyn Write) -> io::Result<()> {
+        aclj::write(&self.sets, copies, output)
     }
 
     /// Whether there is neither a rule nor an embargo.

@@ -14,6 +14,18 @@ pub const PUBLIC: &str = "public";
 /// As in pywb, this after a key makes it stand for that key alone. No key has a `#`.
 pub const EXACT: &str = "###";
 
+/// Crawlers keep a page's text and pictures under keys such as `urn:text:http://…` and `screenshot:http://…`.
+pub(crate) fn page_within(urlkey: &str) -> Option<&str> {
+    let colon = urlkey.bytes().position(|byte| matches!(byte, b')' | b'/'))?.checked_sub(1)?;
+    let scheme = urlkey.get(colon..)?.starts_with("://").then(|| urlkey[..colon].rfind("http"))??;
+    Some(&urlkey[scheme..])
+}
+
+/// Whether a key is that of a page's text or picture, which the rules about that page cover too.
+pub fn is_copy_of_page(urlkey: &str) -> bool {
+    page_within(urlkey).is_some_and(|page| page != urlkey)
+}
+
 /// What a reader gets of a capture. Each is stricter than the one before.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

@@ -81,7 +81,14 @@ def verdicts_by_time(base, url, user, collection="demo"):
     ],
 )
 def test_exported_rules_open_nothing_in_pywb_that_is_closed_here(tmp_path, changes):
-    pages = ["example.org/", "example.org/a/b", "example.org/a/c", "shop.example.com/", "example.com/", "z.zw/"]
+    pages = [
+        "example.org/",
+        "example.org/a/b",
+        "example.org/a/c",
+        "shop.example.com/",
+        "example.com/",
+        "z.zw/",
+    ]
     urls = [f"{copy}http://{page}" for page in pages for copy in ("", "urn:text:")]
     last_week = datetime.now(timezone.utc) - timedelta(days=7)
     dates = ["2010-06-01T00:00:00Z", "2015-06-01T00:00:00Z", f"{last_week:%Y-%m-%dT%H:%M:%SZ}"]

@@ -5,7 +5,7 @@ mod restriction;
 mod write;
 
 pub use read::read;
-pub use write::write;
+pub(crate) use write::write;
 
 /// pywb's key for everything.
 const EVERYTHING: &str = "*,";

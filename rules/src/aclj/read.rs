@@ -10,8 +10,7 @@ use warcstore_format::{Error, Period, Result, Timestamp};
 
 use super::{EVERYTHING, IGNORING_EMBARGO};
 use crate::age::Age;
-use crate::gate::is_copy_of_page;
-use crate::rule::{Access, Rule};
+use crate::rule::{Access, Rule, is_copy_of_page};
 
 /// The rules of a file, in any order. Of several with one scope, only the strictest is given.
 pub fn read(path: &Path) -> Result<Vec<Rule>> {

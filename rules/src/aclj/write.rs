@@ -12,7 +12,6 @@ use warcstore_format::Timestamp;
 use super::read::may_match;
 use super::restriction::Restriction;
 use super::{EVERYTHING, IGNORING_EMBARGO};
-use crate::policy::Policy;
 use crate::rule::{Access, EXACT, PUBLIC, Rule};
 use crate::set::RuleSet;
 
@@ -61,7 +60,7 @@ impl<'a> Verdict<'a> {
 }
 
 struct Translation<'a> {
-    policy: &'a Policy,
+    sets: &'a [RuleSet],
     now: Timestamp,
     copies: Vec<&'a str>,
     /// All that any rule restricts, which is what the copies of pages get.
@@ -108,7 +107,7 @@ impl<'a> Translation<'a> {
         let key = typical_key(line_key);
         let may_be_own_record = OWN_RECORDS.iter().any(|start| key.starts_with(start));
         let mut verdict = Verdict { restriction: Restriction::NONE, ignores_embargo: true, rule: None };
-        for set in &self.policy.sets {
+        for set in self.sets {
             verdict = verdict.and(self.verdict_in(set, &key, user, false));
             if may_be_own_record {
                 verdict = verdict.and(self.verdict_in(set, &key, user, true));
@@ -123,7 +122,7 @@ impl<'a> Translation<'a> {
     /// The users who have rules of their own about a line's keys.
     fn users_of(&self, line_key: &str) -> BTreeSet<&'a str> {
         let key = typical_key(line_key);
-        let rules = self.policy.sets.iter().flat_map(|set| set.matching(&key, false));
+        let rules = self.sets.iter().flat_map(|set| set.matching(&key, false));
         rules.filter_map(|rule| rule.user.as_deref()).filter(|&user| user != PUBLIC).collect()
     }
 
@@ -141,7 +140,7 @@ impl<'a> Translation<'a> {
     }
 
     fn keys(&self) -> BTreeSet<String> {
-        let rules = self.policy.sets.iter().flat_map(|set| &set.rules).filter(|rule| self.is_in_force(rule));
+        let rules = self.sets.iter().flat_map(|set| &set.rules).filter(|rule| self.is_in_force(rule));
         let mut keys: BTreeSet<String> = rules.flat_map(|rule| rule.keys.clone()).collect();
         if self.common_verdict("").restricts() {
             keys.insert(String::new());
@@ -214,14 +213,14 @@ fn takes_one_line(key: &str) -> bool {
 }
 
 /// Writes the lines in the reverse order that pywb needs. `copies` are further starts of keys like `screenshot:`.
-pub fn write(policy: &Policy, copies: &[String], output: &mut dyn Write) -> io::Result<()> {
+pub(crate) fn write(sets: &[RuleSet], copies: &[String], output: &mut dyn Write) -> io::Result<()> {
     let mut translation = Translation {
-        policy,
+        sets,
         now: Timestamp::now(),
         copies: USUAL_COPIES.into_iter().chain(copies.iter().map(String::as_str)).collect(),
         of_copies: Restriction::NONE,
     };
-    for set in &policy.sets {
+    for set in sets {
         let of_rules =
             set.rules.iter().filter(|rule| rule.access != Access::Allow && translation.is_in_force(rule));
         let all = of_rules.map(Restriction::of_rule).chain(set.embargo.map(Restriction::of_embargo));
