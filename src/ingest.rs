@@ -3,11 +3,12 @@
 use std::ops::ControlFlow;
 use std::path::Path;
 
-use warcstore_common::Workers;
-use warcstore_ingest::{IngestJob, IngestSettings};
-use warcstore_query::{TextScope, update_text_index};
+use warcstore_common::{Workers, is_store};
+use warcstore_ingest::{IngestJob, IngestSettings, Readmit};
+use warcstore_query::{TextScope, migrate_subsets, update_text_index};
+use warcstore_store::{FolderTakedowns, RemovalRecord};
 
-use crate::{Error, IngestReport, Label, Problem, Progress, Result};
+use crate::{Error, IngestReport, Label, Problem, Progress, Query, Removal, RemovalId, Result, Store};
 
 /// Loads WARC, ARC and WACZ files into a store, or the lines of their indexes.
 ///
@@ -59,8 +60,16 @@ impl<'a> Ingest<'a> {
     }
 
     /// Takes in the captures of these inputs that were removed from the store, which are otherwise kept out.
+    /// It fails, and lists the removals, if it would lift several.
     pub fn readmit(mut self, readmits: bool) -> Ingest<'a> {
-        self.settings.readmits = readmits;
+        self.settings.readmit =
+            readmits.then(|| self.settings.readmit.unwrap_or(Readmit { removal: None, covers }));
+        self
+    }
+
+    /// Like [`Ingest::readmit`], for the captures of just one of [`Store::removals`].
+    pub fn readmit_removal(mut self, removal: RemovalId) -> Ingest<'a> {
+        self.settings.readmit = Some(Readmit { removal: Some(removal), covers });
         self
     }
 
@@ -106,14 +115,22 @@ impl<'a> Ingest<'a> {
     ///
     /// Damaged input is not an error: see [`IngestReport::problems`].
     pub fn run(self, store: impl AsRef<Path>) -> Result<IngestReport> {
-        let Ingest { settings, mut on_problem, mut on_progress } = self;
-        let (threads, loads_indexes) = (settings.threads, !settings.archives.is_empty());
+        let Ingest { mut settings, mut on_problem, mut on_progress } = self;
+        if let Some(other) = settings.inputs.iter().find(|input| is_store(input)) {
+            return Err(Error::wrong_kind(other, "an archive, but a store: merge it by itself"));
+        }
+        let (threads, loads_indexes, mends) =
+            (settings.threads, !settings.archives.is_empty(), settings.mends);
+        make_ready(store.as_ref(), &mut settings)?;
         let job = IngestJob {
             settings,
             on_problem: Box::new(&mut on_problem),
             on_progress: Box::new(&mut on_progress),
         };
         let (mut report, lock) = job.run(store.as_ref())?;
+        if mends || report.has_mended {
+            Store::mend_side_entries(lock.path())?;
+        }
         if !warcstore_text::has_index(lock.path()) {
             return Ok(report);
         } else if loads_indexes {
@@ -137,4 +154,28 @@ impl<'a> Ingest<'a> {
         }
         Ok(report)
     }
+}
+
+/// Does what must come before a store gains files: the takedowns of its folder, and the migration of subsets.
+fn make_ready(store: &Path, settings: &mut IngestSettings) -> Result<()> {
+    if !is_store(store) {
+        settings.takedowns = FolderTakedowns::around(store).all()?;
+    } else if let Err(error) = Removal::catch_up(store) {
+        // A corrupt store must still be mended. Its folder hides what it has missed, until the next try.
+        if !matches!(error, Error::Storage { .. }) {
+            return Err(error);
+        }
+    }
+    let folder = std::path::absolute(store).ok().and_then(|store| Some(store.parent()?.to_owned()));
+    for home in [Some(store), folder.as_deref()].into_iter().flatten() {
+        // A subset that cannot be migrated is still read as it is.
+        drop(migrate_subsets(home));
+    }
+    Ok(())
+}
+
+fn covers(removal: &RemovalRecord, urlkey: &str) -> bool {
+    let Some(url) = &removal.url else { return true };
+    let query = removal.matching.iter().fold(Query::url(url), |query, how| query.option("match", how));
+    query.url_test().is_ok_and(|covers| covers(urlkey))
 }

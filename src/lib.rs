@@ -26,8 +26,8 @@ pub use ingest::Ingest;
 pub use rules::{NewRule, Rules, Verdict};
 pub use serde_json::Value;
 pub use upkeep::{
-    Checksum, DiskUse, Finding, LoggedRemoval, Pack, PackReport, Relocation, Removal, RestoredFile, Store,
-    StoredFile, Verification,
+    Belonging, Checksum, DiskUse, Finding, LoggedRemoval, Merge, MergeReport, Pack, PackReport, Relocation,
+    Removal, RestoredFile, Status, Store, StoredFile, Verification,
 };
 pub use warcstore_common::{Progress, delete_temporary_files, printable};
 pub use warcstore_export::{
@@ -36,7 +36,9 @@ pub use warcstore_export::{
 };
 pub use warcstore_format::surt::surt;
 pub use warcstore_format::text::escape_html;
-pub use warcstore_format::{CaptureType, Error, Headers, InvalidTime, Period, Problem, Result, Timestamp};
+pub use warcstore_format::{
+    CaptureId, CaptureType, Error, Headers, InvalidTime, Period, Problem, Result, Timestamp,
+};
 pub use warcstore_ingest::IngestReport;
 pub use warcstore_input::UrlList;
 pub use warcstore_query::{
@@ -48,5 +50,5 @@ pub use warcstore_query::{
 pub use warcstore_rules::{Access, Age, Change, LoggedChange, Rule};
 #[cfg(feature = "serve")]
 pub use warcstore_serve::{Downloads, Server};
-pub use warcstore_store::{BackupSize, FORMAT_VERSION, Label, RemovalKind};
+pub use warcstore_store::{BackupSize, FORMAT_VERSION, Label, RemovalId, RemovalKind};
 pub use warcstore_text::Snippet;

@@ -5,11 +5,13 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use warcstore_common::output_failed;
-use warcstore_query::{IndexSource, IntoPeriod, StoreSource, covered_by, keys_of_rule, store_paths};
+use warcstore_format::text::excerpt;
+use warcstore_query::{IndexSource, IntoPeriod, StoreSource, covered_by, keys_of_rule};
 use warcstore_rules::{Book, Cause, EXACT, Gate, PUBLIC, Policy, aclj, books_over, is_copy_of_page};
+use warcstore_store::store_paths;
 
 use crate::{
-    Access, Age, Change, Error, LoggedChange, Match, Period, Query, Result, Rule, Source, Timestamp,
+    Access, Age, Change, Error, LoggedChange, Match, Period, Query, Result, Rule, Source, Timestamp, UrlList,
 };
 
 /// The access rules of a store, or of a folder of stores. A change never waits for the store's writer.
@@ -27,10 +29,11 @@ pub struct Rules {
 
 /// A rule to add.
 #[must_use]
+#[derive(Clone)]
 pub struct NewRule {
     rule: Rule,
     matching: Option<Match>,
-    mistake: Option<Error>,
+    mistake: Option<String>,
 }
 
 /// What a reader gets of a capture, and why.
@@ -96,14 +99,14 @@ impl NewRule {
     fn with(mut self, time: impl IntoPeriod, set: fn(&mut Rule, Period)) -> NewRule {
         match time.into_period() {
             Ok(period) => set(&mut self.rule, period),
-            Err(mistake) => self.mistake = Some(mistake),
+            Err(mistake) => self.mistake = Some(mistake.to_string()),
         }
         self
     }
 
     fn finish(self) -> Result<Rule> {
         let NewRule { mut rule, matching, mistake } = self;
-        mistake.map_or(Ok(()), Err)?;
+        mistake.map_or(Ok(()), |mistake| Err(Error::InvalidArgument(mistake)))?;
         rule.keys = keys_of_rule(&rule.url, matching)?;
         rule.matching = matching.map(|matching| format!("{matching:?}").to_lowercase());
         Err(Error::InvalidArgument(String::from(
@@ -172,10 +175,67 @@ impl Rules {
     pub fn add(&self, new: NewRule) -> Result<(Rule, Vec<Rule>)> {
         let (rule, mut replaced) = (new.finish()?, Vec::new());
         self.change(|book| {
-            replaced = book.replaced_by(&rule);
+            replaced = book.replaced_by(std::slice::from_ref(&rule));
             Ok(replaced.iter().cloned().map(Change::Delete).chain([Change::Add(rule.clone())]).collect())
         })?;
         Ok((rule, replaced))
+    }
+
+    /// Adds a rule like `model` for each entry of a list, or none if an entry cannot be read. Gives their number.
+    pub fn add_for_list(&self, model: &NewRule, list: &UrlList) -> Result<usize> {
+        let at = |line: u64, reason: String| {
+            Error::InvalidArgument(format!("{}, line {line}: {reason}, so no rule was added", list.name()))
+        };
+        if let Some((line, text)) = list.passed_over().first() {
+            return Err(at(
+                *line,
+                format!("{} is no address in the list's column", excerpt(text.as_bytes())),
+            ));
+        }
+        let mut rules = Vec::new();
+        for (line, url) in list.entries() {
+            let mut new = model.clone();
+            new.rule.url.clone_from(url);
+            // As in a selection, a wildcard decides for its own entry.
+            new.matching = model.matching.filter(|_| !url.starts_with("*.") && !url.ends_with('*'));
+            rules.push(new.finish().map_err(|error| at(*line, error.to_string()))?);
+        }
+        self.add_all(rules)
+    }
+
+    /// Adds a rule like `model` for the URL and the second of each capture of a subset. Gives their number.
+    pub fn add_for_subset(&self, model: &NewRule, name: &str) -> Result<usize> {
+        if model.matching.is_some() || model.rule.from.or(model.rule.to).is_some() {
+            return Err(Error::InvalidArgument(
+                "a subset names its captures, so it takes no --match, --from or --to".to_owned(),
+            ));
+        }
+        let mut checked = model.clone();
+        checked.rule.url = "*".to_owned();
+        let checked = checked.finish()?;
+        let mut rules = Vec::new();
+        for capture in Source::open_stores(&self.path)?.query(&Query::all().subset(name))? {
+            let capture = capture?;
+            let second: Period = capture.time().to_string().parse()?;
+            let mut rule = checked.clone();
+            rule.url = capture.url().into_owned();
+            rule.matching = Some("exact".to_owned());
+            rule.keys = vec![format!("{}{EXACT}", capture.urlkey())];
+            (rule.from, rule.to) = (Some(second.start()), Some(second.end()));
+            rules.push(rule);
+        }
+        self.add_all(rules)
+    }
+
+    fn add_all(&self, mut rules: Vec<Rule>) -> Result<usize> {
+        let mut seen = HashSet::new();
+        rules.retain(|rule| seen.insert((rule.keys.clone(), rule.from)));
+        let count = rules.len();
+        self.change(|book| {
+            let replaced = book.replaced_by(&rules).into_iter().map(Change::Delete);
+            Ok(replaced.chain(rules.into_iter().map(Change::Add)).collect())
+        })?;
+        Ok(count)
     }
 
     /// Deletes the rules for a URL, or only those for one user, and gives them.
@@ -259,13 +319,22 @@ impl Rules {
     pub fn reach_of(&self, rule: &Rule, limit: u64) -> Result<(u64, u64)> {
         let source = Source::open_stores(&self.path)?.as_listed().on_warning(|_| {});
         let gate = self.gate(rule.user.as_deref().unwrap_or(PUBLIC))?;
-        source.query(&covered_by(rule).limit(limit))?.try_fold((0, 0), |(covered, overruled), capture| {
+        let is_about = warcstore_rules::key_test(rule);
+        let (mut covered, mut overruled) = (0, 0);
+        for capture in source.query(&covered_by(rule))? {
             let capture = capture?;
+            if covered == limit {
+                break;
+            } else if !is_about(capture.urlkey()) {
+                continue;
+            }
             let access = gate
                 .as_ref()
                 .map(|gate| gate.decide(capture.url().as_bytes(), capture.urlkey(), capture.time()).access);
-            Ok((covered + 1, overruled + u64::from(access != Some(rule.access))))
-        })
+            covered += 1;
+            overruled += u64::from(access != Some(rule.access));
+        }
+        Ok((covered, overruled))
     }
 
     fn gate(&self, user: &str) -> Result<Option<Gate>> {
@@ -278,7 +347,7 @@ impl Rules {
             if !changes.is_empty() {
                 store_paths(&self.path)
                     .iter()
-                    .try_for_each(|store| warcstore_store::shut_out_first_release(store))?;
+                    .try_for_each(|store| warcstore_store::shut_out_earlier_releases(store))?;
             }
             Ok(changes)
         })

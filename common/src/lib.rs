@@ -25,5 +25,5 @@ pub use paths::{check_local, is_remote, is_store};
 pub use problem::{Place, Problem, printable};
 pub use progress::Progress;
 pub use sort::{Sorted, Sorter};
-pub use staged::{StagedFile, StagedFolder};
+pub use staged::{StagedFile, StagedFolder, create_folders, sync_folder_of};
 pub use temporary::{TemporaryFolder, delete_temporary_files};

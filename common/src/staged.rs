@@ -1,6 +1,7 @@
 //! Outputs that appear under their name only when they are complete.
 
 use std::fs::{self, File};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use tempfile::{Builder, NamedTempFile};
@@ -19,9 +20,38 @@ fn folder_of(path: &Path, overwrite: bool) -> Result<&Path> {
     if !overwrite && path.symlink_metadata().is_ok() {
         return Err(Error::AlreadyExists(path.to_owned()));
     }
-    let folder = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    fs::create_dir_all(folder).map_err(|error| Error::io(folder.display(), error))?;
+    let folder = parent_of(path);
+    create_folders(folder).map_err(|error| Error::io(folder.display(), error))?;
     Ok(folder)
+}
+
+/// Syncs the folder that holds a path. Until then, a power cut can undo the creation, renaming or deletion of that path.
+pub fn sync_folder_of(path: &Path) -> io::Result<()> {
+    File::open(parent_of(path))?.sync_all()
+}
+
+fn parent_of(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// Creates a folder and those above it, so that they outlast a power cut.
+pub fn create_folders(folder: &Path) -> io::Result<()> {
+    let missing: Vec<&Path> =
+        folder.ancestors().take_while(|path| !path.as_os_str().is_empty() && !path.exists()).collect();
+    fs::create_dir_all(folder)?;
+    missing.into_iter().try_for_each(sync_folder_of)
+}
+
+/// Syncs a folder and all below it. An export can have millions of files, so Linux is asked for all of them at once.
+fn sync_all_below(folder: &Path) -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    rustix::fs::syncfs(File::open(folder)?)?;
+    #[cfg(not(target_os = "linux"))]
+    for entry in fs::read_dir(folder)? {
+        let path = entry?.path();
+        if path.is_dir() { sync_all_below(&path)? } else { File::open(path)?.sync_all()? }
+    }
+    File::open(folder)?.sync_all()
 }
 
 fn holds_only(folder: &Path, prefix: &str, is_ours: &dyn Fn(&str) -> bool) -> bool {
@@ -72,7 +102,8 @@ impl StagedFile {
         let failed = |error| Error::io(self.path.display(), error);
         self.draft.as_file().sync_all().map_err(failed)?;
         let persist = if self.overwrite { NamedTempFile::persist } else { NamedTempFile::persist_noclobber };
-        persist(self.draft, &self.path).map(drop).map_err(|failure| failed(failure.error))
+        persist(self.draft, &self.path).map_err(|failure| failed(failure.error))?;
+        sync_folder_of(&self.path).map_err(failed)
     }
 }
 
@@ -113,6 +144,7 @@ impl StagedFolder {
     /// Renames the draft to its final name. Any earlier output is moved aside, and deleted with the temporary folder.
     pub fn publish(self) -> Result<()> {
         let failed = |error| Error::io(self.path.display(), error);
+        sync_all_below(&self.draft()).map_err(failed)?;
         let old = self.holder.path().join("old");
         if self.path.exists() {
             fs::rename(&self.path, &old).map_err(failed)?;
@@ -120,6 +152,7 @@ impl StagedFolder {
         // If the draft cannot take its place, the earlier output is put back.
         fs::rename(self.draft(), &self.path)
             .inspect_err(|_| drop(fs::rename(&old, &self.path)))
+            .and_then(|()| sync_folder_of(&self.path))
             .map_err(failed)
     }
 }

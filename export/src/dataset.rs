@@ -100,7 +100,7 @@ fn fill(job: &mut Job<'_, '_>, crawl: &str, root: &Path) -> Result<()> {
     // Warnings about the copies are dropped, because the original source has already reported what is missing.
     let copies = Source::open_archives(numbers.clone().map(|number| root.join(paths.path(number, "warc"))))?
         .on_warning(|_| {});
-    let everything = Query::all();
+    let everything = Query::all().every_copy();
     let mut job = Job { done: selected, ..Job::new(job.settings, &copies, &everything, job.on_progress) };
     let number_of: HashMap<&str, usize> = paths.names.iter().map(String::as_str).zip(0..).collect();
     let locate = |name: &str| match number_of.get(name) {

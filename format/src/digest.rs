@@ -18,7 +18,8 @@ pub enum Algorithm {
 }
 
 impl Algorithm {
-    const ALL: [Algorithm; 4] = [Algorithm::Sha1, Algorithm::Sha256, Algorithm::Md5, Algorithm::Sha512];
+    /// All of them, the most usual first.
+    pub const ALL: [Algorithm; 4] = [Algorithm::Sha1, Algorithm::Sha256, Algorithm::Md5, Algorithm::Sha512];
 
     fn name_and_size(self) -> (&'static str, usize) {
         match self {

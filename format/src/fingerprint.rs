@@ -4,10 +4,18 @@
 
 use xxhash_rust::xxh3::Xxh3Default;
 
+use crate::capture_id::CaptureId;
 use crate::crawl_log::{LogEvent, LogLine};
+use crate::digest::Digest;
 use crate::entry::{Entry, RecordId, Segment};
 use crate::framing::{Codec, Framing};
 use crate::head::RecordHead;
+use crate::surt::{page_within, surt};
+use crate::time::{Period, Timestamp};
+
+/// A crawler saves a page's text and pictures within a few of these spans from the page itself.
+const PAGE_SPAN_SECONDS: i64 = 600;
+const SPANS_AROUND_PAGE: i64 = 3;
 
 /// A hash of the fields that identify a record. It is the same under any compression, and holds no content.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -24,9 +32,42 @@ impl Fingerprint {
     }
 
     /// A capture's own fingerprint. The id is left out, since a conversion from ARC to WARC makes one up.
-    pub fn of_capture(Entry { time, facts, .. }: &Entry) -> Fingerprint {
-        let digest = facts.digest.as_ref().map_or("", |digest| digest.as_str());
+    pub fn of_capture(entry: &Entry) -> Fingerprint {
+        Fingerprint::with_digest(entry, entry.facts.digest.as_ref())
+    }
+
+    /// The fingerprint that a capture would have if its record declared this digest.
+    pub fn with_digest(Entry { time, facts, .. }: &Entry, digest: Option<&Digest>) -> Fingerprint {
+        let digest = digest.map_or("", Digest::as_str);
         Fingerprint::of(&[&facts.url, &time.unix_seconds().to_be_bytes(), digest.as_bytes()])
+    }
+
+    /// The fingerprint by which a subset refers to a capture.
+    pub fn of_id(id: CaptureId) -> Fingerprint {
+        Fingerprint::of(&[id.as_bytes(), b"id"])
+    }
+
+    /// The fingerprint by which the lines of other URLs in a crawl log refer to a page.
+    pub fn of_link_to(urlkey: &str) -> Fingerprint {
+        Fingerprint::of(&[urlkey.as_bytes(), b"link"])
+    }
+
+    /// The fingerprint of all the records that only their URL ties to a page's captures.
+    pub fn of_page(urlkey: &str) -> Fingerprint {
+        Fingerprint::of(&[urlkey.as_bytes(), b"page"])
+    }
+
+    /// The fingerprints by which a page's text or picture may refer to the capture of that page.
+    pub fn of_pages_by(copy: &Entry) -> Vec<Fingerprint> {
+        let Some(page) = page_within(&copy.facts.url).map(surt) else { return Vec::new() };
+        let span = copy.time.unix_seconds().div_euclid(PAGE_SPAN_SECONDS);
+        (span - SPANS_AROUND_PAGE..=span + SPANS_AROUND_PAGE)
+            .map(|span| Fingerprint::of_span(&page, span))
+            .collect()
+    }
+
+    fn of_span(urlkey: &str, span: i64) -> Fingerprint {
+        Fingerprint::of(&[urlkey.as_bytes(), &span.to_be_bytes(), b"span"])
     }
 
     /// The fingerprint of a line of a crawl log. It leaves out the last columns, which a growing log may still lack.
@@ -60,8 +101,12 @@ impl Fingerprint {
     }
 
     /// The fingerprint by which a removed capture is known in an index line that has no digest to compare.
-    pub fn for_bare_lines(Entry { time, facts, .. }: &Entry) -> Fingerprint {
-        Fingerprint::of(&[&facts.url, &time.unix_seconds().to_be_bytes(), b"", b"for lines"])
+    pub fn for_bare_lines(entry: &Entry) -> Fingerprint {
+        Fingerprint::of_moment(&entry.facts.url, entry.time)
+    }
+
+    fn of_moment(url: &[u8], time: Timestamp) -> Fingerprint {
+        Fingerprint::of(&[url, &time.unix_seconds().to_be_bytes(), b"", b"for lines"])
     }
 
     /// The reverse: the fingerprint by which a capture is known if it was removed as such a line, with its record out of reach.
@@ -73,21 +118,23 @@ impl Fingerprint {
     pub fn all_of(entry: &Entry) -> impl Iterator<Item = Fingerprint> + use<> {
         let owner = entry.facts.id.map(|id| Fingerprint::of_owner(id, &entry.facts.url));
         let own = Fingerprint::of_capture(entry);
+        let span = entry.time.unix_seconds().div_euclid(PAGE_SPAN_SECONDS);
         let in_logs = Fingerprint::for_logs(&entry.facts.url, entry.time.unix_seconds());
         [own, Fingerprint::of_head(entry), own.with_head(entry), Fingerprint::for_bare_lines(entry), in_logs]
             .into_iter()
+            .chain([Fingerprint::of_id(CaptureId::of(entry)), Fingerprint::of_span(&entry.urlkey, span)])
             .chain(owner)
     }
 
     /// The fingerprint by which request, metadata and continuation records refer to a capture. The URL is part of it,
     /// because some crawlers give many captures the same record id.
-    fn of_owner(id: RecordId, url: &[u8]) -> Fingerprint {
+    pub fn of_owner(id: RecordId, url: &[u8]) -> Fingerprint {
         Fingerprint::of(&[&id.0, url])
     }
 }
 
-/// The capture that damaged bytes were meant to be, if the head at their start can still be read.
-pub fn intended_capture(bytes: &[u8], framing: Framing) -> Option<Entry> {
+/// The head at the start of damaged bytes, if it can still be read.
+pub fn intended_head(bytes: &[u8], framing: Framing) -> Option<RecordHead> {
     let mut start = vec![0; 16 << 10];
     let start = match framing {
         Framing::Plain => bytes,
@@ -96,7 +143,12 @@ pub fn intended_capture(bytes: &[u8], framing: Framing) -> Option<Entry> {
             &start[..step.written]
         }
     };
-    Entry::from_heads(&RecordHead::parse(start).ok()?, None).ok()?
+    RecordHead::parse(start).ok()
+}
+
+/// The capture that damaged bytes were meant to be, if the head at their start can still be read.
+pub fn intended_capture(bytes: &[u8], framing: Framing) -> Option<Entry> {
+    Entry::from_heads(&intended_head(bytes, framing)?, None).ok()?
 }
 
 /// What is known of a record that is not a capture.
@@ -106,8 +158,23 @@ pub struct OtherRecord {
     pub segment: Option<Segment>,
     /// Its own fingerprint.
     pub fingerprint: Fingerprint,
-    /// The capture that it names in WARC-Segment-Origin-ID or WARC-Concurrent-To.
+    /// The capture that it names. A record that names none has its own id here, since a capture may name it.
     pub owner: Option<Fingerprint>,
+    /// Set if it may describe a capture whose record id it does not have, as a WET or a WAT record of an ARC file does.
+    pub page: Option<DescribedPage>,
+}
+
+/// The URL and the date of a record that describes a capture.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct DescribedPage {
+    /// Its [`Fingerprint::of_page`].
+    pub page: Fingerprint,
+    /// The record's date.
+    pub time: Timestamp,
+    /// The fingerprint of any capture of this very URL and second.
+    pub moment: Fingerprint,
+    /// The record that it names in WARC-Refers-To.
+    pub refers_to: Option<RecordId>,
 }
 
 impl OtherRecord {
@@ -115,13 +182,29 @@ impl OtherRecord {
     pub fn of(head: &RecordHead) -> OtherRecord {
         let [kind, id, url, date] = ["warc-type", "warc-record-id", "warc-target-uri", "warc-date"]
             .map(|field| head.uri(field).unwrap_or_default());
+        let fingerprint = Fingerprint::of(&[kind, id, url, date, &head.block_length.to_be_bytes(), b"other"]);
         let segment = Segment::of(head);
-        let owner =
-            segment.map(|segment| segment.origin).or(head.uri("warc-concurrent-to").map(RecordId::of));
-        OtherRecord {
-            segment,
-            fingerprint: Fingerprint::of(&[kind, id, url, date, &head.block_length.to_be_bytes(), b"other"]),
-            owner: owner.map(|owner| Fingerprint::of_owner(owner, url)),
+        if url.is_empty() {
+            return OtherRecord { segment, fingerprint, owner: None, page: None };
         }
+        let url = page_within(url).unwrap_or(url);
+        let concurrent =
+            segment.map(|segment| segment.origin).or(head.uri("warc-concurrent-to").map(RecordId::of));
+        let refers_to = head.uri("warc-refers-to").map(RecordId::of);
+        let named = concurrent.or(refers_to).unwrap_or_else(|| RecordId::of(id));
+        let describes_page = concurrent.is_none() && !head.is("request");
+        let time = describes_page.then(|| Period::parse(date).ok()).flatten().map(Period::start);
+        let page = time.map(|time| DescribedPage {
+            page: Fingerprint::of_page(&surt(url)),
+            time,
+            moment: Fingerprint::of_moment(url, time),
+            refers_to,
+        });
+        OtherRecord { segment, fingerprint, owner: Some(Fingerprint::of_owner(named, url)), page }
+    }
+
+    /// The fingerprints by which a store's index leads to it.
+    pub fn clues(&self) -> impl Iterator<Item = Fingerprint> + use<> {
+        self.owner.into_iter().chain(self.page.map(|described| described.page))
     }
 }

@@ -4,6 +4,7 @@
 
 mod address;
 pub mod body;
+mod capture_id;
 pub mod cdx;
 mod crawl_log;
 mod data;
@@ -26,10 +27,11 @@ mod warcinfo;
 mod window;
 
 pub use address::{browser_url, differ_in_case, host, is_crawlers_own, with_scheme};
+pub use capture_id::CaptureId;
 pub use crawl_log::{LogEvent, LogLine};
 pub use data::{Bytes, Data, Stream};
 pub use entry::{CaptureType, Entry, Facts, RecordId, Reference, Segment};
-pub use fingerprint::{Fingerprint, OtherRecord, intended_capture};
+pub use fingerprint::{DescribedPage, Fingerprint, OtherRecord, intended_capture, intended_head};
 pub use framing::{Codec, Dictionary, Framing};
 pub use head::{Dialect, RecordHead};
 pub use headers::{HeadError, Headers};

@@ -4,6 +4,7 @@ use std::io::{self, Read};
 
 use crate::body::{self, OnCutShort};
 use crate::data::{Bytes, Data, Stream};
+use crate::digest::{Algorithm, Digest, Hasher};
 use crate::framing::{Codec, Framing};
 use crate::head::RecordHead;
 use crate::headers::HeadError;
@@ -107,6 +108,13 @@ impl Record {
     pub fn into_block(self) -> Data {
         let start = self.head.length;
         self.data_from(start)
+    }
+
+    /// The digest of the payload as it was sent, whatever the record declares.
+    pub fn payload_digest(self, algorithm: Algorithm) -> io::Result<Digest> {
+        let mut hasher = Hasher::new(algorithm);
+        io::copy(&mut self.into_payload().into_stream(), &mut hasher)?;
+        Ok(hasher.finish())
     }
 
     /// The block after any HTTP head, still in its transfer and content encodings.

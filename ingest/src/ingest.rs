@@ -8,7 +8,7 @@ use warcstore_common::{Progress, Workers};
 use warcstore_format::scan::{Content, Piece, Walk};
 use warcstore_format::{Entry, Error, Framing, Result};
 use warcstore_input::{Input, Inputs};
-use warcstore_store::{FileId, Label, Location, Lock, Prepared, Salvage, Store, Writer};
+use warcstore_store::{FileId, Label, Location, Lock, Prepared, Salvage, Store, Takedown, Writer};
 
 use crate::IngestReport;
 use crate::fixity::Manifests;
@@ -16,6 +16,7 @@ use crate::identity::Registry;
 use crate::indexes::Indexes;
 use crate::loader::{Loader, OnProblem, OnProgress};
 use crate::mend::Mending;
+use crate::readmit::{Readmission, Readmit};
 use crate::run::Run;
 
 /// What a caller has asked for. The methods of the public `Ingest` say what each means.
@@ -27,7 +28,9 @@ pub struct IngestSettings {
     pub is_strict: bool,
     pub manifests: Vec<PathBuf>,
     pub mends: bool,
-    pub readmits: bool,
+    pub readmit: Option<Readmit>,
+    /// The takedowns of the folder that the store lies in, which bind it before it takes anything.
+    pub takedowns: Vec<Takedown>,
     pub is_in_place: bool,
     pub archives: Vec<PathBuf>,
     pub finds_logs: bool,
@@ -101,8 +104,10 @@ impl<'a> IngestJob<'a> {
                 Err(error) => return Err(error),
             }
         }
-        let writer = Writer::open_reporting(&lock, &mut self.on_progress)?;
+        let mut writer = Writer::open_reporting(&lock, &mut self.on_progress)?;
+        let readmission = self.settle_takedowns(&inputs, &mut writer)?;
         let mut run = self.start::<()>(writer, manifests, Arc::new(|_, _| None))?;
+        run.walk.visitor.readmission = readmission;
         let outcome = match &indexes {
             Some(indexes) => indexes.load(&inputs, &mut run.walk.visitor, run.workers.clone()),
             None => run.read(&inputs),
@@ -119,15 +124,32 @@ impl<'a> IngestJob<'a> {
         Ok((IngestReport { has_mended, mended_files: mended_files.unwrap_or(0), ..report }, lock))
     }
 
+    /// Binds the store by its folder's takedowns, and lifts the one that is to be readmitted.
+    fn settle_takedowns(&self, inputs: &Inputs, writer: &mut Writer) -> Result<Option<Readmission>> {
+        for takedown in &self.settings.takedowns {
+            if !writer.store().knows(takedown.record.id())? {
+                writer.bind(takedown)?;
+                writer.commit()?;
+                writer.refresh()?;
+            }
+        }
+        let Some(asked) = self.settings.readmit else { return Ok(None) };
+        let readmission = Readmission::plan(asked, inputs, writer.store())?;
+        readmission.marks.iter().try_for_each(|mark| writer.unbar(mark))?;
+        writer.commit()?;
+        writer.refresh()?;
+        Ok(Some(readmission))
+    }
+
     /// The indexes to load, if this is a load of indexes.
     fn indexes_among(&self, inputs: &Inputs) -> Result<Option<Indexes>> {
         if self.settings.archives.is_empty() {
             return Ok(None);
-        } else if self.settings.readmits || !self.settings.manifests.is_empty() {
+        } else if self.settings.readmit.is_some() || !self.settings.manifests.is_empty() {
             let message = "loading an index reads no archive, so it can neither check nor readmit any: ingest the archives with --in-place";
             return Err(Error::InvalidArgument(message.to_owned()));
-        } else if self.settings.finds_logs || !self.settings.labels.is_empty() {
-            let message = "loading an index takes neither logs nor labels: ingest the logs by themselves, and label with `files --label`";
+        } else if self.settings.finds_logs {
+            let message = "loading an index takes no logs: ingest them by themselves";
             return Err(Error::InvalidArgument(message.to_owned()));
         }
         Indexes::among(inputs, &self.settings.archives).map(Some)
@@ -163,8 +185,8 @@ impl<'a> IngestJob<'a> {
         let loader = Loader {
             registry: Registry::of(writer.store().files())?,
             withheld: writer.store().withheld()?,
-            readmits: self.settings.readmits,
-            readmitted: Default::default(),
+            readmission: None,
+            labels: self.settings.labels,
             draft: None,
             writer,
             report: IngestReport::default(),
@@ -185,7 +207,6 @@ impl<'a> IngestJob<'a> {
             manifests,
             is_in_place,
             finds_logs: self.settings.finds_logs,
-            labels: self.settings.labels,
         })
     }
 }

@@ -11,9 +11,12 @@ mod ingest;
 mod loader;
 mod logs;
 mod mend;
+mod readmit;
 mod report;
 mod resume;
 mod run;
 
 pub use ingest::{IngestJob, IngestSettings, Observer, ScratchIndex};
+pub use logs::record_in_origin;
+pub use readmit::Readmit;
 pub use report::IngestReport;

@@ -1,21 +1,22 @@
 //! Committing the pieces of each file, in order, together with how far the file has been read.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::io::{self, Read};
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use warcstore_common::Progress;
 use warcstore_format::scan::{Content, Piece, Visitor};
-use warcstore_format::{Error, Fingerprint, Place, Problem, Result, Timestamp};
+use warcstore_format::{Error, Place, Problem, Result, Timestamp};
 use warcstore_input::Input;
 use warcstore_store::{
-    Family, FileRecord, Flag, Gap, Layout, Location, PieceKind, PrefixHasher, Prepared, RemovalKind,
+    Family, FileRecord, Flag, Gap, Label, Layout, Location, PieceKind, PrefixHasher, Prepared, RemovalKind,
     RemovalRecord, StoredPiece, Withheld, Writer,
 };
 
 use crate::IngestReport;
 use crate::identity::Registry;
+use crate::readmit::Readmission;
 use crate::resume::Tail;
 
 /// Summaries beyond this many are dropped to bound memory. No result changes, since a summary only saves work.
@@ -42,9 +43,9 @@ pub(crate) struct Loader<'a, Summary> {
     pub writer: Writer,
     pub registry: Registry,
     pub withheld: Withheld,
-    pub readmits: bool,
-    /// How many removed captures each input has brought back.
-    pub readmitted: BTreeMap<String, u64>,
+    pub readmission: Option<Readmission>,
+    /// They are for every input.
+    pub labels: Vec<Label>,
     /// The draft that has just been read.
     pub draft: Option<FileRecord>,
     pub report: IngestReport,
@@ -81,9 +82,43 @@ impl<Summary> Loader<'_, Summary> {
     }
 
     /// Whether a piece of a file is something that was removed from the store.
-    pub fn withholds(&self, file: &FileRecord, piece: &Piece) -> bool {
+    pub fn withholds(&self, input: &Input, file: &FileRecord, piece: &Piece) -> bool {
         let gap = self.withheld.gaps.get(&Location { file: file.lineage, place: piece.place });
-        !self.readmits && (gap.is_some_and(|gap| gap.covers(&piece.content)) || self.withheld.bars(piece))
+        // A file that is read again for a readmission gets a new lineage, which has only the gaps of this run.
+        gap.is_some_and(|gap| gap.covers(&piece.content))
+            || match &self.readmission {
+                Some(readmission) => readmission.keeps_out(input, piece.place),
+                None => self.withheld.bars(piece),
+            }
+    }
+
+    /// Gives a file the run's labels, and notes each value that this changes.
+    pub fn label(&mut self, file: &mut FileRecord) {
+        let before = file.labels.clone();
+        self.labels.iter().for_each(|label| label.apply_to(&mut file.labels));
+        for (key, old) in before.iter().filter(|(key, old)| file.labels.get(*key) != Some(old)) {
+            let new = file.labels.get(key).map_or("", String::as_str);
+            self.report
+                .changed_labels
+                .push(format!("{} had {key}={old}, and now has {key}={new}", file.input.name));
+        }
+    }
+
+    fn note_gap(&mut self, file: &FileRecord, place: Place, gap: Gap) -> Result<()> {
+        self.withheld.gaps.insert(Location { file: file.lineage, place }, gap);
+        self.writer.note_gap(Location { file: file.lineage, place }, gap)
+    }
+
+    /// Stores a line of a log with other text. What held the line becomes a gap, and the line a piece inside that.
+    fn put_edited_line(&mut self, file: &mut FileRecord, piece: Piece, text: Vec<u8>) -> Result<Layout> {
+        self.note_gap(file, Place::at(piece.place.offset), Gap::Container)?;
+        if piece.place.inner.is_none() {
+            let stored = StoredPiece { family: Family::Records, framing: piece.framing, span: piece.span };
+            self.writer.put_removed(file, Location { file: file.id, place: piece.place }, stored)?;
+        }
+        let place = Place { inner: piece.place.inner.or(Some(0)), ..piece.place };
+        let prepared = Prepared::new(&text, piece.framing, false);
+        self.writer.put(file, Piece { place, bytes: Some(text), ..piece }, prepared, &mut io::empty())
     }
 
     /// Leaves a gap instead of storing a piece. If the piece is inside a shared piece, that becomes a gap too.
@@ -91,25 +126,11 @@ impl<Summary> Loader<'_, Summary> {
         let own = (piece.place, piece.content.fingerprint().map_or(Gap::Container, Gap::Record));
         let outer = piece.place.inner.map(|_| (Place::at(piece.place.offset), Gap::Container));
         for (place, gap) in outer.into_iter().chain([own]) {
-            self.withheld.gaps.insert(Location { file: file.lineage, place }, gap);
-            self.writer.note_gap(Location { file: file.lineage, place }, gap)?;
+            self.note_gap(file, place, gap)?;
         }
         self.report.withheld_captures += u64::from(piece.capture().is_some());
         let stored = StoredPiece { family: Family::Records, framing: piece.framing, span: piece.span };
         self.writer.put_removed(file, Location { file: file.id, place: piece.place }, stored)
-    }
-
-    fn readmit(&mut self, input: &Input, piece: &Piece) -> Result<()> {
-        if piece.capture().is_some() && self.withheld.bars(piece) {
-            *self.readmitted.entry(input.name.clone()).or_default() += 1;
-        }
-        let known_by = piece
-            .capture()
-            .into_iter()
-            .flat_map(Fingerprint::all_of)
-            .chain(piece.content.fingerprint())
-            .chain(piece.capture().map(Fingerprint::of_bare_line));
-        known_by.filter(|own| self.withheld.barred.contains(own)).try_for_each(|own| self.writer.unbar(own))
     }
 
     /// Reports that the store lacks rows from indexes, if it still does after this run.
@@ -122,15 +143,19 @@ impl<Summary> Loader<'_, Summary> {
 
     /// Makes the run's work durable. If it has readmitted captures, it first adds that to the log of removals.
     pub fn finish(mut self) -> Result<IngestReport> {
-        if !self.readmitted.is_empty() {
+        let readmission = self.readmission.take().unwrap_or_default();
+        self.report.readmitted_captures = readmission.captures.values().sum();
+        self.report.lifted_removal =
+            readmission.lifted.as_ref().map(|removal| format!("{} ({removal})", removal.id()));
+        if !readmission.captures.is_empty() {
             self.writer.log(&RemovalRecord {
                 time: Timestamp::now(),
                 url: None,
                 matching: None,
                 kind: RemovalKind::Readmission,
-                captures: self.readmitted.values().sum(),
-                files: self.readmitted.into_keys().collect(),
-                reason: None,
+                captures: self.report.readmitted_captures,
+                files: readmission.captures.into_keys().collect(),
+                reason: readmission.lifted.map(|removal| format!("lifts {}", removal.id())),
             })?;
             self.writer.commit()?;
         }
@@ -146,10 +171,8 @@ impl<Summary> Loader<'_, Summary> {
         bytes: &mut dyn Read,
     ) -> Result<Option<Layout>> {
         let is_wrapping = matches!(piece.content, Content::Filler | Content::Damage(_));
-        let is_withheld = (file.withholds_wrapping && is_wrapping) || self.withholds(&file.record, &piece);
-        if self.readmits {
-            self.readmit(&file.input, &piece)?;
-        }
+        let is_withheld =
+            (file.withholds_wrapping && is_wrapping) || self.withholds(&file.input, &file.record, &piece);
         let stream: &mut dyn Read = match (&piece.bytes, piece.place.inner) {
             (_, Some(_)) => bytes,
             (Some(held), None) => {
@@ -162,8 +185,11 @@ impl<Summary> Loader<'_, Summary> {
         if piece.place.inner.is_none() && (is_withheld || self.writer.is_scratch()) {
             io::copy(stream, &mut io::sink()).map_err(|error| Error::io(&file.input.origin, error))?;
         }
+        let line = piece.bytes.as_deref().filter(|_| matches!(piece.content, Content::Fetch(_)));
         if is_withheld {
             self.withhold(&mut file.record, &piece).map(|()| None)
+        } else if let Some(text) = line.and_then(|line| self.withheld.without_links(line)) {
+            self.put_edited_line(&mut file.record, piece, text).map(Some)
         } else {
             self.writer.put(&mut file.record, piece, prepared, stream).map(Some)
         }

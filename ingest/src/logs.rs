@@ -10,6 +10,13 @@ use warcstore_store::{FileRecord, Layout, Location, PieceKind, Store};
 
 const SAMPLE_BYTES: usize = 64 << 10;
 
+const BEFORE_PLACE: &str = " (the record at ";
+
+/// If a log with this origin was copied out of a record, the origin of that record's archive, and its place there.
+pub fn record_in_origin(origin: &str) -> Option<(&str, &str)> {
+    origin.strip_suffix(')')?.rsplit_once(BEFORE_PLACE)
+}
+
 /// The logs in the records of a file that no earlier run has searched.
 pub(crate) fn logs_within(store: Store, file: FileRecord) -> impl Iterator<Item = Result<Input>> {
     store.pieces(file.id, file.searched_for_logs).filter_map(move |piece| {
@@ -45,6 +52,6 @@ fn log_in(
     io::copy(&mut block.into_stream(), &mut copy)?;
     let (offset, ending) = (location.place.shown(), if start.starts_with(b"\x1f\x8b") { ".gz" } else { "" });
     let name = format!("{}-{offset}.log{ending}", file.input.name.replace('.', "-"));
-    let origin = format!("{} (the record at {})", file.input.origin, location.place);
+    let origin = format!("{}{BEFORE_PLACE}{})", file.input.origin, location.place);
     Ok(Some(Input::of_bytes(origin, name, Arc::new(LocalFile::new(copy)?))))
 }

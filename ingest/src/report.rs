@@ -36,6 +36,12 @@ pub struct IngestReport {
     pub logs: u64,
     /// Those of the skipped files that are crawl logs.
     pub skipped_logs: u64,
+    /// Captures that had been removed, and were readmitted. They count among `captures` too.
+    pub readmitted_captures: u64,
+    /// The removal that a readmission has lifted, in words.
+    pub lifted_removal: Option<String>,
+    /// The labels that files had already, and whose values this run has changed, in words.
+    pub changed_labels: Vec<String>,
     /// Input bytes added.
     pub bytes: u64,
     /// Damaged stretches, failed checksums and unreadable files among the inputs, even if an earlier run found them.

@@ -9,7 +9,7 @@ use warcstore_format::scan::{Archive, Walk, is_zip};
 use warcstore_format::{Error, Problem, RangeReader, Result, Timestamp};
 use warcstore_input::{Input, Inputs, Opened, Version, is_same_name};
 use warcstore_store::{
-    CopyRecord, FileId, FileRecord, InputRecord, Label, Outside, PrefixHash, PrefixHasher, Stamp,
+    CopyRecord, FileId, FileRecord, InputRecord, Outside, PrefixHash, PrefixHasher, Stamp,
 };
 
 use crate::fixity::{self, Manifests};
@@ -25,7 +25,6 @@ pub(crate) struct Run<'a, Summary: Send + 'static> {
     pub is_in_place: bool,
     /// Whether crawl logs are taken from folders and records too, and not only if they are named.
     pub finds_logs: bool,
-    pub labels: Vec<Label>,
     /// The files that were given to this run, and that the store had already.
     pub passed_over: BTreeSet<FileId>,
     /// The input behind each file that this run has read.
@@ -84,12 +83,7 @@ impl<Summary: Send + 'static> Run<'_, Summary> {
         if self.finds_logs {
             self.read_logs_within_records()?;
         }
-        // A file that the store had already gets the labels too.
-        let labels = std::mem::take(&mut self.labels);
-        let labelled = self.given().into_iter().filter(|_| !labels.is_empty());
-        labelled.into_iter().try_for_each(|id| {
-            self.amend(id, |file| labels.iter().for_each(|label| label.apply_to(&mut file.labels)))
-        })
+        Ok(())
     }
 
     fn read_or_report(&mut self, input: &Arc<Input>) -> Result<()> {
@@ -147,7 +141,7 @@ impl<Summary: Send + 'static> Run<'_, Summary> {
         let (opened, loader) = (input.open()?, &mut self.walk.visitor);
         let size = opened.source.size();
         loader.progress.bytes_total = (loader.progress.bytes_total + size).saturating_sub(input.size);
-        let readmits = loader.readmits;
+        let readmits = loader.readmission.is_some();
         let is_read_again =
             |file: &FileRecord| readmits && file.counts.removed > 0 && file.stored.length == size;
         if let Some((file, CopyRecord { input: known, length, hash: Some(hash) })) =
@@ -322,6 +316,10 @@ impl<Summary: Send + 'static> Run<'_, Summary> {
         }
         let loader = &mut self.walk.visitor;
         let has_displaced = !displaced.is_empty();
+        for (key, value) in loader.registry.labels_of(&displaced) {
+            file.labels.entry(key).or_insert(value);
+        }
+        loader.label(&mut file);
         let earlier = loader.registry.evict(displaced, &mut loader.writer)?;
         let listed = loader.registry.add_within(&mut file, record, prefix, earlier);
         if file != before || has_displaced {
@@ -365,8 +363,9 @@ impl<Summary: Send + 'static> Run<'_, Summary> {
                 return self.replace(newcomer, None, displaced);
             }
             let Newcomer { input, archive, record, openings, outside } = newcomer;
-            let file =
+            let mut file =
                 FileRecord::new(loader.writer.new_file_id()?, loader.registry.name(record, Vec::new()));
+            loader.label(&mut file);
             let loading = self.prepare(input, &archive, FileRecord { openings, outside, ..file })?;
             return Ok(self.load(archive, loading)?);
         };
@@ -374,7 +373,7 @@ impl<Summary: Send + 'static> Run<'_, Summary> {
         self.refresh_if_read(id)?;
         let loader = &self.walk.visitor;
         let file = loader.writer.store().file(id)?;
-        let may_resume = displaced.is_empty() && !(loader.readmits && file.counts.removed > 0);
+        let may_resume = displaced.is_empty() && !(loader.readmission.is_some() && file.counts.removed > 0);
         match resume::tail_of(&file, loader.writer.store(), &newcomer.archive, newcomer.record.stamp)? {
             Some(tail) if may_resume => self.resume(newcomer, file, tail),
             _ => self.replace(newcomer, Some(id), displaced),
@@ -390,6 +389,7 @@ impl<Summary: Send + 'static> Run<'_, Summary> {
         self.walk.visitor.advance(start)?;
         let mut file = self.take_file(id)?;
         self.walk.visitor.registry.continue_with(&mut file, record, Vec::new());
+        self.walk.visitor.label(&mut file);
         Ok(self
             .load(archive, Loading { record: FileRecord { openings, outside, ..file }, tail, ..loading })?)
     }
@@ -402,7 +402,7 @@ impl<Summary: Send + 'static> Run<'_, Summary> {
         let mut draft =
             FileRecord { openings, outside, ..FileRecord::new(loader.writer.new_file_id()?, record) };
         let lineage = old.and_then(|id| loader.registry.get(id)).map(|old| old.lineage).or(displaced.lineage);
-        draft.lineage = lineage.filter(|_| !loader.readmits).unwrap_or(draft.id);
+        draft.lineage = lineage.filter(|_| loader.readmission.is_none()).unwrap_or(draft.id);
         loader.writer.start_draft(draft.id)?;
         let loading = Loading { is_draft: true, ..self.prepare(input, &archive, draft)? };
         self.load(archive, loading)?;
@@ -434,9 +434,11 @@ impl<Summary: Send + 'static> Run<'_, Summary> {
             }
             draft.input = registry.name(draft.input, earlier);
         }
-        writer.reveal(&draft)?;
-        registry.insert(draft);
-        Ok(writer.commit()?)
+        let loader = &mut self.walk.visitor;
+        loader.label(&mut draft);
+        loader.writer.reveal(&draft)?;
+        loader.registry.insert(draft);
+        Ok(loader.writer.commit()?)
     }
 
     pub fn prepare(&self, input: &Arc<Input>, archive: &Archive, record: FileRecord) -> io::Result<Loading> {
@@ -444,7 +446,7 @@ impl<Summary: Send + 'static> Run<'_, Summary> {
         // A WACZ's index may come before a removed capture that it quotes, so all its pieces are checked first.
         let withholds_wrapping = !(loader.withheld.gaps.is_empty() && loader.withheld.barred.is_empty())
             && is_zip(&**archive.source())?
-            && !archive.all_pieces(&mut |piece| !loader.withholds(&record, piece))?;
+            && !archive.all_pieces(&mut |piece| !loader.withholds(input, &record, piece))?;
         Ok(Loading {
             input: Arc::clone(input),
             record,

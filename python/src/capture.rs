@@ -1,6 +1,7 @@
 //! One capture, and an iteration over them.
 
 use std::collections::VecDeque;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::Read;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -103,6 +104,14 @@ impl Capture {
         let fields = self.names.fields_or_indexed(&fields).map_err(raised)?;
         fields.iter().try_for_each(|field| dictionary.set_item(field.to_string(), self.value(py, field)?))?;
         Ok(dictionary)
+    }
+
+    fn __eq__(&self, other: &Capture) -> bool {
+        self.inner.id() == other.inner.id()
+    }
+
+    fn __hash__(&self) -> u64 {
+        BuildHasherDefault::<DefaultHasher>::default().hash_one(self.inner.id())
     }
 
     fn __repr__(&self) -> String {

@@ -82,8 +82,8 @@ impl Query {
         Query { names: Arc::new(names), ..self.with(self.inner.clone().define(field)) }
     }
 
-    fn within(&self, shard: usize, first: String, end: Option<String>) -> Query {
-        self.with(Partition { shard, first, end }.confine(self.inner.clone()))
+    fn within(&self, first: String, end: Option<String>) -> Query {
+        self.with(Partition { first, end }.confine(self.inner.clone()))
     }
 
     /// The fields that some lists name, or with no lists, those of the index.

@@ -13,8 +13,8 @@ use crate::query::Query;
 use crate::stream::Stream;
 use crate::waiting::Watch;
 
-/// A partition's shard, first key and end key.
-type PartitionTuple = (usize, String, Option<String>);
+/// A partition's first key and end key.
+type PartitionTuple = (String, Option<String>);
 /// A hit's capture, score, number of captures and snippet.
 type HitTuple = (Capture, f32, u64, String);
 
@@ -47,7 +47,7 @@ impl Source {
     #[staticmethod]
     fn open_stores(py: Python<'_>, path: PathBuf, shards: Option<Vec<PathBuf>>) -> PyResult<Source> {
         let open = move || match shards {
-            Some(shards) => warcstore::Source::open_shards(&shards).map(|source| source.found_at(&path)),
+            Some(shards) => warcstore::Source::open_shards(&shards).and_then(|source| source.found_at(&path)),
             None => warcstore::Source::open_stores(&path),
         };
         Watch::default().wait(py, open).map(Source)
@@ -58,13 +58,19 @@ impl Source {
         Watch::default().wait(py, move || source.as_user_with(&user, rules)).map(Source)
     }
 
+    /// Makes a folder remember its stores, so that the loss of one is noticed.
+    #[staticmethod]
+    fn note_shards(py: Python<'_>, folder: PathBuf) -> PyResult<()> {
+        Watch::default().wait(py, move || warcstore::Store::note_shards(folder))
+    }
+
     fn shards(&self) -> Vec<PathBuf> {
         self.0.stores().iter().map(|store| store.path().to_owned()).collect()
     }
 
     fn partitions(&self, py: Python<'_>, query: &Query, bytes: u64) -> PyResult<Vec<PartitionTuple>> {
         let partitions = self.run(py, query, move |source, query| source.partitions(&query, bytes))?;
-        Ok(partitions.into_iter().map(|Partition { shard, first, end }| (shard, first, end)).collect())
+        Ok(partitions.into_iter().map(|Partition { first, end }| (first, end)).collect())
     }
 
     fn count(&self, py: Python<'_>, query: &Query) -> PyResult<u64> {

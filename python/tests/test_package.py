@@ -90,6 +90,16 @@ def test_a_capture_reads_its_body_and_fields_on_demand(source):
     assert capture.links[0]["kind"] == "embed" and not hasattr(capture, "titel")
 
 
+def test_a_capture_is_the_same_on_every_source_and_in_every_copy(folder, source, tmp_path):
+    warcstore.ingest(tmp_path / "shards/1", [folder / "in"])
+    warcstore.ingest(tmp_path / "shards/2", [folder / "in"], in_place=True)
+    shards = warcstore.open(tmp_path / "shards")
+    assert list(shards.query()) == list(source.query()) == list(warcstore.open(folder / "in").query())
+    assert len({capture.id for capture in source.query()}) == len(set(source.query())) == 34
+    assert {capture.copy_count for capture in shards.query()} == {2}
+    assert shards.query(every_copy=True).count() == 68
+
+
 def test_tables_in_arrow_pandas_duckdb_polars_and_jupyter(source):
     pages = source.query(mime="text/html", fields=["url,status", "title", "links", "body"])
     expected = [capture.to_dict(*pages.fields) for capture in pages]

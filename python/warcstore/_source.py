@@ -49,6 +49,7 @@ class Source:
         mime: str | Iterable[str] | None = None,
         status: int | str | Iterable[int | str] | None = None,
         no_revisits: bool = False,
+        every_copy: bool = False,
         filter: Condition | Iterable[Condition] | None = None,
         contains: str | Iterable[str] | None = None,
         text: str | Iterable[str] | None = None,
@@ -71,6 +72,7 @@ class Source:
         given |= {"latest": latest, "mime": mime, "status": status, "no_revisits": no_revisits, "text": text}
         given |= {"contains": contains, "collapse": collapse, "reverse": reverse, "limit": limit, **others}
         given |= {"urls": urls, "urls_column": urls_column, "subset": subset, "sample": sample, "seed": seed}
+        given |= {"every_copy": every_copy}
         for name, path in ("urls", urls), ("subset", subset):
             if not isinstance(path, str | os.PathLike | None):
                 raise TypeError(f"{name} names a file, and cannot be a {type(path).__name__}")

@@ -25,7 +25,8 @@ pub use diff::{Difference, Differences, Edit, Fate, edits_between, is_unchanged}
 pub use field::{Field, FieldType, download_name, headers_json, split_fields, text_of};
 pub use open::{
     Hit, Hits, IndexSource, Purpose, Relative, Replaying, RuledSource, Search, Source, StoreSource,
-    check_output, copy_subsets, covered_by, is_subset_name, keys_of_rule, store_paths,
+    check_output, covered_by, erase_from_subsets, faults_of_subsets, is_subset_name, keys_of_rule,
+    migrate_subsets, subset_files, take_subset,
 };
 pub use output::{Format, RowWriter, index_line, post_index_line, push_ascii_object, push_words};
 pub use select::{
@@ -33,4 +34,4 @@ pub use select::{
     Subset,
 };
 pub use source::{MemoryBudget, Statistics, Warning};
-pub use text::{TextIndexReport, TextScope, erase_text, update_text_index};
+pub use text::{TextIndexReport, TextScope, erase_text, text_index_lag, update_text_index};

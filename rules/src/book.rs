@@ -3,7 +3,7 @@
 //! It has a line of JSON for each change, and then a checksum, so that no damage can quietly lift a rule. It is replaced
 //! whole, under a lock of its own, and so neither waits for the store's writer nor is ever seen half written.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -44,6 +44,9 @@ pub struct LoggedChange {
     pub account: Option<String>,
     /// What was done.
     pub change: Change,
+    /// Set if it came with a backup or a merge, and belongs to a set of rules that is judged apart from the store's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub set: Option<u32>,
 }
 
 /// The changes to the rules of one store or folder, oldest first.
@@ -57,6 +60,19 @@ fn last_line(lines: &[u8]) -> String {
 /// A file that cannot even be looked for must fail the reading, and not be passed over.
 fn may_have(folder: &Path, name: &str) -> bool {
     !matches!(folder.join(name).try_exists(), Ok(false))
+}
+
+fn lock(folder: &Path) -> Result<File> {
+    let lock = File::create(folder.join(LOCK_NAME)).and_then(|lock| lock.lock().map(|()| lock));
+    lock.map_err(|error| Error::io(folder.display(), error))
+}
+
+/// Rules and an embargo that are judged together.
+#[derive(Default, PartialEq)]
+pub(crate) struct Standing<'a> {
+    /// Oldest first.
+    pub rules: Vec<&'a Rule>,
+    pub embargo: Option<Age>,
 }
 
 impl Book {
@@ -88,8 +104,7 @@ impl Book {
 
     /// Records the changes that `decide` makes of the book as it stands. They are on disk when this returns.
     pub fn change(folder: &Path, decide: impl FnOnce(&Book) -> Result<Vec<Change>>) -> Result<()> {
-        let lock = File::create(folder.join(LOCK_NAME)).and_then(|lock| lock.lock().map(|()| lock));
-        let _lock = lock.map_err(|error| Error::io(folder.display(), error))?;
+        let _lock = lock(folder)?;
         let mut book = Book::of(folder)?;
         let (time, account) =
             (Timestamp::now(), std::env::var("SUDO_USER").or_else(|_| std::env::var("USER")).ok());
@@ -101,6 +116,7 @@ impl Book {
             time,
             account: account.clone(),
             change,
+            set: None,
         }));
         book.write(folder)
     }
@@ -122,34 +138,87 @@ impl Book {
         File::open(folder).and_then(|folder| folder.sync_all()).map_err(failed)
     }
 
+    /// The sets of rules that stand, its own first. A deletion or an embargo that is made here holds for all of them.
+    pub(crate) fn sets(&self) -> Vec<Standing<'_>> {
+        let mut rules: BTreeMap<Option<u32>, HashMap<_, (usize, &Rule)>> = BTreeMap::new();
+        let mut embargoes = BTreeMap::new();
+        for (number, logged) in self.0.iter().enumerate() {
+            let own = rules.entry(logged.set).or_default();
+            match &logged.change {
+                Change::Add(rule) => {
+                    own.insert(rule.scope(), (number, rule));
+                }
+                Change::Delete(rule) => {
+                    for set in rules.values_mut() {
+                        set.remove(&rule.scope());
+                    }
+                }
+                Change::Embargo(age) => {
+                    if logged.set.is_none() {
+                        embargoes.clear();
+                    }
+                    embargoes.insert(logged.set, *age);
+                }
+            }
+        }
+        let standing = |(set, rules): (Option<u32>, HashMap<_, _>)| {
+            let in_order: BTreeMap<usize, _> = rules.into_values().collect();
+            Standing {
+                rules: in_order.into_values().collect(),
+                embargo: embargoes.get(&set).copied().flatten(),
+            }
+        };
+        rules.into_iter().map(standing).filter(|set| *set != Standing::default()).collect()
+    }
+
     /// The rules that stand, oldest first.
     pub fn rules(&self) -> Vec<&Rule> {
-        let mut standing = HashMap::new();
-        for (number, logged) in self.0.iter().enumerate() {
-            match &logged.change {
-                Change::Add(rule) => standing.insert(rule.scope(), (number, rule)),
-                Change::Delete(rule) => standing.remove(&rule.scope()),
-                Change::Embargo(_) => None,
-            };
-        }
-        let mut rules: Vec<_> = standing.into_values().collect();
-        rules.sort_unstable_by_key(|(number, _)| *number);
-        rules.into_iter().map(|(_, rule)| rule).collect()
+        self.sets().into_iter().flat_map(|set| set.rules).collect()
     }
 
-    /// The rules that a new one replaces. One that outlasts it stays, and holds again when the new one has expired.
-    pub fn replaced_by(&self, new: &Rule) -> Vec<Rule> {
-        let is_alike = |rule: &&Rule| rule.keys == new.keys && rule.conditions() == new.conditions();
-        let is_outlasted = |rule: &&Rule| rule.last_second() <= new.last_second();
-        self.rules().into_iter().filter(is_alike).filter(is_outlasted).cloned().collect()
+    /// The rules that new ones replace. One that outlasts its successor stays, and holds again when that has expired.
+    pub fn replaced_by(&self, new: &[Rule]) -> Vec<Rule> {
+        let ends: HashMap<_, i64> =
+            new.iter().map(|rule| ((&rule.keys, rule.conditions()), rule.last_second())).collect();
+        let is_replaced = |rule: &&Rule| {
+            ends.get(&(&rule.keys, rule.conditions())).is_some_and(|&end| rule.last_second() <= end)
+        };
+        self.rules().into_iter().filter(is_replaced).cloned().collect()
     }
 
-    /// The embargo that stands.
+    /// The longest embargo that stands.
     pub fn embargo(&self) -> Option<Age> {
-        self.0
-            .iter()
-            .rev()
-            .find_map(|logged| if let Change::Embargo(age) = logged.change { Some(age) } else { None })?
+        let now = Timestamp::now();
+        self.sets().into_iter().filter_map(|set| set.embargo).min_by_key(|age| age.before(now))
+    }
+
+    /// Makes the rules of some other books bind a folder too. Each set stays one, so that no rule can open what another
+    /// set has closed. A folder that has no book gets the first of them, with its history.
+    pub fn join(folder: &Path, others: &[Book]) -> Result<()> {
+        let _lock = lock(folder)?;
+        let mut book = Book::of(folder)?;
+        let length = book.0.len();
+        for other in others {
+            if book.0.is_empty() {
+                book.0.clone_from(&other.0);
+            }
+            for set in other.sets() {
+                if book.sets().contains(&set) {
+                    continue;
+                }
+                let number = book.0.iter().filter_map(|logged| logged.set).max().map_or(1, |last| last + 1);
+                let embargo = set.embargo.map(|age| Change::Embargo(Some(age)));
+                let changes = set.rules.into_iter().cloned().map(Change::Add).chain(embargo);
+                let time = Timestamp::now();
+                book.0.extend(changes.map(|change| LoggedChange {
+                    time,
+                    account: None,
+                    change,
+                    set: Some(number),
+                }));
+            }
+        }
+        if book.0.len() > length { book.write(folder) } else { Ok(()) }
     }
 }
 
@@ -166,20 +235,4 @@ pub fn books_over<'a>(stores: impl IntoIterator<Item = &'a Path>) -> BTreeSet<Pa
     }
     folders.retain(|folder| may_have(folder, FILE_NAME) || may_have(folder, WITNESS_NAME));
     folders
-}
-
-/// Gives the copy of a store or a folder one book with all that these folders' books hold.
-pub fn copy_books(folders: &BTreeSet<PathBuf>, copy: &Path) -> Result<()> {
-    let books = folders.iter().map(|folder| Book::of(folder)).collect::<Result<Vec<_>>>()?;
-    let mut joined = Book(books.iter().flat_map(|book| &book.0).cloned().collect());
-    if let [_, _, ..] = &books[..] {
-        // One book's deletions must not lift another's rules, so what stands is stated again, the strictest last.
-        let mut rules: Vec<&Rule> = books.iter().flat_map(Book::rules).collect();
-        rules.sort_by_key(|rule| rule.access);
-        let time = Timestamp::now();
-        let embargo = books.iter().filter_map(Book::embargo).min_by_key(|age| age.before(time));
-        let changes = rules.into_iter().cloned().map(Change::Add).chain([Change::Embargo(embargo)]);
-        joined.0.extend(changes.map(|change| LoggedChange { time, account: None, change }));
-    }
-    if books.is_empty() { Ok(()) } else { joined.write(copy) }
 }

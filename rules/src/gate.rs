@@ -5,13 +5,14 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use warcstore_format::surt::surt;
+use warcstore_format::surt::SECONDS_AROUND_PAGE;
+use warcstore_format::surt::{page_within, surt};
 use warcstore_format::{Result, Timestamp, is_crawlers_own};
 
 use crate::age::Age;
 use crate::policy::Policy;
-use crate::rule::{Access, Rule, page_within};
-use crate::set::RuleSet;
+use crate::rule::{Access, Rule};
+use crate::set::{RuleSet, plainer_keys};
 
 /// Decides about captures for one reader.
 #[derive(Clone)]
@@ -50,6 +51,23 @@ impl fmt::Display for Cause<'_> {
     }
 }
 
+/// The key of what a capture tells of, if that is not itself: the page of a text or a picture, or the host of a `dns:` record.
+fn subject_of(urlkey: &str) -> Option<String> {
+    match urlkey.strip_prefix("dns:") {
+        // No key has the last character, so only a rule about the whole host covers this one.
+        Some(host) => Some(format!("{}\x7f", surt(format!("http://{host}/").as_bytes()))),
+        None => page_within(urlkey.as_bytes()).map(surt),
+    }
+}
+
+/// Whether a record is a log that the crawler put among its captures. It may name any URL.
+fn is_log(url: &[u8], urlkey: &str) -> bool {
+    let is_from_web = [&b"http"[..], b"ftp"]
+        .iter()
+        .any(|scheme| url.get(..scheme.len()).is_some_and(|start| start.eq_ignore_ascii_case(scheme)));
+    !url.is_empty() && !is_from_web && urlkey.contains(".log") && subject_of(urlkey).is_none()
+}
+
 impl Gate {
     /// The gate for a user at this moment. Returns `None` if there are no rules.
     pub fn of(policy: &Arc<Policy>, user: &str) -> Option<Gate> {
@@ -75,16 +93,35 @@ impl Gate {
 
     /// Decides about the capture of a URL, which has this SURT key, at a time.
     pub fn decide(&self, url: &[u8], urlkey: &str, time: Timestamp) -> Decision<'_> {
-        let own = self.decide_by_key(urlkey, is_crawlers_own(url), time);
-        let of_page = page_within(urlkey).map(|url| self.decide_by_key(&surt(url.as_bytes()), false, time));
-        of_page.filter(|of_page| of_page.access > own.access).unwrap_or(own)
+        let own = self.decide_by_key(urlkey, is_crawlers_own(url), time, 0);
+        let of_subject = match subject_of(urlkey) {
+            Some(subject) => Some(self.decide_by_key(&subject, false, time, SECONDS_AROUND_PAGE)),
+            None if is_log(url, urlkey) => self.decide_about_log(own),
+            None => None,
+        };
+        of_subject.filter(|of_subject| of_subject.access > own.access).unwrap_or(own)
     }
 
-    fn decide_by_key(&self, urlkey: &str, is_own_record: bool, time: Timestamp) -> Decision<'_> {
+    /// A log is blocked for a reader whom any rule restricts, unless a rule that names such records allows it.
+    fn decide_about_log(&self, own: Decision<'_>) -> Option<Decision<'_>> {
+        if matches!(own.cause, Some(Cause::Rule(rule)) if is_crawlers_own(rule.url.as_bytes())) {
+            return None;
+        }
+        let mut rules = self.policy.sets.iter().flat_map(|set| &set.rules);
+        let restriction =
+            rules.find(|rule| rule.access != Access::Allow && rule.binds(&self.user, self.now))?;
+        Some(Decision { access: Access::Block, cause: Some(Cause::Rule(restriction)) })
+    }
+
+    /// A page's text is dated a little after the page, so for that a restriction's times are widened by `slack` seconds.
+    fn decide_by_key(&self, urlkey: &str, is_own_record: bool, time: Timestamp, slack: i64) -> Decision<'_> {
+        let applies = |rule: &Rule| {
+            let slack = if rule.access == Access::Allow { 0 } else { slack };
+            rule.applies(time, slack, &self.user, self.now)
+        };
         let decisions =
             self.policy.sets.iter().zip(&*self.last_free_seconds).filter_map(|(set, &last_free)| {
-                let rule =
-                    set.matching(urlkey, is_own_record).find(|rule| rule.applies(time, &self.user, self.now));
+                let rule = set.deciding(urlkey, is_own_record, applies);
                 let is_exempt =
                     rule.is_some_and(|rule| rule.ignores_embargo || rule.access == Access::Exclude);
                 match set.embargo.filter(|_| time.unix_seconds() > last_free && !is_exempt) {
@@ -103,10 +140,10 @@ impl Gate {
 
     /// Whether the reader would get a page with a SURT key from any time up to `end`.
     pub fn allows_until(&self, urlkey: &str, end: Timestamp) -> bool {
-        let page = page_within(urlkey).map(|url| surt(url.as_bytes()));
-        let keys = [Some(urlkey), page.as_deref()].into_iter().flatten();
+        let mut keys: Vec<String> = [urlkey.to_owned()].into_iter().chain(subject_of(urlkey)).collect();
+        keys.extend(keys.clone().iter().flat_map(|key| plainer_keys(key)));
         let rules =
-            keys.flat_map(|key| self.policy.sets.iter().flat_map(move |set| set.matching(key, false)));
+            keys.iter().flat_map(|key| self.policy.sets.iter().flat_map(move |set| set.matching(key, false)));
         // A decision changes only at a rule's bounds, so one time from each stretch between them is enough.
         let seconds = rules.flat_map(|rule| rule.bounds(self.now)).flat_map(|bound| bound - 1..=bound + 1);
         let times = seconds.filter_map(|second| Timestamp::from_unix(second, 0)).filter(|&time| time < end);

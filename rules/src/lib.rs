@@ -11,7 +11,8 @@ mod rule;
 mod set;
 
 pub use age::Age;
-pub use book::{Book, Change, LoggedChange, books_over, copy_books};
+pub use book::{Book, Change, LoggedChange, books_over};
 pub use gate::{Cause, Decision, Gate};
 pub use policy::{Policy, Stamps};
 pub use rule::{Access, EXACT, PUBLIC, Rule, is_copy_of_page};
+pub use set::key_test;

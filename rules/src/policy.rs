@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use warcstore_format::{Result, Timestamp};
 
 use crate::aclj;
-use crate::book::{Book, FILE_NAME};
+use crate::book::{Book, FILE_NAME, Standing};
 use crate::set::RuleSet;
 
 /// What is worked out under an embargo is kept for this many seconds.
@@ -48,13 +48,15 @@ impl Policy {
     /// Reads the books of these folders. The rules of the `.aclj` files join each book's.
     pub fn read(books: &BTreeSet<PathBuf>, aclj_files: &[PathBuf]) -> Result<Policy> {
         let added = aclj_files.iter().map(|file| aclj::read(file)).collect::<Result<Vec<_>>>()?.concat();
-        let mut books = books.iter().map(|folder| Book::of(folder)).collect::<Result<Vec<_>>>()?;
-        books.retain(|book| !book.rules().is_empty() || book.embargo().is_some());
-        books.extend((books.is_empty() && !added.is_empty()).then(Book::default));
-        let set_of = |book: Book| {
-            RuleSet::new(book.rules().into_iter().chain(&added).cloned().collect(), book.embargo())
+        let books = books.iter().map(|folder| Book::of(folder)).collect::<Result<Vec<_>>>()?;
+        let mut standing: Vec<Standing<'_>> = books.iter().flat_map(Book::sets).collect();
+        if standing.is_empty() && !added.is_empty() {
+            standing.push(Standing::default());
+        }
+        let set_of = |set: Standing<'_>| {
+            RuleSet::new(set.rules.into_iter().chain(&added).cloned().collect(), set.embargo)
         };
-        let sets: Vec<RuleSet> = books.into_iter().map(set_of).collect();
+        let sets: Vec<RuleSet> = standing.into_iter().map(set_of).collect();
         let rules = || sets.iter().flat_map(|set| &set.rules);
         Ok(Policy {
             users: rules().filter_map(|rule| rule.user.clone()).collect(),
@@ -78,6 +80,11 @@ impl Policy {
     /// How many rules there are.
     pub fn len(&self) -> usize {
         self.sets.iter().map(|set| set.rules.len()).sum()
+    }
+
+    /// The users that any rule is for.
+    pub fn users(&self) -> impl Iterator<Item = &str> {
+        self.users.iter().map(String::as_str)
     }
 
     /// Whether any rule is for this user. All the users that none names see the same.

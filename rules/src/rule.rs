@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 use warcstore_common::choice_named;
+use warcstore_format::surt::page_within;
 use warcstore_format::{Error, Result, Timestamp};
 
 use crate::age::Age;
@@ -14,16 +15,9 @@ pub const PUBLIC: &str = "public";
 /// As in pywb, this after a key makes it stand for that key alone. No key has a `#`.
 pub const EXACT: &str = "###";
 
-/// Crawlers keep a page's text and pictures under keys such as `urn:text:http://…` and `screenshot:http://…`.
-pub(crate) fn page_within(urlkey: &str) -> Option<&str> {
-    let colon = urlkey.bytes().position(|byte| matches!(byte, b')' | b'/'))?.checked_sub(1)?;
-    let scheme = urlkey.get(colon..)?.starts_with("://").then(|| urlkey[..colon].rfind("http"))??;
-    Some(&urlkey[scheme..])
-}
-
 /// Whether a key is that of a page's text or picture, which the rules about that page cover too.
 pub fn is_copy_of_page(urlkey: &str) -> bool {
-    page_within(urlkey).is_some_and(|page| page != urlkey)
+    page_within(urlkey.as_bytes()).is_some()
 }
 
 /// What a reader gets of a capture. Each is stricter than the one before.
@@ -115,13 +109,17 @@ impl Rule {
         self.until.unwrap_or(Timestamp::MAX).unix_seconds()
     }
 
-    pub(crate) fn applies(&self, time: Timestamp, user: &str, now: Timestamp) -> bool {
+    /// Whether it is for this reader, and has not expired.
+    pub(crate) fn binds(&self, user: &str, now: Timestamp) -> bool {
+        self.user.as_deref().is_none_or(|own| own == user) && self.until.is_none_or(|until| now <= until)
+    }
+
+    pub(crate) fn applies(&self, time: Timestamp, slack: i64, user: &str, now: Timestamp) -> bool {
         // Rows from an index have whole seconds, and must be judged as their records are.
         let second = time.unix_seconds();
-        self.user.as_deref().is_none_or(|own| own == user)
-            && self.until.is_none_or(|until| now <= until)
-            && self.from.is_none_or(|from| from.unix_seconds() <= second)
-            && self.to.is_none_or(|to| second <= to.unix_seconds())
+        self.binds(user, now)
+            && self.from.is_none_or(|from| from.unix_seconds() <= second + slack)
+            && self.to.is_none_or(|to| second - slack <= to.unix_seconds())
             && self.newer.is_none_or(|age| second > age.before(now).unix_seconds())
             && self.older.is_none_or(|age| second < age.before(now).unix_seconds())
     }

@@ -3,10 +3,10 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use warcstore_format::is_crawlers_own;
-use warcstore_format::surt::covers_hosts;
+use warcstore_format::surt::{covers_hosts, without_cache_busters, without_port};
 
 use crate::age::Age;
-use crate::rule::{EXACT, Rule};
+use crate::rule::{Access, EXACT, Rule};
 
 pub(crate) struct RuleSet {
     pub rules: Vec<Rule>,
@@ -25,9 +25,36 @@ struct Node {
     rules: Vec<(usize, bool)>,
 }
 
+/// The keys of the same page without its port, without the parameters that replay ignores, and without both.
+pub(crate) fn plainer_keys(urlkey: &str) -> Vec<String> {
+    let on_usual_port = without_port(urlkey);
+    let plainest = on_usual_port.as_deref().and_then(without_cache_busters);
+    [without_cache_busters(urlkey), on_usual_port, plainest].into_iter().flatten().collect()
+}
+
+/// How specific a rule's key is, whatever its port and its tracking parameters. Of two keys that differ in only those, the
+/// one that has them is the more specific.
+fn specificity(key: &str) -> (usize, bool) {
+    plainer_keys(key).last().map_or((key.len(), false), |plainest| (plainest.len(), true))
+}
+
+/// A test of whether a rule is about a key, whoever the reader and whatever the time.
+pub fn key_test(rule: &Rule) -> impl Fn(&str) -> bool + use<> {
+    let set = RuleSet::new(vec![rule.clone()], None);
+    move |urlkey| set.deciding(urlkey, false, |_| true).is_some()
+}
+
 impl RuleSet {
     pub fn new(rules: Vec<Rule>, embargo: Option<Age>) -> RuleSet {
-        let mut entries = Vec::new();
+        // A restriction of a page with a tracking parameter is one of the page.
+        let restrictions = rules.iter().enumerate().filter(|(_, rule)| rule.access != Access::Allow);
+        let pages = restrictions.flat_map(|(number, rule)| {
+            rule.keys
+                .iter()
+                .filter_map(move |key| Some((without_cache_busters(key.strip_suffix(EXACT)?)?, number)))
+        });
+        let pages: Vec<(String, usize)> = pages.collect();
+        let mut entries: Vec<_> = pages.iter().map(|(key, number)| (key.as_str(), *number, true)).collect();
         for (number, rule) in rules.iter().enumerate() {
             let entry = |key| match str::strip_suffix(key, EXACT) {
                 Some(whole) => (whole, number, true),
@@ -47,8 +74,37 @@ impl RuleSet {
         RuleSet { rules, embargo, nodes, last_place: AtomicUsize::new(0) }
     }
 
+    /// The most specific rule about a key that applies. A stricter one about a plainer spelling of the key comes first,
+    /// unless it is less specific.
+    pub fn deciding(
+        &self,
+        urlkey: &str,
+        is_own_record: bool,
+        applies: impl Fn(&Rule) -> bool,
+    ) -> Option<&Rule> {
+        let find = |urlkey: &str| self.matching_keys(urlkey, is_own_record).find(|(_, rule)| applies(rule));
+        let own = find(urlkey);
+        let mut deciding = own.map(|(_, rule)| rule);
+        for (key, rule) in plainer_keys(urlkey).iter().filter_map(|plainer| find(plainer)) {
+            let is_stricter = rule.access > deciding.map_or(Access::Allow, |rule| rule.access);
+            if is_stricter && own.is_none_or(|(own_key, _)| specificity(key) >= specificity(own_key)) {
+                deciding = Some(rule);
+            }
+        }
+        deciding
+    }
+
     /// The rules about a key, the most specific first. Those about hosts pass over a crawler's own record.
     pub fn matching<'a>(&'a self, urlkey: &str, is_own_record: bool) -> impl Iterator<Item = &'a Rule> {
+        self.matching_keys(urlkey, is_own_record).map(|(_, rule)| rule)
+    }
+
+    /// The same, each with the key by which it matches.
+    fn matching_keys<'a>(
+        &'a self,
+        urlkey: &str,
+        is_own_record: bool,
+    ) -> impl Iterator<Item = (&'a str, &'a Rule)> {
         // Every node whose key starts this one is the last node that sorts before it, or an ancestor of that.
         let nodes =
             std::iter::successors(self.place_of(urlkey).checked_sub(1), |&node| self.nodes[node].parent);
@@ -61,7 +117,7 @@ impl RuleSet {
                 } else {
                     !is_own_record || !covers_hosts(&node.key) || is_crawlers_own(rule.url.as_bytes())
                 };
-                is_covered.then_some(rule)
+                is_covered.then_some((&*node.key, rule))
             })
         })
     }

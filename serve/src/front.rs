@@ -55,7 +55,7 @@ pub(crate) async fn receive(
 /// What is wrong, in words that tell a stranger nothing. The details go to the server's own messages.
 fn fault(app: &App) -> Option<&'static str> {
     if app.collections.iter().any(|collection| collection.rule_count().is_none()) {
-        Some("the access rules cannot be read")
+        Some("a collection or its access rules cannot be read")
     } else if app.door.users.as_ref().is_some_and(|users| !users.is_readable()) {
         Some("the users cannot be read")
     } else {

@@ -37,6 +37,7 @@ Examples:
   warcstore ingest my-store 'crawls/2024-*.warc.gz' --json
   warcstore ingest my-store /mnt/archive/ --in-place
   warcstore ingest my-store index.cdxj --archives /mnt/archive/
+  warcstore ingest my-store other-store
   cat crawl.warc.gz | warcstore ingest my-store -")]
     Ingest(ingest::IngestArguments),
 
@@ -171,6 +172,10 @@ Examples:
   warcstore bench crawls/
   warcstore bench crawls/ --domain example.com --steps 4 --html report.html")]
     Bench(bench::BenchArguments),
+
+    /// Say whether all is well with a store, and what to run next
+    #[command(after_help = "Example:\n  warcstore status my-store --json")]
+    Status(crate::status::StatusArguments),
 
     /// List a store's input files, with their counts and problems
     #[command(after_help = "\

@@ -25,7 +25,7 @@ pub struct FilesArguments {
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     fields: Vec<String>,
 
-    /// List the removals instead; their columns are time, url, files, captures, reason, kind, match, store
+    /// List the removals instead; their columns are time, url, files, captures, reason, kind, match, store, id
     #[arg(long)]
     removals: bool,
 
@@ -83,6 +83,7 @@ const REMOVAL_COLUMNS: &[Column<LoggedRemoval>] = &[
     ("kind", |_, removal| Ok(format!("{:?}", removal.kind).to_lowercase().into())),
     ("match", |_, removal| Ok(removal.matching.clone().into())),
     ("store", |_, removal| Ok(removal.store.to_string_lossy().into())),
+    ("id", |_, removal| Ok(removal.id.to_string().into())),
 ];
 
 pub fn files(arguments: &FilesArguments) -> Result<Outcome> {
@@ -95,7 +96,10 @@ pub fn files(arguments: &FilesArguments) -> Result<Outcome> {
     let is_table = format == Format::Table;
     let usual = if is_table { 6 } else { 8 };
     let mut output = if arguments.removals {
-        let columns = chosen(REMOVAL_COLUMNS, &arguments.fields, usual)?;
+        let mut columns = chosen(REMOVAL_COLUMNS, &arguments.fields, usual)?;
+        if arguments.fields.is_empty() {
+            columns.extend(REMOVAL_COLUMNS.last());
+        }
         write_rows(&store, format, &columns, store.removals()?.into_iter().map(Ok))?
     } else {
         let mut columns = chosen(FILE_COLUMNS, &arguments.fields, usual)?;

@@ -6,17 +6,17 @@ use std::time::Instant;
 use clap::Args;
 use indicatif::DecimalBytes;
 use serde_json::{Value, json};
-use warcstore::{Ingest, IngestReport, Label, Problem, Result};
+use warcstore::{Error, Ingest, IngestReport, Label, Merge, Problem, RemovalId, Result};
 
-use crate::Outcome;
 use crate::console::{Console, counted};
+use crate::{Outcome, merge};
 
 #[derive(Args)]
 pub struct IngestArguments {
     /// The store's folder
     store: PathBuf,
 
-    /// Files, folders, glob patterns, http(s), s3 or webhdfs locations, .paths lists, or - for standard input
+    /// Files, folders, glob patterns, http(s), s3 or webhdfs locations, .paths lists, - for standard input, or other stores
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
 
@@ -52,15 +52,33 @@ pub struct IngestArguments {
     #[arg(long)]
     readmit: bool,
 
+    /// Lift just this removal; `files --removals` gives the ids
+    #[arg(long, value_name = "ID", requires = "readmit")]
+    removal: Option<RemovalId>,
+
+    /// Take only this file of another store; may be repeated
+    #[arg(long, value_name = "NAME")]
+    file: Vec<String>,
+
+    /// Do not ask before a takedown of another store takes captures from this one
+    #[arg(short, long)]
+    yes: bool,
+
     /// Print the summary as JSON
     #[arg(long)]
     json: bool,
 }
 
 pub fn ingest(arguments: &IngestArguments, console: &Console) -> Result<Outcome> {
+    if arguments.inputs.iter().any(|input| Merge::takes(input) && *input != arguments.store) {
+        return merge_stores(arguments, console);
+    } else if !arguments.file.is_empty() {
+        return Err(Error::InvalidArgument("--file chooses among the files of another store".to_owned()));
+    }
     let started = Instant::now();
     let ingest = arguments.manifest.iter().fold(Ingest::new(&arguments.inputs), Ingest::manifest);
     let ingest = arguments.label.iter().cloned().fold(ingest, Ingest::label).logs(arguments.logs);
+    let ingest = arguments.removal.into_iter().fold(ingest, Ingest::readmit_removal);
     let report = arguments
         .archives
         .iter()
@@ -77,6 +95,17 @@ pub fn ingest(arguments: &IngestArguments, console: &Console) -> Result<Outcome>
         let files = counted(report.mended_files, "file was", "files were");
         console.say(format_args!("note: the store was corrupt and has been mended; {files} read again"));
     }
+    report.changed_labels.iter().for_each(|change| console.say(format_args!("note: {change}")));
+    match &report.lifted_removal {
+        Some(removal) => {
+            console.say(format_args!("note: this has lifted the removal {removal} for these inputs"))
+        }
+        None if arguments.readmit && report.readmitted_captures == 0 => {
+            console
+                .say("note: --readmit has lifted no removal, since these inputs hold nothing that it took");
+        }
+        None => {}
+    }
     let seconds = started.elapsed().as_secs_f64();
     let summary = match (arguments.json, arguments.archives.is_empty()) {
         (true, _) => json_summary(&report, seconds).to_string(),
@@ -88,6 +117,31 @@ pub fn ingest(arguments: &IngestArguments, console: &Console) -> Result<Outcome>
         console.say(
             "note: the text index lacks these captures, so searches read them; run `warcstore index-text`",
         );
+    }
+    Ok(Outcome::Done)
+}
+
+fn merge_stores(arguments: &IngestArguments, console: &Console) -> Result<Outcome> {
+    let has_other_options = arguments.in_place
+        || arguments.logs
+        || arguments.mend
+        || arguments.readmit
+        || !arguments.archives.is_empty()
+        || !arguments.manifest.is_empty();
+    if has_other_options || !arguments.inputs.iter().all(Merge::takes) {
+        let message = "another store is merged by itself: it takes only --file, --label, --yes and --json, and no archives";
+        return Err(Error::InvalidArgument(message.to_owned()));
+    }
+    let asked = merge::Asked {
+        files: &arguments.file,
+        labels: &arguments.label,
+        yes: arguments.yes,
+        json: arguments.json,
+    };
+    for other in &arguments.inputs {
+        if merge::merge(&arguments.store, other, &asked, console)? == Outcome::Failed {
+            return Ok(Outcome::Failed);
+        }
     }
     Ok(Outcome::Done)
 }

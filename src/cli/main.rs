@@ -12,6 +12,7 @@ mod files;
 mod graph;
 mod index;
 mod ingest;
+mod merge;
 mod pack;
 mod query;
 mod remove;
@@ -22,6 +23,7 @@ mod selection;
 mod serve;
 mod signals;
 mod stats;
+mod status;
 mod subset;
 mod upkeep;
 mod verify;
@@ -93,6 +95,7 @@ fn run(command: Command, console: &Console) -> Result<Outcome> {
         #[cfg(feature = "serve")]
         Command::Serve(arguments) => serve::serve(&arguments, console),
         Command::Bench(arguments) => bench::bench(&arguments, console),
+        Command::Status(arguments) => status::status(&arguments, console),
         Command::Files(arguments) => files::files(&arguments),
         Command::Verify(arguments) => verify::verify(&arguments, console),
         Command::Restore(arguments) => upkeep::restore(&arguments, console),

@@ -4,14 +4,14 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use clap::Args;
-use warcstore::{Error, Format, Removal, Result, RowWriter, Source};
+use warcstore::{Belonging, Error, Format, Removal, Result, RowWriter, Source, Store};
 
 use crate::Outcome;
 use crate::console::{self, Console, counted};
 use crate::selection::Selection;
 
 /// How many captures, files or revisits a removal lists before it only counts them.
-const PREVIEW_ROWS: u64 = 20;
+pub const PREVIEW_ROWS: u64 = 20;
 
 #[derive(Args)]
 pub struct RemoveArguments {
@@ -24,6 +24,10 @@ pub struct RemoveArguments {
     /// Remove this input file with all its records, instead of a selection; may be repeated
     #[arg(long, value_name = "NAME")]
     file: Vec<String>,
+
+    /// Give up a store that has vanished from the folder, instead of a selection
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["file", "dry_run"])]
+    shard: Option<String>,
 
     /// Why, for the log that `files --removals` shows
     #[arg(long, value_name = "TEXT")]
@@ -39,6 +43,9 @@ pub struct RemoveArguments {
 }
 
 pub fn remove(arguments: &RemoveArguments, console: &Console) -> Result<Outcome> {
+    if let Some(name) = &arguments.shard {
+        return forget_shard(arguments, name, console);
+    }
     let removal = arguments.reason.iter().fold(plan_removal(arguments, console)?, Removal::reason);
     let (files, captures) = (removal.files()?, counted(removal.captures(), "capture", "captures"));
     let captures = match removal.log_lines() {
@@ -55,6 +62,7 @@ pub fn remove(arguments: &RemoveArguments, console: &Console) -> Result<Outcome>
     let extent = if arguments.file.is_empty() { "from" } else { "and all else in" };
     let file_count = counted(files.len() as u64, "file", "files");
     console.print(format_args!("This removes {captures} {extent} {file_count}: {names}{more}"));
+    list_belongings(&removal, arguments.dry_run, console);
     let in_place = removal.files_in_place()?;
     for address in in_place.iter().take(PREVIEW_ROWS as usize) {
         console.print(format_args!(
@@ -88,7 +96,7 @@ fn plan_removal(arguments: &RemoveArguments, console: &Console) -> Result<Remova
         (false, true) => Removal::of_files(&arguments.store, &arguments.file),
         (true, false) => {
             let mut rows = RowWriter::new(console::output(), Format::Table, Vec::new());
-            let mut shown = 0..PREVIEW_ROWS;
+            let mut shown = 0..if arguments.dry_run { u64::MAX } else { PREVIEW_ROWS };
             let query = arguments.selection.to_query()?;
             let removal = Removal::of_captures(&arguments.store, &query, |capture| {
                 shown.next().map_or(Ok(()), |_| rows.write(capture))
@@ -108,10 +116,41 @@ fn plan_removal(arguments: &RemoveArguments, console: &Console) -> Result<Remova
     }
 }
 
+fn forget_shard(arguments: &RemoveArguments, name: &str, console: &Console) -> Result<Outcome> {
+    if arguments.selection != Selection::default() {
+        return Err(Error::InvalidArgument("--shard takes no selection".to_owned()));
+    }
+    Store::forget_shard(&arguments.store, name)?;
+    console.print(format_args!("{} no longer expects the store {name}.", arguments.store.display()));
+    Ok(Outcome::Done)
+}
+
+fn list_belongings(removal: &Removal, lists_all: bool, console: &Console) {
+    let all = removal.belongings();
+    if all.is_empty() {
+        return;
+    }
+    let count = counted(all.len() as u64, "record that belongs", "records that belong");
+    console.print(format_args!("It also removes {count} to them:"));
+    let shown = if lists_all { all.len() } else { all.len().min(PREVIEW_ROWS as usize) };
+    for Belonging { kind, url, file, offset, .. } in &all[..shown] {
+        console.print(format_args!("  {kind} {url} in {file} at {offset}"));
+    }
+    if shown < all.len() {
+        console.print("  … --dry-run lists them all.");
+    }
+}
+
 fn name_what_stays(removal: &Removal, console: &Console) -> Result<()> {
     for relative in removal.relatives()? {
         let captures = counted(relative.captures, "other capture", "other captures");
         console.print(format_args!("It leaves {captures} that '{}' would select.", relative.pattern));
+    }
+    if let Some(folder) = removal.unbound_folder() {
+        let folder = folder.display();
+        console.print(format_args!(
+            "It leaves any copies in the other stores of {folder}. Name that folder to take those too."
+        ));
     }
     removal.damage_left().iter().for_each(|problem| console.say(format_args!("warning: {problem}")));
     for (copy, holder) in removal.copies_of_kept_files() {
@@ -136,7 +175,7 @@ fn warn_of_orphans(removal: &Removal, console: &Console) -> Result<()> {
     Ok(())
 }
 
-fn is_confirmed() -> bool {
+pub fn is_confirmed() -> bool {
     let mut answer = String::new();
     let asked = write!(io::stderr(), "Remove them? [y/N] ").and_then(|()| io::stdin().read_line(&mut answer));
     asked.is_ok() && ["y", "yes"].contains(&answer.trim().to_lowercase().as_str())

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::{Args, Subcommand};
 use warcstore::{
     Access, Change, Error, Match, NewRule, Period, Query, Result, RowWriter, Rule, Rules, Source, Timestamp,
-    Value, Verdict,
+    UrlList, Value, Verdict,
 };
 use warcstore_common::write_output;
 use warcstore_rules::EXACT;
@@ -104,7 +104,20 @@ struct AddArguments {
     access: String,
 
     /// A URL, a prefix (example.com/a/*), a domain (*.example.com), or * for everything
-    url: String,
+    #[arg(required_unless_present_any = ["urls", "subset"], conflicts_with_all = ["urls", "subset"])]
+    url: Option<String>,
+
+    /// Add a rule for each entry of this list instead
+    #[arg(long, value_name = "FILE", conflicts_with = "subset")]
+    urls: Option<PathBuf>,
+
+    /// The heading or the number of the list's column that has the addresses [default: found]
+    #[arg(long, value_name = "NAME", requires = "urls")]
+    urls_column: Option<String>,
+
+    /// Add a rule for each capture of this subset instead
+    #[arg(long, value_name = "NAME")]
+    subset: Option<String>,
 
     /// How the URL is matched; a bare host needs this
     #[arg(long = "match", value_name = "HOW", value_parser = MATCHES)]
@@ -172,8 +185,8 @@ pub fn rules(arguments: &RulesArguments, console: &Console) -> Result<Outcome> {
 }
 
 fn add(rules: &Rules, store: &Path, arguments: &AddArguments, console: &Console) -> Result<()> {
-    let mut new =
-        NewRule::new(arguments.access.parse()?, &arguments.url).ignore_embargo(arguments.ignore_embargo);
+    let mut new = NewRule::new(arguments.access.parse()?, arguments.url.as_deref().unwrap_or_default())
+        .ignore_embargo(arguments.ignore_embargo);
     if let Some(matching) = &arguments.matching {
         new = new.matching(matching.parse()?);
     }
@@ -182,6 +195,18 @@ fn add(rules: &Rules, store: &Path, arguments: &AddArguments, console: &Console)
     new = arguments.until.iter().fold(new, NewRule::until);
     new = arguments.user.as_deref().into_iter().fold(new, NewRule::user);
     new = arguments.reason.as_deref().into_iter().fold(new, NewRule::reason);
+    let count = match (&arguments.urls, &arguments.subset) {
+        (Some(list), _) => {
+            rules.add_for_list(&new, &UrlList::read(list, arguments.urls_column.as_deref())?)?
+        }
+        (None, Some(subset)) => rules.add_for_subset(&new, subset)?,
+        (None, None) => return add_one(rules, store, new, console),
+    };
+    console.print(format_args!("Added {}.", counted(count as u64, "rule", "rules")));
+    Ok(())
+}
+
+fn add_one(rules: &Rules, store: &Path, new: NewRule, console: &Console) -> Result<()> {
     let (rule, replaced) = rules.add(new)?;
     replaced.iter().for_each(|old| console.print(format_args!("Replaced: {old}")));
     console.print(format_args!("Added: {rule}"));

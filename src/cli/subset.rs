@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
-use warcstore::{Error, Query, Result, RowWriter, Source, Subset};
+use warcstore::{Error, Result, RowWriter, Source, Subset};
 use warcstore_query::StoreSource;
 
 use crate::Outcome;
@@ -76,7 +76,7 @@ pub fn subset(arguments: &SubsetArguments, console: &Console) -> Result<Outcome>
             rows.finish()?;
         }
         Action::Show { name } => {
-            let (file, held) = (source.subset_file(name)?, source.count(&Query::all().subset(name))?);
+            let (file, held) = (source.subset_file(name)?, source.held_of_subset(name)?);
             let Subset { captures, created, selection, sha256, .. } = Subset::of_file(&file)?;
             let (captures, file) =
                 (format!("{captures}, of which the store holds {held}"), file.display().to_string());

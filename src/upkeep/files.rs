@@ -8,7 +8,7 @@ use warcstore_input::Address;
 use warcstore_store::{CopyRecord, FileId, FileRecord, Location, PieceKind, RemovalRecord};
 
 use super::{Shard, Store};
-use crate::{Error, Problem, RemovalKind, Result, Timestamp};
+use crate::{Error, Problem, RemovalId, RemovalKind, Result, Timestamp};
 
 /// One of a store's input files.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -69,6 +69,8 @@ pub struct Checksum {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct LoggedRemoval {
+    /// Its id, which is the same in every store that it was made in.
+    pub id: RemovalId,
     /// When it was made.
     pub time: Timestamp,
     /// The URL or URL pattern that was asked for. The other conditions are not kept, since they may quote content.
@@ -212,9 +214,21 @@ impl Store {
         let mut removals = Vec::new();
         for shard in self.shards() {
             for removal in shard.removals() {
-                let RemovalRecord { time, url, matching, kind, files, captures, reason } = removal?;
+                let removal = removal?;
+                let id = removal.id();
+                let RemovalRecord { time, url, matching, kind, files, captures, reason } = removal;
                 let store = shard.path().to_owned();
-                removals.push(LoggedRemoval { time, url, matching, kind, files, captures, reason, store });
+                removals.push(LoggedRemoval {
+                    id,
+                    time,
+                    url,
+                    matching,
+                    kind,
+                    files,
+                    captures,
+                    reason,
+                    store,
+                });
             }
         }
         removals.sort_by_key(|removal| removal.time);

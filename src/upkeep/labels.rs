@@ -15,7 +15,7 @@ impl Store {
     /// Sets labels on the named input files, or with no names on all, and gives their number. A copy shares the labels of
     /// the file that holds it.
     pub fn set_labels(path: impl AsRef<Path>, names: &[String], labels: &[Label]) -> Result<u64> {
-        let locks = stores_at(path.as_ref())
+        let locks = stores_at(path.as_ref())?
             .iter()
             .map(|path| Lock::take(path).map(Arc::new))
             .collect::<Result<Vec<_>>>()?;

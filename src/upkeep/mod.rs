@@ -2,30 +2,38 @@
 
 mod files;
 mod labels;
+mod merge;
 mod pack;
 mod piece_jobs;
 mod relocate;
 mod remove;
 mod restore;
+mod side_entries;
+mod status;
 mod text;
+mod verified;
 mod verify;
 
-use std::collections::BTreeSet;
 use std::collections::HashMap;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use warcstore_query::{StoreSource, copy_subsets, erase_text, store_paths};
-use warcstore_rules::{Book, books_over, copy_books};
-use warcstore_store::{BlockCache, FileId, Store as Shard};
+use warcstore_common::is_store;
+use warcstore_query::StoreSource;
+use warcstore_rules::{Book, books_over};
+use warcstore_store::{
+    BlockCache, FileId, FolderTakedowns, Members, Store as Shard, shut_out_earlier_releases, store_paths,
+};
 
 pub use files::{Checksum, LoggedRemoval, StoredFile};
+pub use merge::{Merge, MergeReport};
 pub use pack::{DiskUse, Pack, PackReport};
 pub use relocate::Relocation;
-pub use remove::Removal;
+pub use remove::{Belonging, Removal};
 pub use restore::RestoredFile;
+pub use status::Status;
 pub use verify::{Finding, Verification};
 
 use crate::{BackupSize, Error, Progress, Result, Source};
@@ -42,14 +50,21 @@ pub struct Store {
 }
 
 /// The store at a path, or else the stores in that folder. Any other path is returned as it is, and then fails to open.
-fn stores_at(path: &Path) -> Vec<PathBuf> {
-    Some(store_paths(path)).filter(|paths| !paths.is_empty()).unwrap_or_else(|| vec![path.to_owned()])
+///
+/// A folder notes its stores here, and it is an error if one that it has noted before has vanished.
+fn stores_at(path: &Path) -> Result<Vec<PathBuf>> {
+    Members::of(path)?.note()?;
+    let stores = store_paths(path);
+    Ok(if stores.is_empty() { vec![path.to_owned()] } else { stores })
 }
 
 impl Store {
     /// Opens a store that exists, or a folder of stores. Another process may be writing to it.
     pub fn open(path: impl AsRef<Path>) -> Result<Store> {
-        Ok(Store::of(path.as_ref(), Source::open_shards(&stores_at(path.as_ref()))?.found_at(path.as_ref())))
+        Ok(Store::of(
+            path.as_ref(),
+            Source::open_shards(&stores_at(path.as_ref())?)?.found_at(path.as_ref())?,
+        ))
     }
 
     fn of(path: &Path, source: Source) -> Store {
@@ -60,14 +75,29 @@ impl Store {
     /// and [`Store::restore`] fails on them when it has written the rest. Listings and queries just lack them.
     pub fn open_readable(path: impl AsRef<Path>) -> Result<Store> {
         let (mut shards, mut unopened, cache) = (Vec::new(), Vec::new(), BlockCache::default());
-        for path in stores_at(path.as_ref()) {
+        for path in stores_at(path.as_ref())? {
             match Shard::open_with(&path, &cache) {
                 Ok(shard) => shards.push(shard),
                 Err(Error::Storage { message, .. }) => unopened.push((path, message)),
                 Err(error) => return Err(error),
             }
         }
-        Ok(Store { unopened, ..Store::of(path.as_ref(), Source::of_stores(shards).found_at(path.as_ref())) })
+        Ok(Store { unopened, ..Store::of(path.as_ref(), Source::of_stores(shards).found_at(path.as_ref())?) })
+    }
+
+    /// Makes a folder remember its stores, so that it is an error if one vanishes. Opening it for upkeep does this too.
+    pub fn note_shards(folder: impl AsRef<Path>) -> Result<()> {
+        Members::of(folder.as_ref())?.note()
+    }
+
+    /// Gives up a store that has vanished from a folder.
+    pub fn forget_shard(folder: impl AsRef<Path>, name: &str) -> Result<()> {
+        Members::of(folder.as_ref())?.forget(name)
+    }
+
+    /// Puts right what lies beside a store's database, as far as that can be made again.
+    pub(crate) fn mend_side_entries(store: &Path) -> Result<()> {
+        side_entries::ALL.iter().try_for_each(|entry| entry.mend(store))
     }
 
     /// The store as a source for queries.
@@ -108,21 +138,25 @@ impl Store {
     fn copy_to(&self, target: &Path, earlier: Option<&Path>) -> Result<BackupSize> {
         let unopened = self.unopened.iter().map(|(path, _)| path.as_path());
         let stores: Vec<&Path> = self.shards().iter().map(Shard::path).chain(unopened).collect();
-        // Each store of a folder takes its own rules along. All others that bind the source go at the top of the copy.
-        let mut books = books_over(stores.iter().copied());
-        books.iter().try_for_each(|folder| Book::of(folder).map(drop))?;
-        self.source.faulty_subsets()?.into_iter().try_for_each(Err)?;
-        for shard in stores.iter().filter(|&&store| store != self.path).flat_map(|store| store.canonicalize())
-        {
-            books.remove(&shard);
-        }
-        let homes: BTreeSet<&Path> = stores.iter().copied().chain([&*self.path]).collect();
+        // The rules of the folders above bind the copy too, each as a set of its own.
+        let own: Vec<PathBuf> =
+            stores.iter().chain([&&*self.path]).flat_map(|home| home.canonicalize()).collect();
+        let above = books_over(stores.iter().copied()).into_iter().filter(|folder| !own.contains(folder));
+        let inherited = above.map(|folder| Book::of(&folder)).collect::<Result<Vec<_>>>()?;
         let complete = |copy: &Path| {
-            let copy_of = |home: &Path| copy.join(home.strip_prefix(&self.path).unwrap_or(Path::new("")));
-            homes.iter().try_for_each(|home| copy_subsets(home, &copy_of(home)))?;
-            copy_books(&books, copy)
+            if !is_store(&self.path) {
+                copy_side_entries(&self.path, copy, earlier)?;
+            } else if self.shards().iter().any(|shard| has_missed_takedown(shard).unwrap_or(true)) {
+                let advice = "it has not had all the takedowns of its folder, so no backup was made; run compact first";
+                return Err(Error::storage(&self.path, advice));
+            }
+            if !inherited.is_empty() {
+                store_paths(copy).iter().try_for_each(|store| shut_out_earlier_releases(store))?;
+                Book::join(copy, &inherited)?;
+            }
+            Ok(())
         };
-        warcstore_store::backup(&self.path, &stores, target, earlier, warcstore_text::copy_index, complete)
+        warcstore_store::backup(&self.path, &stores, target, earlier, copy_side_entries, complete)
     }
 
     /// Rewrites the store at `path`, or each store in it, without the bytes of what was removed and with its
@@ -139,8 +173,31 @@ impl Store {
         path: impl AsRef<Path>,
         mut on_migration: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<()> {
-        let compact = |store: PathBuf| warcstore_store::compact(&store, &mut on_migration, erase_text).err();
-        let failures = stores_at(path.as_ref()).into_iter().filter_map(compact);
-        failures.min_by_key(|error| matches!(error, Error::OlderReader(_))).map_or(Ok(()), Err)
+        let path = path.as_ref();
+        let erase = |shard: &Shard| {
+            side_entries::ALL.iter().try_for_each(|entry| entry.erase(shard.path(), Some(shard)))
+        };
+        let mut compact = |store: &Path| {
+            Removal::catch_up(store)?;
+            warcstore_store::compact(store, &mut on_migration, erase)
+        };
+        let mut failures: Vec<Error> =
+            stores_at(path)?.iter().filter_map(|store| compact(store).err()).collect();
+        if !is_store(path) {
+            failures.extend(side_entries::ALL.iter().filter_map(|entry| entry.erase(path, None).err()));
+        }
+        failures.into_iter().min_by_key(|error| matches!(error, Error::OlderReader(_))).map_or(Ok(()), Err)
     }
+}
+
+fn has_missed_takedown(shard: &Shard) -> Result<bool> {
+    Ok(!FolderTakedowns::around(shard.path()).unknown_to(shard)?.is_empty())
+}
+
+fn copy_side_entries(home: &Path, backup: &Path, earlier: Option<&Path>) -> Result<BackupSize> {
+    let mut total = BackupSize::NONE;
+    for entry in side_entries::ALL {
+        total += entry.copy(home, backup, earlier)?;
+    }
+    Ok(total)
 }

@@ -55,7 +55,7 @@ impl Pack {
     /// Finds what is not packed yet in the store at `path`, or in each store in it. This reads only the indexes.
     pub fn plan(path: impl AsRef<Path>) -> Result<Pack> {
         let survey = |path: PathBuf| Shard::open(&path)?.pack_work().map(|work| (path, work));
-        let stores = stores_at(path.as_ref()).into_iter().map(survey).collect::<Result<_>>()?;
+        let stores = stores_at(path.as_ref())?.into_iter().map(survey).collect::<Result<_>>()?;
         Ok(Pack { path: path.as_ref().to_owned(), stores })
     }
 

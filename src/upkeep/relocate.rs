@@ -33,7 +33,7 @@ impl Store {
     ) -> Result<Relocation> {
         let (old, new) = (Address::of(old.as_ref())?, Address::of(new.as_ref())?);
         let locks: Vec<Lock> =
-            stores_at(path.as_ref()).iter().map(|path| Lock::take(path)).collect::<Result<_>>()?;
+            stores_at(path.as_ref())?.iter().map(|path| Lock::take(path)).collect::<Result<_>>()?;
         // If `new` is below `old`, a file that is there already must not move again.
         let is_nested = old != new && new.moved(&old, &old).is_some();
         let new_address = |address: &Address| {

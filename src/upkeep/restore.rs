@@ -1,12 +1,11 @@
 //! Writing a store's input files back.
 
 use std::collections::{HashMap, HashSet};
-use std::fs;
 use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
 use flate2::write::GzEncoder;
-use warcstore_common::{StagedFile, check_local};
+use warcstore_common::{StagedFile, check_local, create_folders};
 use warcstore_format::{Data, Framing};
 use warcstore_input::finished_name;
 use warcstore_store::{Flag, Layout, Location, PieceKind, PrefixHasher};
@@ -61,7 +60,7 @@ impl Store {
             return Err(Error::AlreadyExists(path.clone()));
         }
         self.spare_files_in_place(outputs.iter().map(|(_, path)| path))?;
-        fs::create_dir_all(folder).map_err(|error| Error::io(folder.display(), error))?;
+        create_folders(folder).map_err(|error| Error::io(folder.display(), error))?;
         let mut unavailable = Vec::new();
         for (held, path) in outputs {
             match restore_one(&self.shards()[held.shard_id], &held, path, overwrite) {

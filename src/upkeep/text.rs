@@ -23,7 +23,7 @@ impl Store {
         mut on_progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<TextIndexReport> {
         let mut total = TextIndexReport::default();
-        for path in stores_at(path.as_ref()) {
+        for path in stores_at(path.as_ref())? {
             let lock = Arc::new(Lock::take(&path)?);
             // The first release would not erase from the index, and it refuses a store that has been migrated.
             if !lock.read()?.has(Flag::IndexesRevisits) {

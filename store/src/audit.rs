@@ -42,8 +42,8 @@ impl Store {
         if self.get(Family::Days, &capture.day_key(&key), agrees)? != Some(true) {
             return Err(self.error("its indexes disagree about this capture"));
         }
-        let revisit_keys = capture.revisit_keys(&key).into_iter().filter(|_| self.has(Flag::IndexesRevisits));
-        let mut lookup_keys = capture.lookup_keys(&key).chain(revisit_keys);
+        let clue_keys = capture.clue_keys(&key).into_iter().filter(|_| self.has(Flag::IndexesBelongings));
+        let mut lookup_keys = capture.lookup_keys(&key).chain(clue_keys);
         let in_lookup =
             lookup_keys.try_fold(0, |count, key| self.check_lookup_key(&key).map(|()| count + 1))?;
         Ok([(Family::Captures, 1), (Family::Days, 1), (Family::Lookup, in_lookup)])
@@ -75,13 +75,16 @@ impl Store {
 
     /// Reads a whole index family, which checks its checksums, and counts its rows.
     pub fn count_rows(&self, family: Family) -> Result<u64> {
-        // While a migration is unfinished, only some revisits have their rows.
-        let skips_revisits = family == Family::Lookup && !self.has(Flag::IndexesRevisits);
-        let is_of_revisit = |key: &[u8], _: &[u8]| {
-            Some([keys::REVISIT_TAG, keys::LISTED_REVISIT_TAG].iter().any(|tag| key.starts_with(tag)))
-        };
-        self.rows(family, KeyRange::with_prefix(&[]), is_of_revisit).try_fold(0, |count, row| {
-            row.map(|is_of_revisit| count + u64::from(!(is_of_revisit && skips_revisits)))
-        })
+        // Until a migration is over, only some captures have the rows of their clues. Those of other records cannot be
+        // told from the layout, and stay behind when their records are removed.
+        let mut uncounted = Vec::new();
+        if family == Family::Lookup {
+            uncounted.push(keys::BELONGING_TAG[0]);
+            if !self.has(Flag::IndexesBelongings) {
+                uncounted.extend([keys::REVISIT_TAG[0], keys::LISTED_REVISIT_TAG[0]]);
+            }
+        }
+        let tags = self.rows(family, KeyRange::with_prefix(&[]), |key, _| key.first().copied());
+        tags.into_iter().try_fold(0, |count, tag| tag.map(|tag| count + u64::from(!uncounted.contains(&tag))))
     }
 }

@@ -26,6 +26,11 @@ pub struct BackupSize {
     pub linked: u64,
 }
 
+impl BackupSize {
+    /// No bytes.
+    pub const NONE: BackupSize = BackupSize { copied: 0, linked: 0 };
+}
+
 impl std::ops::AddAssign for BackupSize {
     fn add_assign(&mut self, other: BackupSize) {
         self.copied += other.copied;
@@ -33,9 +38,8 @@ impl std::ops::AddAssign for BackupSize {
     }
 }
 
-/// Copies what others keep in a store's folder, given the store, its copy and its earlier backup. It returns how many
-/// bytes it copied, and how many it linked.
-pub type CopyDerived = fn(&Path, &Path, Option<&Path>) -> Result<(u64, u64)>;
+/// Copies what others keep in a store's folder, given the store, its copy and its earlier backup.
+pub type CopyDerived = fn(&Path, &Path, Option<&Path>) -> Result<BackupSize>;
 
 /// Copies `source` to `target`, which must not exist or be an empty folder. `stores` are the source itself, or
 /// the stores in it. The copy appears under its name only when it is complete and has passed its checksums.
@@ -82,22 +86,30 @@ fn copy_store(
 ) -> Result<BackupSize> {
     // An open reader holds a lease, which keeps a compaction from erasing bytes during the copy.
     let _reader = Store::open(store)?;
-    // A file can go bad with no change to its size or time, so nothing is linked if either side may be corrupt.
-    let is_suspect = |store: &Path| store.join(folder::CORRUPT).exists();
-    let earlier = earlier.filter(|earlier| !is_suspect(earlier) && !is_suspect(store));
     // What is derived goes first, so that it is never ahead of the copied database.
-    let (copied, linked) = copy_derived(store, target, earlier)?;
-    let mut copy =
-        Backup { store, target, earlier: earlier.map(folder::database_path), files: HashMap::new() };
-    copy.run().map_err(|error| Error::io(target.display(), error))?;
-    let is_copied = |name: &str| copy.files.get(name).is_none_or(|size| size.linked == 0);
-    data_files::check(target, is_copied).map_err(|error| {
+    let mut total = copy_derived(store, target, earlier)?;
+    let checked_copy = |earlier: Option<&Path>| {
+        let mut copy =
+            Backup { store, target, earlier: earlier.map(folder::database_path), files: HashMap::new() };
+        copy.run().map_err(|error| Error::io(target.display(), error))?;
+        Ok::<_, Error>(data_files::check(target).map(|()| copy.files))
+    };
+    // A file can go bad with no change to its size or time. So those that are linked are checked too, and if one of them
+    // is bad, all are copied. The store's own are not read for a link, so nothing is linked if it may be corrupt.
+    let earlier = earlier.filter(|_| !store.join(folder::CORRUPT).exists());
+    let mut files = checked_copy(earlier)?;
+    if files.is_err() && earlier.is_some() {
+        let cleared = fs::remove_dir_all(folder::database_path(target))
+            .and_then(|()| folder::unless_absent(fs::remove_file(target.join(folder::CORRUPT))));
+        cleared.map_err(|error| Error::io(target.display(), error))?;
+        files = checked_copy(None)?;
+    }
+    let files = files.map_err(|error| {
         let cause = if let Error::Storage { message, .. } = error { message } else { error.to_string() };
         let cause = cause.replace(&*folder::database_path(target).to_string_lossy(), "db");
         folder::corrupt(store, format!("it is corrupt, so no backup was made; run verify ({cause})"))
     })?;
-    let mut total = BackupSize { copied, linked };
-    copy.files.into_values().for_each(|size| total += size);
+    files.into_values().for_each(|size| total += size);
     Ok(total)
 }
 
@@ -117,7 +129,7 @@ impl Backup<'_> {
         for entry in fs::read_dir(self.store)? {
             let name = entry?.file_name();
             let is_wanted = name != folder::CORRUPT && !name.as_encoded_bytes().starts_with(b".");
-            if is_wanted && self.store.join(&name).is_file() {
+            if is_wanted && self.store.join(&name).is_file() && !self.target.join(&name).exists() {
                 copy(File::open(self.store.join(&name))?, &self.target.join(&name))?;
             }
         }

@@ -22,6 +22,11 @@ pub fn compact(
 ) -> Result<()> {
     let lock = Arc::new(Lock::take(path)?);
     salvage::clear_away(path)?;
+    if lock.read()?.has(Flag::HidesLinks) {
+        let mut writer = Writer::open_for(&lock, Purpose::Compact, on_migration)?;
+        writer.erase_links()?;
+        writer.finish()?;
+    }
     leases::wait_for_older_readers(path)?;
     let mut writer = Writer::open_for(&lock, Purpose::Compact, on_migration)?;
     erase_derived(writer.store())?;
@@ -30,7 +35,13 @@ pub fn compact(
     Family::ALL.into_iter().try_for_each(|family| rewrite::everything(&writer.database, family))?;
     writer.finish()?;
     // RocksDB's manifest still holds keys from the deleted tables. Opening the database again writes a new one.
-    Writer::open_for(&lock, Purpose::Compact, on_migration).map(drop)
+    let mut writer = Writer::open_for(&lock, Purpose::Compact, on_migration)?;
+    if writer.store().unerased_removals()?.is_empty() {
+        return Ok(());
+    }
+    writer.note_erasure()?;
+    writer.commit()?;
+    writer.finish()
 }
 
 /// Deletes every row that belongs to no piece. Checking each row, rather than keeping a list of what was removed,

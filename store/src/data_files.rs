@@ -53,11 +53,11 @@ impl Database {
     }
 }
 
-/// Checks every table of a store, and the blob files whose names are wanted, against their checksums.
-pub(crate) fn check(store: &Path, is_wanted: impl Fn(&str) -> bool) -> Result<()> {
+/// Checks every table and blob file of a store against their checksums.
+pub(crate) fn check(store: &Path) -> Result<()> {
     let Some(database) = Database::open_for_reading(store, Purpose::ReadAll)? else { return Ok(()) };
     database.check_tables()?;
-    for file in database.data_files()?.iter().filter(|file| is_blob(&file.name) && is_wanted(&file.name)) {
+    for file in database.data_files()?.iter().filter(|file| is_blob(&file.name)) {
         let path = folder::database_path(store).join(&file.name);
         check_blobs(&path, file.family)
             .map_err(|error| database.error(format!("{}: {error}", path.display())))?;

@@ -3,7 +3,7 @@
 use warcstore_format::{Bytes, Framing, Result, Timestamp};
 
 use crate::rows::keys::{self, KeyRange, Location};
-use crate::{Direction, Family, FileId, Layout, PieceKind, Store, StoredPiece};
+use crate::{Direction, Family, FileId, Flag, Layout, PieceKind, Store, StoredPiece};
 
 /// Where a line of a crawl log is.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -41,8 +41,16 @@ impl Store {
         Ok(!self.scan(Family::Lookup, &range, Direction::Forward, 1, |_, _| Some(()))?.is_empty())
     }
 
-    /// A line as the crawler wrote it.
+    /// A line as the crawler wrote it, but without any removed URL that led to it.
     pub fn line(&self, fetch: &StoredFetch) -> Result<Bytes> {
+        let line = self.line_as_stored(fetch)?;
+        if !self.has(Flag::HidesLinks) {
+            return Ok(line);
+        }
+        Ok(self.shared_withheld()?.without_links(&line).map_or(line, Bytes::from))
+    }
+
+    pub(crate) fn line_as_stored(&self, fetch: &StoredFetch) -> Result<Bytes> {
         let piece = StoredPiece { family: Family::Records, framing: Framing::Plain, span: fetch.span };
         let raw = self.raw(fetch.location, &Layout { piece, kind: PieceKind::Record(None) })?;
         raw.sample(usize::MAX).map(|(line, _)| line).map_err(|error| self.reading_failed(error))

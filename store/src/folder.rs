@@ -6,6 +6,7 @@
 //! STORE/LEDGER      a copy of the lists of files and removals, for mending
 //! STORE/CORRUPT     a note from whoever met corruption
 //! STORE/ACCESS-RULES  the rules, which another crate keeps
+//! STORE/IDENTITY    a random name, by which a folder of stores knows this one after it is renamed
 //! STORE/readers/    the files that readers lock
 //! STORE/db/         RocksDB
 //! STORE/text/       the text index, which another crate keeps
@@ -18,12 +19,12 @@ use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use warcstore_common::{check_local, is_store};
+use warcstore_common::{check_local, create_folders, is_store, sync_folder_of};
 use warcstore_format::{Error, Result};
 use xxhash_rust::xxh3::xxh3_64;
 
 /// The version of the disk format that this build writes, and the newest that it reads.
-pub const FORMAT_VERSION: u32 = 2;
+pub const FORMAT_VERSION: u32 = 3;
 
 pub(crate) const MARKER: &str = "WARCSTORE";
 pub(crate) const COMMITTED: &str = "COMMITTED";
@@ -64,7 +65,7 @@ pub(crate) fn version(store: &Path) -> Result<u32> {
     };
     let first_line = str::from_utf8(&text).ok().and_then(|text| text.lines().next());
     match first_line.and_then(|line| line.strip_prefix(MARKER_TEXT)?.parse().ok()) {
-        Some(FORMAT_VERSION) if text.ends_with(UNMIGRATED.as_bytes()) => Ok(1),
+        Some(2..=FORMAT_VERSION) if text.ends_with(UNMIGRATED.as_bytes()) => Ok(1),
         Some(known @ 1..=FORMAT_VERSION) => Ok(known),
         Some(newer) if newer > FORMAT_VERSION => Err(Error::newer_format(store, newer)),
         _ => Err(corrupt(store, format!("its {MARKER} file is corrupt"))),
@@ -95,7 +96,7 @@ pub(crate) fn create_if_absent(store: &Path) -> Result<()> {
 
 fn create_beside(store: &Path) -> io::Result<()> {
     let draft = draft_of(store);
-    fs::create_dir_all(&draft)?;
+    create_folders(&draft)?;
     write_marker(&draft)?;
     rename_durably(&draft, store)
 }
@@ -118,7 +119,7 @@ pub(crate) fn draft_of(path: &Path) -> PathBuf {
 
 pub(crate) fn rename_durably(from: &Path, to: &Path) -> io::Result<()> {
     fs::rename(from, to)?;
-    File::open(to.parent().filter(|parent| parent != &Path::new("")).unwrap_or(Path::new(".")))?.sync_all()
+    sync_folder_of(to)
 }
 
 /// Writes this build's format version to `WARCSTORE`. It is written in place, because the writer's lock is on it.
@@ -129,12 +130,13 @@ pub(crate) fn update_marker(marker: &File) -> io::Result<()> {
     marker.sync_all()
 }
 
-/// Makes the first release, which knows no access rules, refuse a store. Unlike a migration, this needs no lock.
-pub fn shut_out_first_release(store: &Path) -> Result<()> {
-    if version(store)? == FORMAT_VERSION {
-        return Ok(());
-    }
-    let text = format!("{MARKER_TEXT}{FORMAT_VERSION}\n{UNMIGRATED}");
+/// Makes earlier releases, which would read its access rules as more open, refuse a store. Unlike a migration, this needs no lock.
+pub fn shut_out_earlier_releases(store: &Path) -> Result<()> {
+    let text = match version(store)? {
+        FORMAT_VERSION => return Ok(()),
+        1 => format!("{MARKER_TEXT}{FORMAT_VERSION}\n{UNMIGRATED}"),
+        _ => format!("{MARKER_TEXT}{FORMAT_VERSION}\n"),
+    };
     let marker = File::options().write(true).open(store.join(MARKER));
     let written =
         marker.and_then(|marker| marker.write_all_at(text.as_bytes(), 0).and_then(|()| marker.sync_all()));

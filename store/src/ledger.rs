@@ -8,10 +8,11 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::time::SystemTime;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use warcstore_format::Result;
+use warcstore_format::{Error, Result};
 
 use crate::data_files::is_blob;
 use crate::rows::codec;
@@ -72,4 +73,26 @@ pub(crate) fn shows_tampering(store: &Path) -> bool {
         FileState::of(&database.join(name)).map_or(is_blob(name), |now| now != *state)
     };
     open(store).is_ok_and(|(states, _)| states.iter().any(has_changed))
+}
+
+/// Fails if a store's ledger is corrupt. A store has none until a writer has finished.
+pub fn check_ledger(store: &Path) -> Result<()> {
+    match read(store) {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(Error::storage(
+            store,
+            format!("its {} file is corrupt; the next ingest writes it anew", folder::LEDGER),
+        )),
+        _ => Ok(()),
+    }
+}
+
+impl Store {
+    /// Whether a command has met corruption in it, or something else has changed its files. Copying a store changes their
+    /// dates, so a change does not count if the store was `found_sound` at a later time.
+    pub fn shows_corruption(&self, found_sound: Option<SystemTime>) -> bool {
+        let files = fs::read_dir(folder::database_path(self.path())).into_iter().flatten().flatten();
+        let last_change = files.filter_map(|file| file.metadata().ok()?.modified().ok()).max();
+        let is_unchecked = found_sound.is_none() || last_change > found_sound;
+        self.path().join(folder::CORRUPT).exists() || (is_unchecked && shows_tampering(self.path()))
+    }
 }

@@ -93,9 +93,9 @@ impl Read for GuardedReader {
 }
 
 impl Store {
-    /// A listed file's bytes. Nothing checks that they are the ones that were indexed.
+    /// A listed file's bytes. The caller must check that they are the ones that were indexed.
     pub fn listed_bytes(&self, file: &FileRecord) -> Result<ListedBytes> {
-        let withheld = self.0.withheld.get_or_try_init(|| self.withheld().map(Arc::new))?;
+        let withheld = self.shared_withheld()?;
         self.read_outside(Location { file: file.id, place: Place::at(0) }, |source| {
             if source.size() < file.input.size {
                 return Err(io::Error::other(TOO_SHORT));

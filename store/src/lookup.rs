@@ -33,7 +33,7 @@ impl Store {
         self.locations_under(prefix, limit)?.into_iter().map(capture_at).collect()
     }
 
-    fn locations_under(&self, prefix: &[u8], limit: usize) -> Result<Vec<Location>> {
+    pub(crate) fn locations_under(&self, prefix: &[u8], limit: usize) -> Result<Vec<Location>> {
         let range = KeyRange::with_prefix(prefix);
         self.scan(Family::Lookup, &range, Direction::Forward, limit, |key, _| Location::ending(key))
     }
@@ -60,15 +60,15 @@ impl Store {
         self.scan(Family::Lookup, &KeyRange::with_prefix(prefix), Direction::Forward, limit, capture)
     }
 
-    /// The revisits that have a clue, up to `limit` of each kind of row. They are all of them only if the store has
-    /// [`Flag::IndexesRevisits`].
-    pub fn revisits_with(&self, clue: Clue, limit: usize) -> Result<Vec<StoredCapture>> {
+    /// The revisits and the copies of pages that have a clue, up to `limit` of each kind of row. They are all of them only
+    /// if the store has [`Flag::IndexesRevisits`] and [`Flag::IndexesBelongings`].
+    pub fn captures_with(&self, clue: Clue, limit: usize) -> Result<Vec<StoredCapture>> {
         let mut found = self.captures_under(&[keys::REVISIT_TAG, &clue.0].concat(), limit)?;
         found.extend(self.listed_under(&[keys::LISTED_REVISIT_TAG, &clue.0].concat(), limit)?);
         Ok(found)
     }
 
-    /// Whether [`Store::revisits_with`] may find any.
+    /// Whether [`Store::captures_with`] may find any.
     pub fn has_revisits(&self) -> bool {
         [keys::REVISIT_TAG, keys::LISTED_REVISIT_TAG].into_iter().any(|tag| {
             let first = self.scan(

@@ -51,7 +51,7 @@ pub(crate) struct OpenStore {
     flags: Vec<u8>,
     pub cache: BlockCache,
     pub outside: KeptFiles,
-    /// Read when a range of a listed file is first wanted.
+    /// Read when a range of a listed file, or a line of a log, is first wanted.
     pub withheld: OnceCell<Arc<Withheld>>,
     names: Cache<FileId, Arc<str>>,
     pub dictionaries: Cache<FileId, Option<Arc<Dictionary>>>,
@@ -95,6 +95,11 @@ impl Store {
     /// Its cache, for another store to share.
     pub fn cache(&self) -> &BlockCache {
         &self.0.cache
+    }
+
+    /// The version of its format.
+    pub fn format(&self) -> Result<u32> {
+        folder::version(self.path())
     }
 
     /// Whether a flag is set.

@@ -18,8 +18,8 @@ use crate::packed::sweep::copy_used;
 use crate::pieces::PieceAddress;
 use crate::rows::{codec, keys};
 use crate::{
-    Counts, EncodedRow, Family, FileRecord, Gap, Layout, Lock, Outside, PieceKind, Store, Writer, data_files,
-    folder, leases,
+    Counts, EncodedRow, Family, FileRecord, Flag, Gap, Layout, Lock, Outside, PieceKind, Store, Writer,
+    data_files, folder, leases,
 };
 
 /// A corrupt store, and what can still be read of it.
@@ -59,7 +59,7 @@ impl Salvage {
         clear_away(path)?;
         let opened = lock.read();
         let is_suspect = insists || path.join(folder::CORRUPT).exists() || ledger::shows_tampering(path);
-        if opened.is_ok() && (!is_suspect || data_files::check(path, |_| true).is_ok()) {
+        if opened.is_ok() && (!is_suspect || data_files::check(path).is_ok()) {
             let note = folder::unless_absent(fs::remove_file(path.join(folder::CORRUPT)));
             return note.map(|()| None).map_err(|error| Error::storage(path, error));
         }
@@ -193,6 +193,8 @@ impl Salvage {
         if let Some(remains) = &self.remains {
             copy_used(self.references, remains, &mut writer)?;
         }
+        // The records that were copied have no rows for their clues, so the next writer makes those.
+        writer.delete_row(Family::Files, &keys::flag(Flag::IndexesBelongings))?;
         writer.commit()?;
         writer.finish()?;
         drop(self.remains);

@@ -195,12 +195,13 @@ def test_shards_can_leave_archives_in_place_or_hold_indexes(spark, archives, tmp
         assert str(archives) in command("files", folder)
 
 
-def test_a_file_that_has_grown_is_left_out_aloud(spark, shards, archives, tmp_path):
-    (tmp_path / "grown.warc.gz").write_bytes(
-        (archives / "0.warc.gz").read_bytes() + record("http://new.example/", "2020", b"")
-    )
-    with pytest.warns(warcstore.ArchiveWarning, match="grown.warc.gz"):
-        assert warcstore.spark.ingest(spark, shards, tmp_path).shards == []
+def test_a_file_that_has_grown_adds_only_its_new_captures(spark, archives, tmp_path):
+    file, folder = tmp_path / "grown.warc.gz", tmp_path / "shards"
+    file.write_bytes((archives / "0.warc.gz").read_bytes())
+    before = warcstore.spark.ingest(spark, folder, file).captures
+    file.write_bytes(file.read_bytes() + record("http://new.example/", "2020", b""))
+    assert warcstore.spark.ingest(spark, folder, file).changed_files == [str(file)]
+    assert read(spark, folder, partition_bytes=10_000).count() == before + 1
 
 
 def test_a_duplicated_task_adds_nothing(archives, tmp_path):

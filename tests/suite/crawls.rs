@@ -229,7 +229,9 @@ fn a_removal_takes_the_lines_of_its_urls_and_keeps_them_out() {
         scratch.run("verify store").exits(0);
         scratch.run(&format!("restore store --file {name} -o out"));
         assert_eq!(count(&scratch, "out"), 5);
-        scratch.run("ingest store in again.log --logs --readmit").exits(0);
+        for removal in rows(&scratch, "files store --removals --fields id") {
+            scratch.run(&format!("ingest store in again.log --logs --readmit --removal {removal}")).exits(0);
+        }
         assert_eq!(count(&scratch, "store"), 8);
     }
 }

@@ -43,8 +43,11 @@ fn a_store_of_irregular_archives_opens_whole() {
 #[test]
 fn a_store_with_a_history_is_read_without_being_changed() {
     let scratch = scratch_with("history/store");
-    let contents =
-        || files_in(&scratch.path("store")).iter().map(|path| fs::read(path).unwrap()).collect::<Vec<_>>();
+    let contents = || {
+        // `verify` leaves a note for `status`, which no release needs in order to read the store.
+        let files = files_in(&scratch.path("store")).into_iter().filter(|path| !path.ends_with(".VERIFIED"));
+        files.map(|path| fs::read(path).unwrap()).collect::<Vec<_>>()
+    };
     let before = contents();
     assert_eq!(scratch.run(LISTING).exits(0).text(), expected("history/captures.jsonl"));
     let files = scratch.run("files store --format jsonl").quietly().text();
@@ -73,7 +76,7 @@ fn the_first_write_migrates_a_store_and_its_removals_hold() {
     let scratch = scratch_with("history/store");
     fs::remove_file(scratch.path("in/gone.warc")).unwrap();
     scratch.run("ingest store in").exits(3);
-    assert_eq!(scratch.read("store/WARCSTORE"), b"warcstore format 2\n");
+    assert_eq!(scratch.read("store/WARCSTORE"), b"warcstore format 3\n");
     assert_eq!(scratch.run(LISTING).text(), expected("history/captures.jsonl"));
 
     // The file that was cut off, and then lost a capture, is finished.

@@ -267,7 +267,7 @@ fn a_takedown_holds_under_another_name_and_without_digests() {
     scratch.write("c.warc", scratch.read("in/a.warc"));
     scratch.run("ingest store c.warc").quietly();
     assert!(scratch.rows("example.org/secret", "url").is_empty());
-    scratch.run("ingest store c.warc --readmit").quietly();
+    scratch.run("ingest store c.warc --readmit").exits(0).says("has lifted the removal");
     assert_eq!(scratch.rows("example.org/secret", "url").len(), 1);
 }
 

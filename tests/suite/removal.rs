@@ -81,16 +81,19 @@ fn a_removed_capture_stays_out_whatever_file_brings_it_until_it_is_readmitted() 
     others.iter().for_each(|(name, bytes)| scratch.write(&format!("in/{name}"), bytes));
     assert!(scratch.run("ingest store in").quietly().text().contains("Left out 4 captures"));
     assert!(!scratch.is_on_disk("store", &secret[999..1031]) && !scratch.is_on_disk("store", b"zq7xk2wv9"));
-    assert_eq!((scratch.rows("*.a.example", "url").len(), scratch.rows("", "url").len()), (0, 12));
+    assert_eq!(
+        (scratch.rows("*.a.example", "url").len(), scratch.rows("--every-copy", "url").len()),
+        (0, 12)
+    );
     scratch.run("verify store").quietly();
 
-    scratch.run("ingest store in --readmit").quietly();
+    scratch.run("ingest store in --readmit").exits(0).says("has lifted the removal");
     scratch.assert_restores(&["a.warc.gz", "a.warc", "whole.warc.gz", "a.wacz"]);
     let last = scratch.run("files store --removals --format jsonl --fields kind,captures").json().pop();
     assert_eq!(last, Some(json!({"kind": "readmission", "captures": 4})));
     scratch.run("remove store --file a.warc --yes").exits(0);
     scratch.run("ingest store in").quietly();
-    assert_eq!(scratch.rows("*.a.example", "url").len(), 4);
+    assert_eq!(scratch.rows("*.a.example --every-copy", "url").len(), 4);
 }
 
 #[test]
@@ -120,20 +123,23 @@ fn a_file_that_is_cut_off_where_another_lost_a_record_is_its_copy_only_if_it_is_
     scratch.write("same.warc", [&first[..], &removed[..600]].concat());
     scratch.write("other.warc", [&first[..], &other[..600]].concat());
     scratch.run("ingest store same.warc other.warc").exits(3);
-    assert_eq!(scratch.rows("", "filename"), ["other.warc", "whole.warc"]);
+    assert_eq!(scratch.rows("--every-copy", "filename"), ["other.warc", "whole.warc"]);
     scratch.run("restore store --file other.warc -o back").exits(0);
     assert!(scratch.read("back/other.warc") == scratch.read("other.warc"));
 }
 
 #[test]
-fn to_remove_one_of_two_copies_of_a_capture_is_no_takedown() {
+fn to_remove_the_file_of_one_copy_is_no_takedown() {
     let records = pages(2);
     let scratch =
         Scratch::with_store(&[("a.warc", plain_warc(&records)), ("b.warc.gz", gzip_warc(&records))]);
-    scratch.run("remove store --filter filename=b.warc.gz --yes").quietly();
     scratch.run("remove store --file a.warc --yes").quietly();
+    assert_eq!(scratch.rows("--every-copy", "filename"), ["b.warc.gz"; 2]);
     scratch.run("ingest store in").quietly();
-    assert_eq!(scratch.rows("", "filename"), ["a.warc"; 2]);
+    assert_eq!(scratch.rows("", "copy_count"), ["2"; 2]);
+    // A selection is a takedown, even if it names only one of the copies.
+    scratch.run("remove store --filter filename=b.warc.gz --yes").quietly();
+    assert!(scratch.rows("--every-copy", "filename").is_empty());
 }
 
 #[test]
@@ -331,13 +337,14 @@ fn remove_names_the_close_relatives_that_it_leaves() {
 }
 
 #[test]
-fn a_conversion_in_another_file_stays() {
+fn a_conversion_in_another_file_goes_with_its_capture() {
     let page = pages(1).remove(0);
     let text =
         Record::new("conversion", "http://example.org/0", DATE, "the text").with("WARC-Refers-To", page.id());
     let scratch = Scratch::with_store(&[("a.warc.gz", page.gzip()), ("a.wet", text.plain())]);
     scratch.run("remove store example.org/0 --yes").quietly();
-    scratch.run("restore store --file a.wet -o out").quietly();
+    scratch.run("restore store --file a.wet -o out").exits(3).says("a.wet is not whole");
+    assert!(!scratch.is_on_disk("out", b"the text"));
 }
 
 #[test]

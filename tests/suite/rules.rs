@@ -51,8 +51,8 @@ fn a_url_errs_on_the_wide_side() {
         ("example.org/private/*", "abbbaaaa"),
         ("HTTPS://WWW.example.org/Private/", "abaaaaaa"),
         ("example.org/private*", "abbbbaaa"),
-        ("example.org --match exact", "baaaaaaa"),
-        ("example.org --match host", "bbbbbaaa"),
+        ("example.org --match exact", "baaaabaa"),
+        ("example.org --match host", "bbbbbbaa"),
         ("*.example.org", "bbbbbbba"),
         ("*", "bbbbbbbb"),
     ] {
@@ -244,10 +244,10 @@ fn a_store_with_rules_has_a_version_that_the_first_release_refuses() {
         scratch.run(&format!("files {store} --format csv --fields filename,captures,state")).exits(0).text()
     };
     rules(&scratch, "add block example.net/a");
-    assert!(scratch.read("store/WARCSTORE").starts_with(b"warcstore format 2\n"));
+    assert!(scratch.read("store/WARCSTORE").starts_with(b"warcstore format 3\n"));
     for store in ["store", "twin"] {
         scratch.run(&format!("index-text {store}")).exits(0);
-        assert_eq!(scratch.read(&format!("{store}/WARCSTORE")), b"warcstore format 2\n");
+        assert_eq!(scratch.read(&format!("{store}/WARCSTORE")), b"warcstore format 3\n");
     }
     assert_eq!(listing("store"), listing("twin"));
 }

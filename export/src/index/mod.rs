@@ -153,7 +153,8 @@ fn each_addressable(
     mut visit: impl FnMut(&Capture) -> Result<()>,
 ) -> Result<IndexReport> {
     let (mut captures, mut left_out) = (0, BTreeMap::<String, u64>::new());
-    for capture in source.query(query)? {
+    // An index lists records, so that each archive can be read through it.
+    for capture in source.query(&query.clone().every_copy())? {
         let capture = capture?;
         if capture.is_addressable() {
             visit(&capture)?;

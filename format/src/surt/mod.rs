@@ -2,6 +2,10 @@
 //!
 //! Its quirks are kept on purpose: pywb and cdxj-indexer use it, and their indexes must agree with ours.
 
+mod spellings;
+
+pub use spellings::{SECONDS_AROUND_PAGE, busts_cache, page_within, without_cache_busters, without_port};
+
 mod escape;
 mod host;
 mod parts;

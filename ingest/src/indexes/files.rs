@@ -142,11 +142,14 @@ impl<'a> ListedFiles<'a> {
     }
 
     /// Commits the files that have gained rows, which also makes those rows show.
-    pub fn save(self, loader: &mut Loader<'_, ()>) -> Result<()> {
+    pub fn save(mut self, loader: &mut Loader<'_, ()>) -> Result<()> {
         let reason = "two lines give different digests for this record, and one was left out; if two archives have this name, load the index of each with its own folder";
         let conflict =
             |target: &Target| Some(Problem::new(&target.file.input.name, Some(target.conflict?), reason));
         let conflicts: Vec<Problem> = self.targets.values().filter_map(conflict).collect();
+        if !loader.labels.is_empty() {
+            self.label(loader)?;
+        }
         let Loader { writer, registry, report, .. } = loader;
         for target in self.targets.values() {
             // The lines are those of a listed file that is not where the store had it, so it has moved here.
@@ -180,6 +183,23 @@ impl<'a> ListedFiles<'a> {
         report.withheld_captures += self.withheld;
         writer.commit()?;
         conflicts.into_iter().try_for_each(|problem| loader.problem(problem))
+    }
+
+    /// Gives the run's labels to the files that the lines name.
+    fn label(&mut self, loader: &mut Loader<'_, ()>) -> Result<()> {
+        for target in self.targets.values_mut() {
+            loader.label(&mut target.file);
+            if !target.is_new {
+                loader.writer.save(&target.file)?;
+            }
+        }
+        let holders = self.targets.values().flat_map(|target| &target.holders);
+        for &id in holders.filter(|id| !self.targets.contains_key(id)) {
+            let mut file = loader.writer.store().file(id)?;
+            loader.label(&mut file);
+            loader.writer.save(&file)?;
+        }
+        Ok(())
     }
 }
 

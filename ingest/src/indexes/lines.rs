@@ -70,5 +70,6 @@ impl Lines {
 fn is_barred(line: &Entry, barred: &HashSet<Fingerprint>) -> bool {
     let is_bare = line.facts.digest.as_ref().and_then(Digest::sha1).is_none();
     [Fingerprint::of_capture(line), Fingerprint::of_bare_line(line)].iter().any(|own| barred.contains(own))
+        || Fingerprint::of_pages_by(line).iter().any(|page| barred.contains(page))
         || (is_bare && barred.contains(&Fingerprint::for_bare_lines(line)))
 }

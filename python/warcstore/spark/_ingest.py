@@ -13,7 +13,7 @@ from pyspark.sql import SparkSession
 
 from .. import _native
 from .._arguments import Path, paths
-from ..errors import ArchiveWarning, DamageWarning, Error
+from ..errors import DamageWarning, Error
 from ._shards import MANIFEST, File, Options, build, examine, published
 
 
@@ -30,7 +30,7 @@ class ShardReport:
     skipped_files: list[str] = field(default_factory=list)
     """Inputs that are not archives."""
     changed_files: list[str] = field(default_factory=list)
-    """Inputs that were left out, because a shard has another version of them."""
+    """Those of the new files that a shard has another version of. The captures that both hold count once."""
 
 
 def ingest(
@@ -70,14 +70,12 @@ def ingest(
             report.problems += problems
         report.files = len(new)
     _remove_drafts(root)
+    _native.Source.note_shards(str(root))
     if report.problems:
         warnings.warn(
             DamageWarning(f"the input has {report.problems} problems; `warcstore files SHARD` lists them"),
             stacklevel=2,
         )
-    if report.changed_files:
-        message = f"{len(report.changed_files)} files are other versions of ingested ones, and were left out"
-        warnings.warn(ArchiveWarning(f"{message}: {report.changed_files[0]}"), stacklevel=2)
     return report
 
 
@@ -87,8 +85,10 @@ def _shard_folder(path: str) -> pathlib.Path:
     folder = pathlib.Path(path).absolute()
     folder.mkdir(parents=True, exist_ok=True)
     for entry in folder.iterdir():
-        if not (entry.name.startswith(".") or (entry / MANIFEST).exists()):
+        # A folder keeps its rules, subsets and takedowns under names in capitals.
+        if not (entry.name.startswith(".") or entry.name.isupper() or (entry / MANIFEST).exists()):
             raise Error(f"{folder} holds {entry.name}, which is not a shard that Spark made")
+    _native.Source.note_shards(str(folder))
     return folder
 
 
@@ -96,7 +96,7 @@ def _new_files(
     inputs: Iterable[tuple[_native.Input, File | None]], known: list[File], report: ShardReport
 ) -> list[tuple[str, File]]:
     contents = {file.content for file in known}
-    # A file that has grown keeps its place or its start, and would bring its first records again.
+    # A file that has grown keeps its place or its start.
     marks = {mark for file in known for mark in (file.origin, file.head)}
     new = []
     for found, file in sorted(inputs, key=lambda entry: -entry[1].size if entry[1] else 0):
@@ -104,9 +104,9 @@ def _new_files(
             report.skipped_files.append(found.origin)
         elif file.content in contents:
             report.unchanged_files += 1
-        elif (file.origin in marks and "?" not in found.argument) or file.head in marks:
-            report.changed_files.append(file.origin)
         else:
+            if (file.origin in marks and "?" not in found.argument) or file.head in marks:
+                report.changed_files.append(file.origin)
             new.append((found.argument, file))
             contents.add(file.content)
             marks.add(file.head)

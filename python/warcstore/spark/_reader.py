@@ -53,8 +53,8 @@ class WarcstoreDataSource(DataSource):
     """Reads a store or a folder of shards, which every executor must see at the same path.
 
     The option `fields` lists the columns, and only those are worked out. `url`, `urls`, `subset`, `match`, `from`, `to`, `mime`,
-    `status`, `no-revisits`, `filter`, `contains`, `text` and `as` select as on the command line. `partition_bytes`
-    sizes the tasks.
+    `status`, `no-revisits`, `every-copy`, `filter`, `contains`, `text` and `as` select as on the command line.
+    `partition_bytes` sizes the tasks.
     """
 
     @classmethod
@@ -83,9 +83,8 @@ class WarcstoreDataSource(DataSource):
 
 @dataclass
 class _Partition(InputPartition):
-    """A range of keys in one shard."""
+    """A range of keys."""
 
-    shard: int
     first: str
     end: str | None
 
@@ -101,16 +100,16 @@ class _Reader(DataSourceReader):
             schema,
             partition_bytes,
         )
-        # A shard that is published later must not renumber these.
+        # A shard that is published later must not be read by only some tasks.
         self.shards: list[Path] = _native.Source.open_stores(folder, None).shards()
 
     def partitions(self) -> list[InputPartition]:
         ranges = self._open().partitions(self.selection.query(), self.partition_bytes)
-        return [_Partition(*keys) for keys in ranges or [(0, "", None)]]
+        return [_Partition(*keys) for keys in ranges]
 
     def read(self, partition: InputPartition) -> Iterator[pyarrow.RecordBatch]:
         assert isinstance(partition, _Partition)
-        query = self.selection.query().within(partition.shard, partition.first, partition.end)
+        query = self.selection.query().within(partition.first, partition.end)
         batches = pyarrow.RecordBatchReader.from_stream(self._open().stream(query, self.schema.names))
         schema = to_arrow_schema(self.schema)
         return (batch.cast(schema) for batch in batches)

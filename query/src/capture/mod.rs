@@ -36,7 +36,7 @@ use warcstore_format::digest::{Algorithm, Digest, Hasher};
 use warcstore_format::post::RequestQuery;
 use warcstore_format::text::url_text;
 use warcstore_format::{
-    Bytes, CaptureType, Data, Error, Headers, Period, Problem, Record, Result, Timestamp, Warcinfo,
+    Bytes, CaptureId, CaptureType, Data, Error, Headers, Period, Problem, Record, Result, Timestamp, Warcinfo,
 };
 
 use crate::source::{BodySummary, Catalog, Row};
@@ -109,12 +109,28 @@ struct Lazy {
 }
 
 impl Capture {
-    pub(crate) fn new(mut row: Row, context: &Arc<Context>) -> Capture {
-        // Where a redirect leads is its content.
-        if row.facts.redirect.is_some() && context.catalog.restricts(&row) {
-            row.capture.entry.facts.redirect = None;
-        }
+    pub(crate) fn new(row: Row, context: &Arc<Context>) -> Capture {
         Capture { row, context: Arc::clone(context), lazy: OnceCell::new() }
+    }
+
+    /// Its id, which is the same on every source.
+    pub fn id(&self) -> CaptureId {
+        self.row.id()
+    }
+
+    /// Whether it, or any copy of it, has this id. Copies that were digested with different algorithms have different ids.
+    pub fn answers_to(&self, id: CaptureId) -> bool {
+        self.row.with_copies().any(|copy| copy.id() == id)
+    }
+
+    /// How many of the source's files hold it.
+    pub fn copy_count(&self) -> usize {
+        1 + self.row.copies.len()
+    }
+
+    /// The same capture, as each of the other files that hold it has it.
+    pub fn copies(&self) -> Vec<Capture> {
+        self.row.as_each_copy().into_iter().skip(1).map(|row| Capture::new(row, &self.context)).collect()
     }
 
     /// The URL in SURT form, by which captures are sorted and matched.
@@ -170,7 +186,8 @@ impl Capture {
 
     /// Where a 3xx response points, as the server wrote it.
     pub fn redirect(&self) -> Option<&str> {
-        self.row.facts.redirect.as_deref()
+        // Where a redirect leads is its content.
+        self.row.facts.redirect.as_deref().filter(|_| !self.is_blocked())
     }
 
     /// The name of the file that the record came from.

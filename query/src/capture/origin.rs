@@ -11,9 +11,18 @@ use super::{Capture, CaptureRecords};
 pub(super) type WarcinfoKey = (usize, Arc<str>, Option<Vec<u8>>);
 
 impl Capture {
-    /// The value of one of the labels of its file in the store.
+    /// The value of one of the labels of its file in the store. If several files hold it, the first to have been ingested
+    /// that has this label decides, so that a later delivery changes nothing.
     pub fn label(&self, key: &str) -> Result<Option<String>> {
-        self.catalog().records.label(&self.row, &key.to_lowercase())
+        let key = key.to_lowercase();
+        let mut labels = Vec::new();
+        for copy in self.row.with_copies() {
+            labels.extend(self.catalog().records.label(copy, &key)?);
+            if self.row.is_singled_out && !labels.is_empty() {
+                break;
+            }
+        }
+        Ok(labels.into_iter().min().map(|label| label.value))
     }
 
     pub(crate) fn warcinfo(&self) -> Result<Arc<Warcinfo>> {

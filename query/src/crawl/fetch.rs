@@ -24,22 +24,15 @@ pub(super) struct Reader {
 /// A page waits for its host's address and robots.txt, so it may be fetched this long after lines that name it.
 const SECONDS_OF_WAITING: i64 = 24 * 60 * 60;
 
-/// The keys by which rules cover a URL. A rule about a site also covers the look-up of its address.
-fn ruled_keys(url: &[u8]) -> impl Iterator<Item = String> {
-    let site = url.strip_prefix(b"dns:").map(|host| surt(&[b"http://", host].concat()));
-    [surt(url)].into_iter().chain(site)
-}
-
 impl Reader {
     fn access_to(&self, url: &[u8], time: Timestamp) -> Access {
-        let strictest = |gate: &Gate| ruled_keys(url).map(|key| gate.decide(url, &key, time).access).max();
-        self.gate.as_ref().and_then(strictest).unwrap_or(Access::Allow)
+        self.gate.as_ref().map_or(Access::Allow, |gate| gate.decide(url, &surt(url), time).access)
     }
 
     /// Whether a line of this time may name a URL that led to it. The line does not say when that was fetched.
     fn may_name(&self, url: &[u8], time: Timestamp) -> bool {
         let end = Timestamp::from_unix(time.unix_seconds() + SECONDS_OF_WAITING, 0).unwrap_or(time);
-        self.gate.as_ref().is_none_or(|gate| ruled_keys(url).all(|key| gate.allows_until(&key, end)))
+        self.gate.as_ref().is_none_or(|gate| gate.allows_until(&surt(url), end))
     }
 }
 

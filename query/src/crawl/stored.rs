@@ -1,16 +1,23 @@
 //! Finding the lines of crawl logs that a removal takes.
 
-use warcstore_format::{Error, Fingerprint, LogLine, Result, Timestamp};
-use warcstore_store::{KeyRange, Location, key_prefix};
+use std::collections::BTreeSet;
 
-use crate::capture::Capture;
+use warcstore_format::{Error, Fingerprint, LogLine, Result, Timestamp};
+use warcstore_store::{KeyRange, Location};
+
 use crate::open::{Source, StoreSource};
 use crate::select::Query;
+use crate::source::range_of;
+
+/// No fetch is taken to lie further than this from its capture.
+const SECONDS_APART: i64 = 7 * 24 * 60 * 60;
 
 /// A line of a log in one of a source's stores.
 pub struct LinePlace {
     /// The store.
     pub shard: usize,
+    /// The SURT key of its URL.
+    pub urlkey: String,
     /// The place in it.
     pub location: Location,
     /// What it is known by in other logs. It has none if its log was left in place, and cannot be read.
@@ -21,8 +28,8 @@ pub struct LinePlace {
 pub trait StoredLines {
     /// The lines of a query's URLs and time range. A query with any other condition has none.
     fn lines_selected_by(&self, query: &Query) -> Result<Vec<LinePlace>>;
-    /// The lines of the fetch that made a capture.
-    fn lines_of(&self, capture: &Capture) -> Result<Vec<LinePlace>>;
+    /// The lines of the fetches that made a key's captures in these Unix seconds.
+    fn lines_of(&self, urlkey: &str, seconds: &BTreeSet<i64>) -> Result<Vec<LinePlace>>;
 }
 
 impl StoredLines for Source {
@@ -34,11 +41,12 @@ impl StoredLines for Source {
         places(self, &range.ranges(), |time, _| query.conditions.admits_time(time))
     }
 
-    fn lines_of(&self, capture: &Capture) -> Result<Vec<LinePlace>> {
-        let range = KeyRange::with_prefix(&key_prefix(capture.urlkey()));
-        places(self, &[range], |time, line| {
-            let seconds = line.map_or(time.unix_seconds()..=time.unix_seconds(), LogLine::seconds_of_capture);
-            seconds.contains(&capture.time().unix_seconds())
+    fn lines_of(&self, urlkey: &str, seconds: &BTreeSet<i64>) -> Result<Vec<LinePlace>> {
+        let Some((first, last)) = seconds.first().zip(seconds.last()) else { return Ok(Vec::new()) };
+        places(self, &[range_of(urlkey, first - SECONDS_APART..=last + SECONDS_APART)], |time, line| {
+            let of_fetch =
+                line.map_or(time.unix_seconds()..=time.unix_seconds(), LogLine::seconds_of_capture);
+            seconds.range(of_fetch).next().is_some()
         })
     }
 }
@@ -60,7 +68,7 @@ fn places(
             let line = LogLine::parse(&text).ok().flatten();
             if is_wanted(fetch.time, line.as_ref()) {
                 let fingerprint = line.as_ref().map(Fingerprint::of_fetch);
-                found.push(LinePlace { shard, location: fetch.location, fingerprint });
+                found.push(LinePlace { shard, urlkey: fetch.urlkey, location: fetch.location, fingerprint });
             }
         }
     }

@@ -140,4 +140,8 @@ built_in_fields! {
     Width("width", Body, Integer, "payload width") = |capture| Ok(values::image_size(capture)?.map(|size| size.width).into());
     /// `height`
     Height("height", Body, Integer, "payload height") = |capture| Ok(values::image_size(capture)?.map(|size| size.height).into());
+    /// `id`: the [`CaptureId`](warcstore_format::CaptureId).
+    Id("id", Index, Text, "record id") = |capture| Ok(capture.id().to_string().into());
+    /// `copy_count`: how many files hold the capture.
+    CopyCount("copy_count", Index, Integer, "record copyCount") = |capture| Ok(capture.copy_count().into());
 }

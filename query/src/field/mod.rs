@@ -24,13 +24,10 @@ use calls::{CALLS, parse_call};
 use definition::Definition;
 
 impl Field {
-    /// The fields that an index holds, but for `time`, which repeats `timestamp`. No record has to be read to get them.
+    /// The default columns: the fields that an index holds. No record has to be read to get them.
     pub fn indexed() -> Vec<Field> {
-        BUILT_IN
-            .iter()
-            .filter(|field| field.cost() == Cost::Index && **field != Field::Time)
-            .cloned()
-            .collect()
+        let is_usual = |field: &&Field| !matches!(field, Field::Time | Field::Id | Field::CopyCount);
+        BUILT_IN.iter().filter(|field| field.cost() == Cost::Index).filter(is_usual).cloned().collect()
     }
 
     /// The name of every field, and then the form of each that takes an argument, such as `css(SELECTOR)`.

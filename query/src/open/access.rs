@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use warcstore_format::post::names_method;
 use warcstore_format::{Error, Result, Timestamp, is_crawlers_own};
-use warcstore_rules::{EXACT, Gate, Rule, books_over};
+use warcstore_rules::{Access, EXACT, Gate, Rule, books_over};
 use warcstore_store::Store;
 
 use super::recognise::SourceKind;
@@ -114,13 +114,27 @@ pub fn keys_of_rule(url: &str, matching: Option<Match>) -> Result<Vec<String>> {
     Ok(keys)
 }
 
-/// The query for the captures that a rule is about.
+/// A query that takes in the captures that a rule is about. For a restriction it looks on other ports and at other
+/// parameters too, so test each result with [`warcstore_rules::key_test`].
 pub fn covered_by(rule: &Rule) -> Query {
     let mut query =
         Query::all().from(rule.from.unwrap_or(Timestamp::MIN)).to(rule.to.unwrap_or(Timestamp::MAX));
     if is_crawlers_own(rule.url.as_bytes()) {
         query.url = Some(rule.url.clone().into_bytes());
     }
-    query.prefixes = Some(rule.keys.iter().map(|key| key.replace(EXACT, KEY_END)).collect());
+    let mut prefixes: Vec<String> = rule.keys.iter().map(|key| key.replace(EXACT, KEY_END)).collect();
+    for key in rule.keys.iter().filter(|_| rule.access != Access::Allow) {
+        if let Some((host, _)) = key.split_once(')') {
+            prefixes.push(format!("{host}:"));
+        }
+        if let Some(page) = key.strip_suffix(EXACT) {
+            let path = page.split_once('?').map_or(page, |(path, _)| path);
+            prefixes.extend([format!("{path}{KEY_END}"), format!("{path}?")]);
+        }
+    }
+    // No range may lie within another.
+    prefixes.sort();
+    prefixes.dedup_by(|longer, shorter| longer.starts_with(shorter.as_str()));
+    query.prefixes = Some(prefixes);
     query
 }

@@ -13,11 +13,12 @@ mod subsets;
 pub use access::{RuledSource, covered_by, keys_of_rule};
 pub use choosing::{Purpose, Replaying};
 pub use indexes::IndexSource;
-pub use recognise::store_paths;
 pub use relatives::Relative;
 pub use search::{Hit, Hits, Search};
 pub use stores::StoreSource;
-pub use subsets::{copy_subsets, is_subset_name};
+pub use subsets::{
+    erase_from_subsets, faults_of_subsets, is_subset_name, migrate_subsets, subset_files, take_subset,
+};
 
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
@@ -27,6 +28,7 @@ use rayon::iter::{ParallelBridge, ParallelIterator};
 use warcstore_common::Progress;
 use warcstore_format::{Error, Result};
 use warcstore_input::{Input, Inputs};
+use warcstore_store::store_paths;
 
 use crate::capture::{Capture, Context};
 use crate::select::{BodySummariser, Captures, ListedKeys, Plan, Query, SurtRange, advice_on};
@@ -59,7 +61,7 @@ fn owned(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Vec<PathBuf> {
 impl Source {
     /// Opens a source of any kind, recognised by its content. An index's archives are looked for beside it.
     pub fn open(path: impl AsRef<Path>) -> Result<Source> {
-        Ok(Source::new(SourceKind::of(path.as_ref())?).found_at(path.as_ref()))
+        Source::new(SourceKind::of(path.as_ref())?).found_at(path.as_ref())
     }
 
     /// Opens a CDX, CDXJ or ZipNum index, or a folder of them, with the folders or files that hold its archives.

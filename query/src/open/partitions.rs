@@ -11,21 +11,20 @@ const SAMPLES_PER_PARTITION: u64 = 8;
 const PIECES_TRIED: usize = 4;
 
 pub(super) fn partitions(stores: &[Store], query: &Query, bytes: u64) -> Result<Vec<Partition>> {
-    let (surt_range, mut partitions) = (query.surt_range()?, Vec::new());
+    let surt_range = query.surt_range()?;
     let step = (bytes / SAMPLES_PER_PARTITION).max(1);
-    let is_one_url = matches!(surt_range, SurtRange::Key(_));
-    for (shard, store) in stores.iter().enumerate() {
-        let mut keys = if is_one_url { Vec::new() } else { sampled_keys(store, step)? };
-        keys.retain(|key| surt_range.contains(key));
-        keys.sort();
-        let mut bounds: Vec<String> =
-            keys.into_iter().step_by(SAMPLES_PER_PARTITION as usize).skip(1).collect();
-        bounds.dedup();
-        let firsts = [String::new()].into_iter().chain(bounds.clone());
-        let ends = bounds.into_iter().map(Some).chain([None]);
-        partitions.extend(firsts.zip(ends).map(|(first, end)| Partition { shard, first, end }));
+    let mut keys = Vec::new();
+    if !matches!(surt_range, SurtRange::Key(_)) {
+        for store in stores {
+            keys.extend(sampled_keys(store, step)?.into_iter().filter(|key| surt_range.contains(key)));
+        }
     }
-    Ok(partitions)
+    keys.sort();
+    let mut bounds: Vec<String> = keys.into_iter().step_by(SAMPLES_PER_PARTITION as usize).skip(1).collect();
+    bounds.dedup();
+    let firsts = [String::new()].into_iter().chain(bounds.clone());
+    let ends = bounds.into_iter().map(Some).chain([None]);
+    Ok(firsts.zip(ends).map(|(first, end)| Partition { first, end }).collect())
 }
 
 /// The SURT key of one capture for every `step` bytes of the store's files. Each sample costs one seek.

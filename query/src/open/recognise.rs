@@ -1,6 +1,5 @@
 //! Telling by its content what kind of source a path is.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -8,7 +7,7 @@ use warcstore_common::{is_remote, is_store};
 use warcstore_format::scan::Archive;
 use warcstore_format::{Error, Result};
 use warcstore_input::{IndexFile, Input, Inputs, shown};
-use warcstore_store::{BlockCache, Flag, Store};
+use warcstore_store::{BlockCache, Flag, Members, Store, store_paths};
 
 use crate::source::{CdxIndex, Derivatives, Stores};
 
@@ -27,7 +26,8 @@ impl SourceKind {
         if is_store(path) {
             return Ok(SourceKind::of_stores(vec![Store::open(path)?]));
         }
-        let (inputs, shards) = (Inputs::find(&[path.to_owned()])?, shards_in(path));
+        Members::of(path)?.check()?;
+        let (inputs, shards) = (Inputs::find(&[path.to_owned()])?, store_paths(path));
         match (inputs.files.iter().any(|input| input.may_be_archive()), shards.is_empty()) {
             (true, true) => Ok(SourceKind::Archives(Arc::new(inputs))),
             (true, false) => {
@@ -123,22 +123,4 @@ impl SourceKind {
 fn folder_of(path: &Path) -> PathBuf {
     let folder = if path.is_dir() { path } else { path.parent().unwrap_or(path) };
     if is_remote(path) { folder.to_owned() } else { Path::new(".").join(folder) }
-}
-
-/// The path itself if it is a store, or else the paths of the stores directly in that folder.
-pub fn store_paths(path: &Path) -> Vec<PathBuf> {
-    if is_store(path) { vec![path.to_owned()] } else { shards_in(path) }
-}
-
-pub(crate) fn is_hidden(entry: &fs::DirEntry) -> bool {
-    entry.file_name().as_encoded_bytes().starts_with(b".")
-}
-
-/// The stores directly in a folder. Hidden ones are still being made.
-fn shards_in(folder: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let visible = entries.filter(|entry| !is_hidden(entry));
-    let mut shards: Vec<PathBuf> = visible.map(|entry| entry.path()).filter(|path| is_store(path)).collect();
-    shards.sort();
-    shards
 }

@@ -4,12 +4,13 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use warcstore_format::Result;
-use warcstore_store::{Store, StoredCapture};
+use warcstore_common::is_store;
+use warcstore_format::{Record, Result};
+use warcstore_store::{FolderTakedowns, Members, Store, StoredCapture, Withheld, store_paths};
 
 use super::Source;
 use super::partitions::partitions;
-use super::recognise::{SourceKind, is_hidden, store_paths};
+use super::recognise::SourceKind;
 use crate::capture::{Capture, Context};
 use crate::select::{Partition, Query};
 use crate::source::{Row, Visibility};
@@ -20,8 +21,11 @@ pub trait StoreSource {
     fn of_stores(stores: Vec<Store>) -> Source;
     /// Opens a store, or a folder of them, which may have none yet.
     fn open_stores(path: &Path) -> Result<Source>;
-    /// The same source, which was found at this path and keeps its subsets there.
-    fn found_at(self, path: &Path) -> Source;
+    /// The same source, which was found at this path and keeps its subsets there. If that is a folder, its takedowns hide
+    /// their captures in the stores that have come since.
+    fn found_at(self, path: &Path) -> Result<Source>;
+    /// Whether its stores hold captures that it does not give.
+    fn hides_captures(&self) -> bool;
     /// Opens these stores as one, in this order.
     fn open_shards(paths: &[PathBuf]) -> Result<Source>;
     /// The stores, in the order of their shard numbers. Any other kind of source has none.
@@ -44,17 +48,45 @@ impl StoreSource for Source {
     }
 
     fn open_stores(path: &Path) -> Result<Source> {
-        let is_unused =
-            std::fs::read_dir(path).is_ok_and(|entries| entries.flatten().all(|entry| is_hidden(&entry)));
+        Members::of(path)?.check()?;
+        let is_hidden = |entry: std::fs::DirEntry| entry.file_name().as_encoded_bytes().starts_with(b".");
+        let is_unused = path.join(Members::NAME).exists()
+            || std::fs::read_dir(path).is_ok_and(|entries| entries.flatten().all(is_hidden));
         match store_paths(path) {
             paths if paths.is_empty() && !is_unused => Source::open_shards(&[path.to_owned()]),
             paths => Source::open_shards(&paths),
         }
-        .map(|source| source.found_at(path))
+        .and_then(|source| source.found_at(path))
     }
 
-    fn found_at(self, path: &Path) -> Source {
-        Source { opened_at: Some(path.into()), ..self }
+    fn found_at(mut self, path: &Path) -> Result<Source> {
+        self.opened_at = Some(path.into());
+        self.visibility.is_gone = None;
+        if is_store(path) {
+            return Ok(self);
+        }
+        let takedowns = FolderTakedowns::of(path);
+        let mut unbound = HashMap::new();
+        for (shard, store) in self.stores().iter().enumerate() {
+            let marks: Vec<_> =
+                takedowns.unknown_to(store)?.into_iter().flat_map(|takedown| takedown.marks).collect();
+            if !marks.is_empty() {
+                unbound.insert(shard, (store.clone(), Withheld::of(marks.into_iter().map(Ok))?));
+            }
+        }
+        if unbound.is_empty() {
+            return Ok(self);
+        }
+        Ok(self.hiding(move |shard, capture| {
+            let Some((store, withheld)) = unbound.get(&shard) else { return false };
+            let read =
+                || Record::read(capture.line.is_none().then(|| store.capture_record(capture))?.ok()?).ok();
+            !withheld.marks_on_capture(&capture.entry, &read).is_empty()
+        }))
+    }
+
+    fn hides_captures(&self) -> bool {
+        self.visibility.is_gone.is_some()
     }
 
     fn open_shards(paths: &[PathBuf]) -> Result<Source> {
@@ -68,6 +100,7 @@ impl StoreSource for Source {
     fn refreshed(&self, path: &Path) -> Result<Option<Source>> {
         let unchanged = self.stores().iter().filter(|store| !store.has_changed());
         let unchanged: HashMap<&Path, &Store> = unchanged.map(|store| (store.path(), store)).collect();
+        Members::of(path)?.check()?;
         let paths = store_paths(path);
         if paths.len() == self.stores().len() && paths.iter().all(|path| unchanged.contains_key(&**path)) {
             return Ok(None);
@@ -77,7 +110,7 @@ impl StoreSource for Source {
             unchanged.get(&**path).map_or_else(|| Store::open_with(path, &cache), |&store| Ok(store.clone()))
         };
         let stores = paths.iter().map(open).collect::<Result<_>>()?;
-        Ok(Some(Source { kind: SourceKind::of_stores(stores), ..self.clone() }))
+        Source { kind: SourceKind::of_stores(stores), ..self.clone() }.found_at(path).map(Some)
     }
 
     fn capture_of(&self, shard: usize, capture: StoredCapture) -> Result<Capture> {

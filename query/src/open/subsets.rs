@@ -4,12 +4,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use warcstore_format::{Error, Problem, Result};
-use warcstore_store::Direction;
+use warcstore_common::sync_folder_of;
+use warcstore_format::{Error, Fingerprint, Problem, Result};
 
-use super::{Source, StoreSource};
-use crate::select::{Members, Query, Subset};
-use crate::source::{Catalog, Rows, Warning};
+use super::{RuledSource, Source, StoreSource};
+use crate::select::{Members, Query, Subset, is_of_format_2};
+use crate::source::{Catalog, Warning};
 
 const FOLDER: &str = "SUBSETS";
 const EXTENSION: &str = "jsonl";
@@ -21,7 +21,8 @@ pub fn is_subset_name(name: &str) -> bool {
         && name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))
 }
 
-fn files_in(home: &Path) -> Result<Vec<PathBuf>> {
+/// The files of the subsets of a store or a folder.
+pub fn subset_files(home: &Path) -> Result<Vec<PathBuf>> {
     let entries = match fs::read_dir(home.join(FOLDER)) {
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Vec::new()),
         entries => {
@@ -34,16 +35,40 @@ fn files_in(home: &Path) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-/// Gives the copy of a store or of a folder of stores its subsets.
-pub fn copy_subsets(home: &Path, copy: &Path) -> Result<()> {
-    for file in files_in(home)? {
-        let target = copy.join(FOLDER).join(file.file_name().unwrap_or_default());
-        let copied = fs::create_dir_all(copy.join(FOLDER)).and_then(|()| fs::copy(&file, &target));
-        copied
-            .and_then(|_| fs::File::open(&target)?.sync_all())
-            .map_err(|error| Error::io(target.display(), error))?;
+/// The errors of the subsets of a store or a folder whose files do not match their checksums.
+pub fn faults_of_subsets(home: &Path) -> Result<Vec<Error>> {
+    Ok(subset_files(home)?.iter().filter_map(|file| Members::read(file, |_| Ok(true)).err()).collect())
+}
+
+/// Makes the subsets of format 2 in a store or a folder name their captures by id. It must come before any change to those.
+pub fn migrate_subsets(home: &Path) -> Result<()> {
+    let mut files = subset_files(home)?;
+    files.retain(|file| is_of_format_2(file));
+    renew(home, &files, false)
+}
+
+/// Erases from the subsets of a store or a folder the keys of the captures that it no longer has.
+pub fn erase_from_subsets(home: &Path) -> Result<()> {
+    renew(home, &subset_files(home)?, true)
+}
+
+fn renew(home: &Path, files: &[PathBuf], erases: bool) -> Result<()> {
+    if files.is_empty() {
+        return Ok(());
     }
-    Ok(())
+    let catalog = Source::open_stores(home)?.catalog(None)?;
+    files.iter().try_for_each(|file| Members::read(file, |_| Ok(true))?.renew(file, None, &catalog, erases))
+}
+
+/// Gives a store a subset of another store or folder, whose captures it is about to take in.
+pub fn take_subset(from: &Source, name: &str, home: &Path) -> Result<()> {
+    let file = from.subset_file(name)?;
+    let copy = home.join(FOLDER).join(format!("{name}.{EXTENSION}"));
+    Members::read(&file, |_| Ok(true))?.renew(&file, Some(&copy), &from.catalog(None)?, true)
+}
+
+fn unknown(name: &str) -> Error {
+    Error::InvalidArgument(format!("there is no subset {name}; `warcstore subset STORE list` lists them"))
 }
 
 impl Source {
@@ -55,36 +80,39 @@ impl Source {
                 "there is a subset {name} already; it never changes, so choose another name or delete it"
             )));
         }
-        Subset::write(&path, name, selection, self.query(query)?)
+        let mut once_each = query.clone();
+        once_each.lists_every_copy = false;
+        Subset::write(&path, name, selection, self.query(&once_each)?)
     }
 
-    /// The subsets, in order of their names.
+    /// The subsets, in order of their names. A reader sees none that has nothing for them.
     pub fn subsets(&self) -> Result<Vec<Subset>> {
-        let files = self.home().map(files_in).transpose()?.unwrap_or_default();
-        files.iter().map(Subset::of_file).collect()
+        let mut subsets = Vec::new();
+        for file in self.home().map(subset_files).transpose()?.unwrap_or_default() {
+            if self.gate().is_none() || self.shows_any_of(&self.members_in(&file)?)? {
+                subsets.push(Subset::of_file(file)?);
+            }
+        }
+        Ok(subsets)
     }
 
     /// The errors of the subsets whose files do not match their checksums.
     pub fn faulty_subsets(&self) -> Result<Vec<Error>> {
-        let files = self.home().map(files_in).transpose()?.unwrap_or_default();
-        Ok(files.iter().filter_map(|file| Members::read(file).err()).collect())
+        self.home().map_or(Ok(Vec::new()), faults_of_subsets)
     }
 
     /// The file that holds a subset. It can be published, and [`Query::subset`] takes its path for any source.
     pub fn subset_file(&self, name: &str) -> Result<PathBuf> {
         let path = self.subset_path(name)?;
-        let unknown = || {
-            Error::InvalidArgument(format!(
-                "there is no subset {name}; `warcstore subset STORE list` lists them"
-            ))
-        };
-        if path.exists() { Ok(path) } else { Err(unknown()) }
+        if path.exists() { Ok(path) } else { Err(unknown(name)) }
     }
 
     /// Deletes a subset. Its captures stay.
     pub fn delete_subset(&self, name: &str) -> Result<()> {
         let path = self.subset_file(name)?;
-        fs::remove_file(&path).map_err(|error| Error::io(path.display(), error))
+        fs::remove_file(&path)
+            .and_then(|()| sync_folder_of(&path))
+            .map_err(|error| Error::io(path.display(), error))
     }
 
     /// The store, or the folder of the stores.
@@ -107,17 +135,42 @@ impl Source {
 
     pub(super) fn members_of(&self, name: &str) -> Result<Arc<Members>> {
         let is_file = name.contains('/') || (name.ends_with(".jsonl") && Path::new(name).exists());
-        Members::read(&if is_file { name.into() } else { self.subset_file(name)? }).map(Arc::new)
+        let members = self.members_in(&if is_file { name.into() } else { self.subset_file(name)? })?;
+        if !is_file && self.gate().is_some() && !self.shows_any_of(&members)? {
+            return Err(unknown(name));
+        }
+        Ok(Arc::new(members))
+    }
+
+    fn members_in(&self, file: &Path) -> Result<Members> {
+        Members::read(file, |id| {
+            for store in self.stores() {
+                if !store.is_barred(Fingerprint::of_id(id))? {
+                    return Ok(false);
+                }
+            }
+            Ok(!self.stores().is_empty())
+        })
+    }
+
+    fn shows_any_of(&self, members: &Members) -> Result<bool> {
+        let catalog = self.catalog(None)?.aside();
+        let first = members.rows_in(&catalog).next().transpose()?;
+        Ok(first.is_some())
+    }
+
+    /// How many of the captures that a subset lists are in the source.
+    pub fn held_of_subset(&self, name: &str) -> Result<u64> {
+        let members = self.members_of(name)?;
+        Ok((members.count() - members.lost_in(&self.catalog(None)?.aside())?) as u64)
     }
 
     /// A subset that is cited must not shrink unnoticed.
     pub(super) fn warn_of_lost(&self, members: &Members, catalog: &Catalog) -> Result<()> {
-        let mut rows = Rows::within(&catalog.aside(), members.range.ranges(), Direction::Forward);
-        let held = rows.try_fold(0, |count, row| row.map(|row| count + usize::from(members.has(&row))))?;
-        if let lost @ 1.. = members.count().saturating_sub(held) {
+        if let lost @ 1.. = members.lost_in(&catalog.aside())? {
             let reason =
                 format!("{lost} of this subset's {} captures are not in the source", members.count());
-            self.listeners.warn(&Warning::Unmatched(Problem::new(&*members.name, None, reason)));
+            self.listeners.warn(&Warning::Unmatched(Problem::new(members.name(), None, reason)));
         }
         Ok(())
     }

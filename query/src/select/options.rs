@@ -72,6 +72,8 @@ impl Query {
         test("status", OptionValue::Several("CODE"), |query, status| query.status(status),
             "An HTTP status (200) or class (3xx); several are alternatives"),
         test("no-revisits", OptionValue::Flag, |query, _| query.no_revisits(), "Leave out revisits"),
+        test("every-copy", OptionValue::Flag, |query, _| query.every_copy(),
+            "Give a capture once for each file that holds it"),
         test("filter", OptionValue::Several("EXPR"), Query::filter,
             "field=value, field!=value, field~regex, field!~regex, field<n or field>n; all must hold"),
         test("contains", OptionValue::Several("REGEX"), Query::contains,

@@ -60,9 +60,7 @@ impl Plan {
         let post_keys = query.post_keys();
         let mut plan =
             Plan { query, surt_range, context, text, urls, post_keys, lists: Vec::new(), has_warned };
-        let only = plan.query.partition.as_ref().map(|partition| partition.shard);
-        let shards = 0..plan.context.catalog.shards();
-        for shard in shards.filter(|&shard| only.is_none_or(|only| only == shard)) {
+        for shard in 0..plan.context.catalog.shards() {
             match plan.days_to_merge(shard)? {
                 Some(days) => plan.lists.extend(days.iter().map(|&day| RowList { shard, day: Some(day) })),
                 None => plan.lists.push(RowList { shard, day: None }),
@@ -122,6 +120,7 @@ impl Plan {
             range.end = (&range.end).min(&bounds.end).clone();
         }
         let rows = Rows::new(&self.context.catalog, &self.lists, ranges, direction)
+            .of_every_copy(self.query.lists_every_copy)
             .passing(self.query.conditions.row_test());
         // `latest` seeks past long histories, so rows that were read ahead would go to waste.
         if self.query.is_latest { rows } else { rows.expecting(self.query.limit.unwrap_or(u64::MAX)) }
@@ -132,7 +131,7 @@ impl Plan {
         let (conditions, facts) = (&self.query.conditions, &row.facts);
         let may_inherit_mime = facts.mime.is_none() && (row.is_revisit() || row.is_partial);
         conditions.admits_time(row.time)
-            && self.query.members.as_ref().is_none_or(|members| members.has(row))
+            && self.query.members.as_ref().is_none_or(|members| row.is_partial || members.has(row))
             && conditions.admits_type(row)
             && (!is_crawlers_own(&row.facts.url) || self.query.reaches_crawlers_own(&row.urlkey))
             && (conditions.admits_status(facts.status) || (row.is_partial && facts.status.is_none()))
@@ -143,7 +142,21 @@ impl Plan {
     }
 
     /// Tests a row against every condition, cheapest first.
-    pub fn admit(&self, mut row: Row) -> Result<Option<Capture>> {
+    ///
+    /// A filter such as `filename=a.warc` may hold for only some of a capture's copies. The soundest of those is given.
+    pub fn admit(&self, row: Row) -> Result<Option<Capture>> {
+        let tries_copies = !row.copies.is_empty()
+            && !self.query.lists_every_copy
+            && self
+                .query
+                .filters
+                .iter()
+                .any(|filter| !filter.is_negated && filter.field.cost() <= Cost::Record);
+        let copies = if tries_copies { row.as_each_copy() } else { Vec::new() };
+        std::iter::once(row).chain(copies).find_map(|copy| self.admit_copy(copy).transpose()).transpose()
+    }
+
+    fn admit_copy(&self, mut row: Row) -> Result<Option<Capture>> {
         if row.is_partial && self.may_admit(&row) {
             let Some(completed) = self.context.catalog.complete(row)? else { return Ok(None) };
             row = completed;

@@ -43,11 +43,9 @@ impl IntoPeriod for Timestamp {
     }
 }
 
-/// The captures of one store within a range of URL keys. Revisits still find originals anywhere.
+/// The captures within a range of URL keys. It takes in all the stores, since the copies of a capture may lie in any.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Partition {
-    /// The number of the store among the source's stores.
-    pub shard: usize,
     /// The first key.
     pub first: String,
     /// The key after the last, if there is a limit.
@@ -88,6 +86,7 @@ pub struct Query {
     /// Words that are tested only after every step, even the limit.
     pub(crate) last_question: Option<Question>,
     pub(crate) closest: Option<Period>,
+    pub(crate) lists_every_copy: bool,
     pub(crate) is_latest: bool,
     pub(crate) is_reversed: bool,
     pub(crate) collapses: Vec<(Field, Option<usize>)>,
@@ -188,6 +187,11 @@ impl Query {
     pub fn status(mut self, status: impl ToString) -> Query {
         let added = self.conditions.add_statuses(&status.to_string());
         self.with(added, |_, ()| {})
+    }
+
+    /// Gives a capture once for each file that holds it, and not just from its soundest copy.
+    pub fn every_copy(self) -> Query {
+        Query { lists_every_copy: true, ..self }
     }
 
     /// Leaves out revisits.
@@ -363,6 +367,14 @@ impl Query {
     pub(crate) fn is_by_address(&self) -> bool {
         let tests_content = !self.filters.is_empty() || !self.patterns.is_empty() || self.question.is_some();
         !self.has_steps() && !tests_content && self.subset.is_none() && self.conditions.row_test().is_none()
+    }
+
+    /// Whether it selects by a URL pattern and nothing else.
+    #[doc(hidden)]
+    pub fn is_by_url_alone(&self) -> bool {
+        let is_of_any_time =
+            [Timestamp::MIN, Timestamp::MAX].iter().all(|&time| self.conditions.admits_time(time));
+        self.url.is_some() && self.list.is_none() && self.is_by_address() && is_of_any_time
     }
 
     /// Whether the captures come in rising order of key and time.

@@ -13,7 +13,6 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::plan::Plan;
 use super::preference::{SAME_CRAWL_SECONDS, Spelling, preferred};
-use super::subset::identity_of;
 use super::surt_range::SurtRange;
 use crate::capture::{Capture, CaptureMemory, CaptureRecords, CaptureResponse};
 use crate::field::text_of;
@@ -124,10 +123,10 @@ fn collapsed(plan: &Plan, captures: Stage<Capture>) -> Stage<Capture> {
     Box::new(captures.filter_map(move |capture| capture.and_then(&mut kept).transpose()))
 }
 
-/// Each capture draws a lot, which is a hash of its identity and the seed. The lowest lots win.
+/// Each capture draws a lot, which is a hash of its id and the seed. The lowest lots win.
 fn sampled(plan: &Plan, captures: Stage<Capture>, count: u64) -> Result<Stage<Candidate>> {
     let seed = plan.query.seed.unwrap_or(0);
-    let lot_of = move |row: &Row| xxh3_64_with_seed(&identity_of(row).to_le_bytes(), seed);
+    let lot_of = move |row: &Row| xxh3_64_with_seed(row.id().as_bytes(), seed);
     let (mut lowest, mut contenders) = (BinaryHeap::new(), Sorter::with_memory(SORT_BYTES));
     for (position, capture) in (0u64..).zip(captures) {
         let row = capture?.row;
@@ -185,8 +184,12 @@ fn distance(row: &Row, target: Period) -> (u64, bool) {
 /// One URL's rows by distance from the target, merged from a cursor that reads backward and one that reads forward.
 fn outward_from(plan: &Plan, key: &str, target: Period) -> Stage<Candidate> {
     let ((from, to), pivot) = (plan.query.conditions.seconds().into_inner(), target.start().unix_seconds());
-    let mut before = Rows::of_key(&plan.context.catalog, key, from..=to.min(pivot - 1), Direction::Backward);
-    let mut after = Rows::of_key(&plan.context.catalog, key, from.max(pivot)..=to, Direction::Forward);
+    let rows = |seconds, direction| {
+        Rows::of_key(&plan.context.catalog, key, seconds, direction)
+            .of_every_copy(plan.query.lists_every_copy)
+    };
+    let mut before = rows(from..=to.min(pivot - 1), Direction::Backward);
+    let mut after = rows(from.max(pivot)..=to, Direction::Forward);
     // The rows of the nearest remaining second before the target. They are read backward, but given oldest first.
     let mut second: Vec<Row> = Vec::new();
     let mut next = move || {

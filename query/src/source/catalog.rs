@@ -15,6 +15,7 @@ use warcstore_format::{Error, Period, Record, RecordId, Result, Segment};
 use warcstore_rules::{Access, Gate};
 use warcstore_store::{Direction, StoredCapture};
 
+use super::copies::without_copies;
 use super::counters::Counters;
 use super::listeners::Listeners;
 use super::row::Row;
@@ -125,11 +126,11 @@ impl Catalog {
     }
 
     pub fn by_digest(&self, digest: &Digest, urlkey: Option<&str>) -> Result<Vec<Row>> {
-        self.index.by_digest(digest, urlkey).map(|rows| self.visible(rows))
+        without_copies(self, self.visible(self.index.by_digest(digest, urlkey)?))
     }
 
     pub fn by_id(&self, id: RecordId, revisit: &Row) -> Result<Vec<Row>> {
-        self.index.by_id(id, revisit, &self.counters).map(|rows| self.visible(rows))
+        without_copies(self, self.visible(self.index.by_id(id, revisit, &self.counters)?))
     }
 
     fn visible(&self, mut rows: Vec<Row>) -> Vec<Row> {

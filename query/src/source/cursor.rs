@@ -13,6 +13,7 @@ use warcstore_format::{Result, Timestamp};
 use warcstore_store::{Direction, KeyRange, key_prefix, time_prefix};
 
 use super::catalog::Catalog;
+use super::copies::folded;
 use super::row::Row;
 use super::{RowRequest, RowTest};
 
@@ -135,12 +136,16 @@ impl PartialEq for Cursor {
 
 impl Eq for Cursor {}
 
-/// The rows of some key ranges, merged from any number of [`RowList`]s.
+/// The captures of some key ranges, merged from any number of [`RowList`]s. Each is given once, by its soundest copy.
 pub(crate) struct Rows {
     catalog: Arc<Catalog>,
     /// A cursor with an empty page sorts to the top of the heap, and is refilled only when another row is wanted.
     cursors: BinaryHeap<Cursor>,
     test: Option<Box<RowTest>>,
+    direction: Direction,
+    gives_every_copy: bool,
+    /// What is left of one URL's captures in one second, in reverse order: the next one is last.
+    second: Vec<Row>,
 }
 
 impl Rows {
@@ -162,7 +167,14 @@ impl Rows {
             page_rows: FIRST_PAGE_ROWS,
             most_page_rows,
         };
-        Rows { catalog: Arc::clone(catalog), cursors: lists.iter().map(cursor).collect(), test: None }
+        Rows {
+            catalog: Arc::clone(catalog),
+            cursors: lists.iter().map(cursor).collect(),
+            test: None,
+            direction,
+            gives_every_copy: false,
+            second: Vec::new(),
+        }
     }
 
     /// Starts with a larger page, which saves a seek if this many rows or more will be wanted.
@@ -178,6 +190,11 @@ impl Rows {
     /// Lets the index leave out the rows that fail a test.
     pub fn passing(self, test: Option<Box<RowTest>>) -> Rows {
         Rows { test, ..self }
+    }
+
+    /// Gives a row for each copy of a capture.
+    pub fn of_every_copy(self, gives_every_copy: bool) -> Rows {
+        Rows { gives_every_copy, ..self }
     }
 
     /// The rows of one URL within a span of Unix seconds.
@@ -197,27 +214,51 @@ impl Rows {
     }
 
     pub fn peek(&mut self) -> Result<Option<&Row>> {
+        if self.second.is_empty() {
+            self.read_second()?;
+        }
+        Ok(self.second.last())
+    }
+
+    pub fn next_if(&mut self, is_wanted: impl FnOnce(&Row) -> bool) -> Result<Option<Row>> {
+        Ok(if self.peek()?.is_some_and(is_wanted) { self.second.pop() } else { None })
+    }
+
+    /// The copies of a capture share its key and its second, so all the rows of those are taken together.
+    fn read_second(&mut self) -> Result<()> {
+        self.fill_cursors()?;
+        while let Some(row) = self.pop() {
+            self.second.push(row);
+            // A page ends with a whole second, so only another list can have more of it.
+            if self.cursors.len() > 1 {
+                self.fill_cursors()?;
+            }
+            let next = self.cursors.peek().and_then(|cursor| cursor.page.last());
+            if !next.is_some_and(|next| next.is_in_second_of(&self.second[0])) {
+                break;
+            }
+        }
+        if self.second.len() > 1 {
+            self.second = folded(&self.catalog, std::mem::take(&mut self.second))?;
+            if self.gives_every_copy {
+                self.second = self.second.iter().flat_map(Row::as_each_copy).collect();
+                self.second.sort_by(Row::order);
+            }
+            if self.direction == Direction::Forward {
+                self.second.reverse();
+            }
+        }
+        Ok(())
+    }
+
+    fn fill_cursors(&mut self) -> Result<()> {
         while let Some(mut cursor) = self.cursors.peek_mut().filter(|cursor| cursor.page.is_empty()) {
             cursor.fill(&self.catalog, self.test.as_deref())?;
             if cursor.page.is_empty() {
                 PeekMut::pop(cursor);
             }
         }
-        Ok(self.cursors.peek().and_then(|cursor| cursor.page.last()))
-    }
-
-    pub fn next_if(&mut self, is_wanted: impl FnOnce(&Row) -> bool) -> Result<Option<Row>> {
-        if !self.peek()?.is_some_and(is_wanted) {
-            return Ok(None);
-        }
-        let row = self.pop();
-        // Two stores can hold the same file, and each of its captures must be given only once.
-        while self.catalog.shards() > 1
-            && self.peek()?.zip(row.as_ref()).is_some_and(|(next, row)| next.is_copy_of(row))
-        {
-            self.pop();
-        }
-        Ok(row)
+        Ok(())
     }
 
     fn pop(&mut self) -> Option<Row> {
@@ -226,6 +267,7 @@ impl Rows {
 
     /// Seeks past what is left of a URL's rows.
     pub fn skip_key(&mut self, urlkey: &str) {
+        self.second.retain(|row| row.urlkey != urlkey);
         let mut cursors = std::mem::take(&mut self.cursors).into_vec();
         cursors.iter_mut().for_each(|cursor| cursor.skip_key(urlkey));
         self.cursors = cursors.into();
@@ -236,6 +278,11 @@ impl Iterator for Rows {
     type Item = Result<Row>;
 
     fn next(&mut self) -> Option<Result<Row>> {
-        self.next_if(|_| true).inspect_err(|_| self.cursors.clear()).transpose()
+        self.next_if(|_| true)
+            .inspect_err(|_| {
+                self.cursors.clear();
+                self.second.clear();
+            })
+            .transpose()
     }
 }

@@ -6,6 +6,7 @@
 mod archive_files;
 mod catalog;
 mod cdx;
+mod copies;
 mod counters;
 mod cursor;
 mod derived;
@@ -30,9 +31,10 @@ pub(crate) use stores::Stores;
 use std::ops::RangeInclusive;
 
 use warcstore_format::digest::Digest;
-use warcstore_format::{Bytes, Data, Problem, RecordId, Result, Segment};
+use warcstore_format::{Bytes, Data, Problem, RecordId, Result, Segment, Timestamp};
 use warcstore_store::{CaptureRow, Direction, KeyRange, Location, StoredPiece};
 
+use copies::Holding;
 use counters::Counters;
 
 /// A quick test of a stored row. It may let through rows that are not wanted, but must pass all that are.
@@ -103,6 +105,13 @@ pub(crate) struct BodySummary {
     pub has_patterns: bool,
 }
 
+/// The value of a file's label. Of several, the one of the file that was ingested first is the least.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct FileLabel {
+    pub ingested: Option<Timestamp>,
+    pub value: String,
+}
+
 /// Reads the record of a row, and the records around it.
 pub(crate) trait RecordReader: Send + Sync {
     /// Whether reading a record means waiting for a server.
@@ -113,8 +122,13 @@ pub(crate) trait RecordReader: Send + Sync {
     fn holds_stand_ins(&self) -> bool {
         false
     }
+    /// How it holds a row's record. This is asked only of captures that have several copies.
+    fn holding(&self, _row: &Row) -> Result<Holding> {
+        Ok(Holding::Own)
+    }
+
     /// The value of a label of a capture's file. Only a store has labels.
-    fn label(&self, _row: &Row, _key: &str) -> Result<Option<String>> {
+    fn label(&self, _row: &Row, _key: &str) -> Result<Option<FileLabel>> {
         Ok(None)
     }
     fn summary(&self, _row: &Row) -> Option<&BodySummary> {

@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use warcstore_common::Place;
 use warcstore_format::digest::{Algorithm, Digest};
-use warcstore_format::{CaptureType, Entry, Error, Problem, Result, Timestamp};
+use warcstore_format::{CaptureId, CaptureType, Entry, Error, Problem, Result, Timestamp};
 use warcstore_store::StoredCapture;
 
-/// Identifies a capture within its source: its shard, file name, place in the file, and time.
+/// Where a record is within its source: its shard, file name, place in the file, and time.
 pub(crate) type Identity = (usize, Arc<str>, Place, Timestamp);
 
 /// One capture in an index.
@@ -21,6 +21,10 @@ pub(crate) struct Row {
     pub shard: usize,
     /// Whether the row comes from a CDX line that may lack facts which only the WARC record has.
     pub is_partial: bool,
+    /// The same capture in other files, the soundest first.
+    pub copies: Vec<Row>,
+    /// Whether the row stands for just its own copy, and not for the capture as a whole.
+    pub is_singled_out: bool,
 }
 
 impl Deref for Row {
@@ -33,7 +37,8 @@ impl Deref for Row {
 
 impl Row {
     pub fn of_stored(capture: StoredCapture, filename: Arc<str>, shard: usize) -> Row {
-        Row { is_partial: capture.line.is_some_and(|line| line.is_partial), capture, filename, shard }
+        let is_partial = capture.line.is_some_and(|line| line.is_partial);
+        Row { capture, filename, shard, is_partial, copies: Vec::new(), is_singled_out: false }
     }
 
     pub fn place(&self) -> Place {
@@ -68,16 +73,28 @@ impl Row {
         self.facts.digest.as_ref().filter(|digest| !(is_not_modified && is_empty(digest)))
     }
 
-    pub fn is_copy_of(&self, other: &Row) -> bool {
-        (self.place(), &self.filename) == (other.place(), &other.filename)
-            && match self.capture.line.or(other.capture.line) {
-                None => self.capture.entry == other.capture.entry,
-                // An index line lacks some of the record's facts.
-                Some(_) => {
-                    let digests = self.facts.digest.as_ref().zip(other.facts.digest.as_ref());
-                    self.is_in_second_of(other) && digests.is_none_or(|(one, other)| one == other)
-                }
-            }
+    pub fn id(&self) -> CaptureId {
+        CaptureId::of(self)
+    }
+
+    /// This row, and then its copies.
+    pub fn with_copies(&self) -> impl Iterator<Item = &Row> {
+        std::iter::once(self).chain(&self.copies)
+    }
+
+    /// A row for each copy of the capture, this one first. Each has the others as its copies.
+    pub fn as_each_copy(&self) -> Vec<Row> {
+        let all: Vec<Row> = self.with_copies().map(|row| Row { copies: Vec::new(), ..row.clone() }).collect();
+        let singled_out = |number: usize| {
+            let mut others = all.clone();
+            let copy = others.remove(number);
+            Row { copies: others, is_singled_out: true, ..copy }
+        };
+        (0..all.len()).map(singled_out).collect()
+    }
+
+    pub fn is_in_file_of(&self, other: &Row) -> bool {
+        self.shard == other.shard && self.filename == other.filename
     }
 
     pub fn is_in_second_of(&self, other: &Row) -> bool {
@@ -87,8 +104,13 @@ impl Row {
     /// Encodes the row as an item for a `Sorter`: the `key` to sort by, then the row, then the key's length.
     pub fn sortable(&self, mut key: Vec<u8>) -> Vec<u8> {
         let length = key.len() as u32;
-        let row = (self.capture.key(), self.capture.value(), &*self.filename, self.shard);
-        warcstore_store::encode(&row, &mut key);
+        let rows: Vec<_> = self
+            .with_copies()
+            .map(|row| {
+                (row.capture.key(), row.capture.value(), &*row.filename, row.shard, row.is_singled_out)
+            })
+            .collect();
+        warcstore_store::encode(&rows, &mut key);
         key.extend(length.to_le_bytes());
         key
     }
@@ -100,10 +122,14 @@ impl Row {
     pub fn of_sortable(item: &[u8]) -> Result<Row> {
         let decode = || {
             let (rest, length) = item.split_last_chunk()?;
-            let (key, value, filename, shard): (_, _, &str, _) =
+            let encoded: Vec<(_, _, &str, _, _)> =
                 warcstore_store::decode(rest.get(u32::from_le_bytes(*length) as usize..)?)?;
-            let capture = StoredCapture::parse(key, value)?;
-            Some(Row { capture, filename: filename.into(), shard, is_partial: false })
+            let mut rows = encoded.into_iter().map(|(key, value, filename, shard, is_singled_out)| {
+                let row = Row::of_stored(StoredCapture::parse(key, value)?, filename.into(), shard);
+                Some(Row { is_partial: false, is_singled_out, ..row })
+            });
+            let own = rows.next()??;
+            Some(Row { copies: rows.collect::<Option<_>>()?, ..own })
         };
         decode().ok_or_else(|| Error::temporary(std::io::ErrorKind::InvalidData.into()))
     }

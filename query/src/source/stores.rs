@@ -6,29 +6,34 @@ use std::sync::{Arc, OnceLock};
 
 use quick_cache::sync::Cache;
 use warcstore_format::digest::Digest;
-use warcstore_format::{Bytes, Data, Place, RecordId, Result, Segment};
+use warcstore_format::{Bytes, Data, Error, Place, RecordId, Result, Segment, Timestamp};
 use warcstore_store::{
     CaptureRow, Direction, FileId, Flag, KeyRange, Labels, Layout, Location, PieceKind, Store, StoredCapture,
     key_prefix,
 };
 
 use super::archive_files::KnownNeighbours;
+use super::copies::Holding;
 use super::counters::Counters;
 use super::row::Row;
-use super::{Neighbour, RecordReader, RowIndex, RowRequest, listed};
+use super::{FileLabel, Neighbour, RecordReader, RowIndex, RowRequest, listed};
 
 /// Of the rows that fail a request's test, one in this many is returned anyway, so that no page takes long to fill.
 const UNWANTED_PER_ROW: usize = 32;
 
 const KEPT_URLS: usize = 64;
-const KEPT_LABELS: usize = 1 << 16;
+const KEPT_FILES: usize = 1 << 16;
+
+/// When a file was first ingested, and its labels.
+type DatedLabels = Arc<(Option<Timestamp>, Labels)>;
 
 pub(crate) struct Stores {
     pub shards: Vec<Store>,
     /// For the URLs that were asked for last, the rows from index lines by the record ids in their archives.
     listed_ids: Cache<String, Arc<HashMap<RecordId, Row>>>,
-    labels: OnceLock<Cache<(usize, FileId), Arc<Labels>>>,
     listed_neighbours: KnownNeighbours,
+    labels: OnceLock<Cache<(usize, FileId), DatedLabels>>,
+    holdings: OnceLock<Cache<(usize, FileId), Holding>>,
     holds_stand_ins: bool,
 }
 
@@ -39,6 +44,7 @@ impl Stores {
             listed_ids: Cache::new(KEPT_URLS),
             labels: OnceLock::new(),
             listed_neighbours: KnownNeighbours::default(),
+            holdings: OnceLock::new(),
             holds_stand_ins: false,
         }
     }
@@ -159,12 +165,34 @@ impl RecordReader for Stores {
         self.holds_stand_ins
     }
 
-    fn label(&self, row: &Row, key: &str) -> Result<Option<String>> {
-        let (id, kept) = (row.capture.location.file, self.labels.get_or_init(|| Cache::new(KEPT_LABELS)));
+    fn holding(&self, row: &Row) -> Result<Holding> {
+        let store = &self.shards[row.shard];
+        if !store.has(Flag::HasOutsideFiles) {
+            return Ok(Holding::Own);
+        }
+        let id = row.capture.location.file;
+        let kept = self.holdings.get_or_init(|| Cache::new(KEPT_FILES));
+        kept.get_or_insert_with(&(row.shard, id), || {
+            let file = store.file(id)?;
+            Ok(match file.address() {
+                None => Holding::Own,
+                Some(address) if address.local().is_some_and(|path| !path.exists()) => Holding::Unavailable,
+                Some(_) if file.listing().is_some() => Holding::Listed,
+                Some(_) => Holding::InPlace,
+            })
+        })
+    }
+
+    fn label(&self, row: &Row, key: &str) -> Result<Option<FileLabel>> {
+        let id = row.capture.location.file;
+        let kept = self.labels.get_or_init(|| Cache::new(KEPT_FILES));
         let labels = kept.get_or_insert_with(&(row.shard, id), || {
-            self.shards[row.shard].file(id).map(|file| file.labels.into())
+            let file = self.shards[row.shard].file(id)?;
+            let ingested = file.inputs().filter_map(|input| input.ingested.first().copied()).min();
+            Ok::<_, Error>(Arc::new((ingested, file.labels)))
         })?;
-        Ok(labels.get(key).cloned())
+        let (ingested, values) = &*labels;
+        Ok(values.get(key).map(|value| FileLabel { ingested: *ingested, value: value.clone() }))
     }
 
     fn is_remote(&self) -> bool {

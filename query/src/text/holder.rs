@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use warcstore_format::{Result, Timestamp};
 use warcstore_store::{FileId, FileRecord, Store, StoredCapture};
-use warcstore_text::TextIndex;
+use warcstore_text::{TextIndex, has_index};
 
 /// Identifies a capture for as long as its store has it. A row key will not do: for a row from an index line, that
 /// changes when the store is mended.
@@ -60,4 +60,17 @@ pub(super) fn lagging_files(store: &Store, index: &TextIndex) -> Result<Vec<File
     let lags =
         |file: &FileRecord| file.counts.captures > 0 && index.coverage().get(&file.id) != Some(&extent(file));
     store.files().filter(|file| file.as_ref().map_or(true, lags)).collect()
+}
+
+/// How many captures a store's text index may lack, if it has an index.
+pub fn text_index_lag(store: &Store) -> Result<Option<u64>> {
+    if !has_index(store.path()) {
+        return Ok(None);
+    }
+    let files = match TextIndex::open(store.path()) {
+        Ok(Some(index)) => lagging_files(store, &index)?,
+        // An index that is corrupt, or of another version, is not used at all.
+        Ok(None) | Err(_) => store.files().collect::<Result<_>>()?,
+    };
+    Ok(Some(files.iter().map(|file| file.counts.captures).sum()))
 }

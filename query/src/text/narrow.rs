@@ -56,7 +56,7 @@ pub(crate) fn urls_to_try(
     let mut untried: Vec<Clue> = clues.iter().copied().collect();
     while let Some(clue) = untried.pop() {
         for shard in &with_revisits {
-            let revisits = shard.store.revisits_with(clue, allowance * ROWS_PER_HOLDER as usize)?;
+            let revisits = shard.store.captures_with(clue, allowance * ROWS_PER_HOLDER as usize)?;
             allowance = allowance.saturating_sub(revisits.len() / ROWS_PER_HOLDER as usize);
             if allowance == 0 || clues.len() as u64 > MAX_HOLDERS {
                 return Ok(None);

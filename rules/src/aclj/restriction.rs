@@ -26,6 +26,9 @@ impl Restriction {
     pub const NONE: Restriction =
         Restriction { access: Access::Allow, from: None, to: None, newer: None, older: None };
 
+    /// What a crawler's own logs get, if any rule restricts anything.
+    pub const OF_LOGS: Restriction = Restriction { access: Access::Block, ..Restriction::NONE };
+
     pub fn of_rule(rule: &Rule) -> Restriction {
         if rule.access == Access::Allow {
             return Restriction::NONE;

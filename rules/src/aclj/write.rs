@@ -3,11 +3,12 @@
 //! pywb reads down the file from a URL's key, and takes the first line that starts that key and is for the reader or for
 //! everyone. It gives up at the first line that sorts before the key's *first label*, which is all before its first comma.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
 use serde_json::{Map, Value};
 use warcstore_format::Timestamp;
+use warcstore_format::surt::{covers_hosts, without_cache_busters};
 
 use super::read::may_match;
 use super::restriction::Restriction;
@@ -62,9 +63,8 @@ impl<'a> Verdict<'a> {
 struct Translation<'a> {
     sets: &'a [RuleSet],
     now: Timestamp,
-    copies: Vec<&'a str>,
-    /// All that any rule restricts, which is what the copies of pages get.
-    of_copies: Restriction,
+    /// Restrictions of all the keys that start in some way, because pywb cannot single out those of them that we restrict.
+    blankets: BTreeMap<String, Restriction>,
 }
 
 /// A key that is covered by just the rules that cover all the keys of a line.
@@ -113,8 +113,9 @@ impl<'a> Translation<'a> {
                 verdict = verdict.and(self.verdict_in(set, &key, user, true));
             }
         }
-        if self.copies.iter().any(|start| key.starts_with(start)) {
-            verdict.restriction = verdict.restriction.and(self.of_copies);
+        let starts = line_key.char_indices().map(|(length, _)| &line_key[..length]).chain([line_key]);
+        for blanket in starts.filter_map(|start| self.blankets.get(start)) {
+            verdict.restriction = verdict.restriction.and(*blanket);
         }
         verdict
     }
@@ -145,13 +146,7 @@ impl<'a> Translation<'a> {
         if self.common_verdict("").restricts() {
             keys.insert(String::new());
         }
-        for &start in &self.copies {
-            let wider = keys.iter().filter(|key| start.starts_with(*key)).max_by_key(|key| key.len());
-            let inherited = wider.map_or(Restriction::NONE, |key| self.common_verdict(key).restriction);
-            if inherited.and(self.of_copies) != inherited {
-                keys.insert(start.to_owned());
-            }
-        }
+        keys.extend(self.blankets.keys().cloned());
         for start in OWN_RECORDS {
             let is_opened = keys.iter().any(|key| !key.is_empty() && start.starts_with(key));
             if is_opened && keys.contains("") {
@@ -202,6 +197,27 @@ impl<'a> Translation<'a> {
     }
 }
 
+/// The starts of the keys that a restriction also covers some of: other ports, tracking parameters and `dns:` records.
+fn starts_near(rule: &Rule) -> Vec<String> {
+    let mut starts = Vec::new();
+    for key in &rule.keys {
+        if covers_hosts(key) {
+            starts.push("dns:".to_owned());
+        }
+        let Some((host, path)) = key.split_once(')') else { continue };
+        if !host.contains(':') {
+            starts.push(format!("{host}:"));
+        }
+        if key.ends_with(EXACT) || path.contains('?') {
+            let page = key.trim_end_matches(EXACT).split('?').next().unwrap_or_default();
+            starts.push(format!("{page}?"));
+        }
+        starts.extend(key.strip_suffix(EXACT).and_then(without_cache_busters).map(|page| page + EXACT));
+    }
+    starts.retain(|start| !rule.keys.contains(start));
+    starts
+}
+
 /// With its comma, if it has one.
 fn first_label(key: &str) -> &str {
     key.split_inclusive(',').next().unwrap_or_default().trim_end_matches(EXACT)
@@ -214,18 +230,29 @@ fn takes_one_line(key: &str) -> bool {
 
 /// Writes the lines in the reverse order that pywb needs. `copies` are further starts of keys like `screenshot:`.
 pub(crate) fn write(sets: &[RuleSet], copies: &[String], output: &mut dyn Write) -> io::Result<()> {
-    let mut translation = Translation {
-        sets,
-        now: Timestamp::now(),
-        copies: USUAL_COPIES.into_iter().chain(copies.iter().map(String::as_str)).collect(),
-        of_copies: Restriction::NONE,
+    let mut translation = Translation { sets, now: Timestamp::now(), blankets: BTreeMap::new() };
+    let copies: Vec<String> =
+        USUAL_COPIES.into_iter().map(str::to_owned).chain(copies.iter().cloned()).collect();
+    let mut blankets = BTreeMap::new();
+    let mut cover = |starts: &[String], restriction: Restriction| {
+        for start in starts {
+            let blanket = blankets.entry(start.clone()).or_insert(Restriction::NONE);
+            *blanket = blanket.and(restriction);
+        }
     };
     for set in sets {
-        let of_rules =
-            set.rules.iter().filter(|rule| rule.access != Access::Allow && translation.is_in_force(rule));
-        let all = of_rules.map(Restriction::of_rule).chain(set.embargo.map(Restriction::of_embargo));
-        translation.of_copies = all.fold(translation.of_copies, Restriction::and);
+        for rule in
+            set.rules.iter().filter(|rule| rule.access != Access::Allow && translation.is_in_force(rule))
+        {
+            cover(&copies, Restriction::of_rule(rule));
+            cover(&starts_near(rule), Restriction::of_rule(rule));
+            cover(&OWN_RECORDS.map(str::to_owned), Restriction::OF_LOGS);
+        }
+        if let Some(age) = set.embargo {
+            cover(&copies, Restriction::of_embargo(age));
+        }
     }
+    translation.blankets = blankets;
     let mut lines: Vec<String> =
         translation.keys().iter().flat_map(|key| translation.lines_of(key)).collect();
     lines.sort();

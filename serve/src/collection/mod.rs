@@ -90,25 +90,33 @@ impl Collection {
         self.snapshot().policy.as_ref().ok().map(|policy| policy.len())
     }
 
-    /// Opens again what has changed. New rules take effect even if the store can no longer be opened.
+    /// Opens again what has changed. While the new state or its rules cannot be read, nothing is served, because the old
+    /// state may have what has since been removed.
     pub fn refresh(&self) -> Result<(), String> {
         let old = self.snapshot();
+        let has_failed = old.policy.is_err();
         let reopened = match &self.index {
-            Some(index) => index.has_changed().then(|| index.open()).transpose(),
+            Some(index) => (old.is_unreadable || index.has_changed()).then(|| index.open()).transpose(),
             None => old.source.refreshed(&self.path),
         };
-        let changed = reopened.as_ref().ok().and_then(Option::as_ref);
-        let source = changed.unwrap_or(&old.source);
-        let reread = self.rules.lock().reread(source, old.policy.is_err());
+        let changed = match reopened {
+            Ok(changed) => changed,
+            Err(error) => {
+                // The old stores are let go, so that they hold up no compaction.
+                *self.current.write() = Snapshot::unreadable(&error);
+                return Err(format!("{} is not served until it can be read: {error}", self.name));
+            }
+        };
+        let source = changed.as_ref().unwrap_or(&old.source);
+        let reread = self.rules.lock().reread(source, has_failed);
         let policy = reread.clone().unwrap_or_else(|| old.policy.clone());
         if changed.is_some() || reread.is_some() {
             // Closing a store takes a while. `old` holds it, so that happens outside the lock.
             *self.current.write() = Snapshot::of(source.clone(), policy.clone());
         }
-        policy.map_err(|failure| {
-            format!("{} is not served until its rules can be read: {failure}", self.name)
-        })?;
-        reopened.map(drop).map_err(|error| error.to_string())
+        policy
+            .map(drop)
+            .map_err(|failure| format!("{} is not served until its rules can be read: {failure}", self.name))
     }
 }
 
@@ -117,6 +125,8 @@ pub(crate) struct Snapshot {
     /// It obeys no rules, so handlers get only the source of a [`View`].
     source: Source,
     policy: Reading,
+    /// Whether the store or the index could not be opened. The source is then empty.
+    is_unreadable: bool,
     files: OnceCell<Files>,
 }
 
@@ -130,7 +140,17 @@ pub(crate) struct Files {
 
 impl Snapshot {
     fn of(source: Source, policy: Reading) -> Arc<Snapshot> {
-        Arc::new(Snapshot { source, policy, files: OnceCell::new() })
+        Arc::new(Snapshot { source, policy, is_unreadable: false, files: OnceCell::new() })
+    }
+
+    fn unreadable(error: &Error) -> Arc<Snapshot> {
+        let source = Source::of_stores(Vec::new());
+        Arc::new(Snapshot {
+            source,
+            policy: Err(error.to_string()),
+            is_unreadable: true,
+            files: OnceCell::new(),
+        })
     }
 
     pub fn files(&self) -> Result<&Files> {

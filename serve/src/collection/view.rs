@@ -47,7 +47,10 @@ impl View {
         attempt: &Arc<Attempt>,
     ) -> HttpResult<View> {
         let closed = |_| {
-            HttpError::new(StatusCode::SERVICE_UNAVAILABLE, "this collection's access rules cannot be read")
+            HttpError::new(
+                StatusCode::SERVICE_UNAVAILABLE,
+                "this collection or its access rules cannot be read",
+            )
         };
         let policy = snapshot.policy.clone().map_err(closed)?;
         let gate = Gate::of(&policy, request.visitor.user.as_deref().unwrap_or(PUBLIC));

@@ -23,8 +23,9 @@ pub(crate) fn capture(view: &View, request: &Request) -> HttpResult {
     };
     // Warnings are ignored, because the headers are worth showing even if the body is damaged.
     let source = view.source.clone().on_warning(|_| {});
-    let found =
-        source.query(&exactly(url).from(at).to(at))?.find(|found| found.as_ref().map_or(true, is_meant));
+    let found = source
+        .query(&exactly(url).from(at).to(at).every_copy())?
+        .find(|found| found.as_ref().map_or(true, is_meant));
     view.note_url(url, at.parse().ok().map(Period::start));
     let capture =
         found.ok_or_else(|| HttpError::not_found(format!("there is no such capture of {url}")))??;

@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use axum::http::StatusCode;
-use warcstore_format::Entry;
 use warcstore_format::text::url_text;
-use warcstore_query::{Match, Query};
+use warcstore_format::{Entry, Error};
+use warcstore_query::{Capture, CaptureRecords, Match, Query, RuledSource, Source, StoreSource};
 use warcstore_store::{FileRecord, ListedBytes, PieceKind, Store};
 
 use crate::collection::View;
@@ -37,7 +37,11 @@ impl ServedFile<'_> {
                 format!("some of these bytes of {} were removed", self.name),
             ));
         }
-        let (has_rules, may_download) = (view.has_rules(), view.check_download().is_ok());
+        if self.direct.is_some() && !range.is_empty() {
+            self.check_unchanged(view, range.start)?;
+        }
+        let has_rules = view.has_rules() || view.source.hides_captures();
+        let may_download = view.check_download().is_ok();
         if may_download && !has_rules {
             return Ok(range);
         }
@@ -53,6 +57,53 @@ impl ServedFile<'_> {
             };
         }
         Ok(range.start..range.end.min(end))
+    }
+
+    /// A file that is known only from index lines may have been replaced. So the capture at which a range starts is read as
+    /// any query reads it, which checks it against its line. For another range, the file's last listed capture is looked at.
+    fn check_unchanged(&self, view: &View, start: u64) -> HttpResult<()> {
+        let changed = || {
+            let message = format!("{} is not the file that was indexed; index it again", self.name);
+            HttpError::new(StatusCode::CONFLICT, message)
+        };
+        let capture_at =
+            |offset| self.record_at(offset).map(|record| record.and_then(|record| record.capture));
+        if let Some(witness) = self.stored.and_then(|(_, file)| file.listing()).map(|listing| listing.witness)
+            && !witness.may_be_other_record()
+            && !capture_at(witness.offset)?.is_some_and(|entry| witness.is_of(&entry))
+        {
+            return Err(changed());
+        }
+        let Some(entry) = capture_at(start)? else { return Ok(()) };
+        // What the rules hide is refused in their words.
+        let source = view.source.clone().behind(None);
+        let capture = self.capture_in(view, &source, &entry, start)?.ok_or_else(changed)?;
+        match capture.record() {
+            Err(Error::Damaged(_)) => Err(changed()),
+            record => Ok(record.map(drop)?),
+        }
+    }
+
+    /// Only the source can tell a capture from a record that lies within the body of another.
+    fn capture_in(
+        &self,
+        view: &View,
+        source: &Source,
+        entry: &Entry,
+        offset: u64,
+    ) -> HttpResult<Option<Capture>> {
+        let second = entry.time.to_string();
+        let query = Query::url(&entry.facts.url[..]).matching(Match::Exact).from(&second).to(&second);
+        for capture in source.query(&query.every_copy())? {
+            let capture = capture?;
+            if capture.is_addressable()
+                && capture.offset() == offset
+                && *view.filename(&capture)? == *self.name
+            {
+                return Ok(Some(capture));
+            }
+        }
+        Ok(None)
     }
 
     fn is_free_of_removals(&self, range: Range<u64>) -> HttpResult<bool> {
@@ -73,16 +124,9 @@ impl ServedFile<'_> {
     /// Whether a record is that of a capture which the reader may have.
     fn is_allowed(&self, view: &View, record: &Record) -> HttpResult<bool> {
         let Some(entry) = &record.capture else { return Ok(false) };
-        // Only the source can tell a capture from a record that lies within the body of another.
-        let (query, second) =
-            (Query::url(&entry.facts.url[..]).matching(Match::Exact), entry.time.to_string());
-        for capture in view.source.query(&query.from(&second).to(&second))? {
-            let capture = capture?;
-            let is_there = capture.is_addressable() && capture.offset() == record.bytes.start;
-            if is_there && *view.filename(&capture)? == *self.name {
-                view.note_capture(&capture);
-                return Ok(!capture.is_blocked());
-            }
+        if let Some(capture) = self.capture_in(view, &view.source, entry, record.bytes.start)? {
+            view.note_capture(&capture);
+            return Ok(!capture.is_blocked());
         }
         view.note_url(&url_text(&entry.facts.url), Some(entry.time));
         Ok(false)

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use warcstore_format::post::{MAX_BODY_CHARACTERS, names_method, split_key};
-use warcstore_format::surt::surt;
+use warcstore_format::surt::{busts_cache, surt};
 use warcstore_format::{Result, Timestamp};
 use warcstore_query::{Capture, CaptureMemory, CaptureResponse, Match, Purpose, Query, Replaying};
 
@@ -12,23 +12,6 @@ use crate::collection::{View, exactly};
 
 /// How many captures with the same path are looked at.
 const MAX_VARIANTS: u64 = 50_000;
-
-/// Whether a parameter of a SURT key, which is in lower case, is unlikely to change the answer.
-fn busts_cache(parameter: &str) -> bool {
-    let (name, value) = parameter.split_once('=').unwrap_or(("", parameter));
-    let is_number = !value.is_empty() && value.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.');
-    // Seconds or milliseconds since 1970, or a random fraction.
-    let is_clock =
-        is_number && ([10, 13].contains(&value.len()) || (value.starts_with("0.") && value.len() > 12));
-    match name.trim_start_matches('_') {
-        "" if !name.is_empty() => is_number,
-        "cb" | "uncache" | "nocache" | "rand" | "random" | "rnd" => is_number,
-        "" | "t" | "ts" | "r" | "time" | "timestamp" => is_clock,
-        "callback" | "jsonp" => value.starts_with("jquery") || value.starts_with("jsonp"),
-        "fbclid" | "gclid" | "bust" | "buster" => true,
-        name => name.starts_with("utm_") || name.replace(['_', '-'], "").starts_with("cachebust"),
-    }
-}
 
 /// The parameters that matter. Tools that turn a body into a query disagree about spaces and empty values, so for a
 /// request with a body those do not.

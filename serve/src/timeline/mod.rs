@@ -3,7 +3,7 @@
 mod fuzzy;
 
 use sha2::{Digest, Sha256};
-use warcstore_format::{Result, Timestamp};
+use warcstore_format::{CaptureId, Result, Timestamp};
 use warcstore_query::{
     Capture, CaptureRecords, CaptureResponse, Captures, MAX_CANDIDATES, Purpose, Query, Replaying,
 };
@@ -25,7 +25,8 @@ const MAX_NUMBERED: usize = 1000;
 pub(crate) enum Pick {
     /// Its place, counted from 1. An ingest or a removal can change that.
     Number(usize),
-    /// A hash of what it says, which nothing changes.
+    Id(CaptureId),
+    /// The hash by which the permanent links of format 2 name it. People have cited those.
     Tag(u32),
 }
 
@@ -34,7 +35,7 @@ fn tag_of(capture: &Capture) -> u32 {
     Sha256::digest(facts).first_chunk().map_or(0, |start| u32::from_be_bytes(*start))
 }
 
-/// What comes before the URL in a replay path: `2014`, `20140127171200id_`, `20140127171200-2` or `20140127171200~0a1b2c3d`.
+/// What comes before the URL in a replay path: `2014`, `20140127171200id_`, `20140127171200-2` or a timestamp, `~` and an id.
 pub(crate) struct ReplayTarget {
     pub(crate) time: Timestamp,
     pub(crate) pick: Option<Pick>,
@@ -45,6 +46,15 @@ fn split_digits(text: &str) -> (&str, &str) {
     text.split_at(text.bytes().take_while(u8::is_ascii_digit).count())
 }
 
+/// Reads the id or the tag that follows a `~`, and gives the rest.
+fn split_name(text: &str) -> Option<(Option<Pick>, &str)> {
+    if let Some((id, rest)) = text.split_at_checked(CaptureId::LENGTH) {
+        return Some((Some(Pick::Id(id.parse().ok()?)), rest));
+    }
+    let (tag, rest) = text.split_at_checked(8)?;
+    Some((Some(Pick::Tag(u32::from_str_radix(tag, 16).ok()?)), rest))
+}
+
 impl ReplayTarget {
     /// Returns `None` if this path segment is not a replay target.
     pub fn parse(text: &str) -> HttpResult<Option<ReplayTarget>> {
@@ -52,10 +62,7 @@ impl ReplayTarget {
         let numbered = rest.strip_prefix('-').filter(|_| digits.len() == 14).map(split_digits);
         let numbered =
             numbered.and_then(|(number, rest)| Some((Some(Pick::Number(number.parse().ok()?)), rest)));
-        let tagged =
-            rest.strip_prefix('~').filter(|_| digits.len() == 14).and_then(|rest| rest.split_at_checked(8));
-        let tagged =
-            tagged.and_then(|(tag, rest)| Some((Some(Pick::Tag(u32::from_str_radix(tag, 16).ok()?)), rest)));
+        let tagged = rest.strip_prefix('~').filter(|_| digits.len() == 14).and_then(split_name);
         let (pick, rest) = numbered.or(tagged).unwrap_or((None, rest));
         let Some(modifier) = MODIFIERS.into_iter().find(|&known| known == rest).filter(|_| !text.is_empty())
         else {
@@ -68,8 +75,13 @@ impl ReplayTarget {
     pub(crate) fn find(&self, view: &View, url: &str) -> Result<Option<Capture>> {
         if let Some(pick) = self.pick {
             let mut numbered = of_second(view, url, self.time)?.zip(1..);
-            let is_picked =
-                |capture: &Capture, at| pick == Pick::Number(at) || pick == Pick::Tag(tag_of(capture));
+            let is_picked = |capture: &Capture, at| match pick {
+                Pick::Number(number) => number == at,
+                Pick::Id(id) => capture.answers_to(id),
+                Pick::Tag(tag) => {
+                    tag_of(capture) == tag || capture.copies().iter().any(|copy| tag_of(copy) == tag)
+                }
+            };
             let wanted =
                 numbered.find(|(found, at)| found.as_ref().map_or(true, |found| is_picked(found, *at)));
             return wanted.map(|(found, _)| found).transpose();
@@ -160,7 +172,7 @@ pub(crate) fn exact_path(view: &View, capture: &Capture, modifier: &'static str)
 
 /// A path to cite, which gives this capture or none, whatever is ingested or removed later.
 pub(crate) fn permanent_path(view: &View, capture: &Capture) -> String {
-    view.path_of(format_args!("{}~{:08x}", capture.time(), tag_of(capture)), &capture.url())
+    view.path_of(format_args!("{}~{}", capture.time(), capture.id()), &capture.url())
 }
 
 /// The captures that can be shown just before and just after one.

@@ -49,7 +49,7 @@ impl Removal {
         let (mut tested, mut orphans) = (HashSet::new(), BTreeMap::new());
         while let Some(clue) = untried.pop() {
             for (shard_id, shard) in self.store.shards().iter().enumerate() {
-                for revisit in shard.revisits_with(clue, usize::MAX)? {
+                for revisit in shard.captures_with(clue, usize::MAX)? {
                     if self.plans[shard_id].takes(revisit.location)
                         || !tested.insert((shard_id, revisit.location))
                     {

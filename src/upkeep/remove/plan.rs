@@ -2,19 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
-use std::sync::Arc;
 
 use warcstore_format::Place;
 use warcstore_format::text::has_extension;
 use warcstore_input::finished_name;
-use warcstore_store::{FileId, FileRecord, Gap, Location, Lock, PieceKind, StoredCapture, Writer};
+use warcstore_store::{FileId, FileRecord, Gap, Location, PieceKind, RemovalRecord, StoredCapture, Writer};
 
 use crate::Result;
 use crate::upkeep::Shard;
 
 /// The files, copies and pieces that one shard loses.
-pub(super) struct ShardRemoval {
-    pub lock: Arc<Lock>,
+#[derive(Default)]
+pub(in crate::upkeep) struct ShardRemoval {
     pub whole_files: BTreeMap<FileId, FileRecord>,
     /// Each file that stays but loses some of its copies, with the names of those copies.
     pub copies: BTreeMap<FileId, (FileRecord, BTreeSet<String>)>,
@@ -26,18 +25,6 @@ pub(super) struct ShardRemoval {
 }
 
 impl ShardRemoval {
-    pub fn new(lock: Lock) -> ShardRemoval {
-        let (whole_files, copies, pieces) = Default::default();
-        ShardRemoval {
-            lock: Arc::new(lock),
-            whole_files,
-            copies,
-            pieces,
-            listed: BTreeMap::new(),
-            captures: 0,
-        }
-    }
-
     /// Plans to remove a piece. If it shares a gzip member with other records, that member holds its bytes too, and so
     /// is removed as well. The same goes for any other shared compression.
     pub fn add(&mut self, location: Location, gap: Gap) {
@@ -99,7 +86,12 @@ impl ShardRemoval {
         Ok(())
     }
 
-    pub fn write(self, writer: &mut Writer) -> Result<()> {
+    /// Adds the plan to the writer's batch. If it takes anything, that is logged as a part of `removal`.
+    pub fn write(self, writer: &mut Writer, removal: Option<&RemovalRecord>) -> Result<()> {
+        let files = self.names(writer.store())?;
+        if let Some(removal) = removal.filter(|_| !files.is_empty()) {
+            writer.log(&RemovalRecord { files, captures: self.captures, ..removal.clone() })?;
+        }
         self.whole_files.keys().try_for_each(|&id| writer.discard(id))?;
         for (mut file, names) in self.copies.into_values() {
             file.copies.retain(|copy| !names.contains(&copy.input.name));

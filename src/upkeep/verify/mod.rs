@@ -6,16 +6,17 @@ mod piece;
 
 use std::collections::{HashMap, HashSet};
 use std::ops::ControlFlow;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
+use warcstore_common::is_store;
 use warcstore_ingest::fixity::Manifests;
 use warcstore_rules::{Book, books_over};
 use warcstore_store::{Counts, Family, FileRecord, PrefixHasher};
 
 use self::piece::{Checked, check_piece, finding_of};
 use super::piece_jobs::for_pieces;
-use super::{Shard, Store};
+use super::{Shard, Store, side_entries};
 use crate::{Error, Problem, Progress, Result};
 
 /// Something that a check of a store found.
@@ -113,13 +114,11 @@ impl Store {
             check.report_corrupt(&path.display().to_string(), message);
         }
         (0..self.shards().len()).try_for_each(|shard_id| check.shard(shard_id))?;
-        for error in self.source().faulty_subsets()? {
-            check.report_corrupt("a subset", error);
-            check.totals.corrupt_extras += 1;
-        }
+        check.side_entries();
         for problem in check.manifests.missing() {
             check.report(Finding::DamagedInput(problem));
         }
+        self.note_verified(check.totals.corrupt + check.totals.unavailable);
         Ok(check.totals)
     }
 }
@@ -180,20 +179,37 @@ impl Check<'_> {
         if self.totals.corrupt > corrupt_before {
             shard.note_corruption();
         }
-        // The text index is mended by building it anew, so a fault in it is no reason to mend the store.
-        if let Err(error) = warcstore_text::check_index(shard.path()) {
-            self.report_corrupt(&store.label(shard_id, "the text index"), error);
-            self.totals.corrupt_extras += 1;
-        }
-        // The rules of a folder bind all its stores, and are checked with the first.
-        let is_due = |folder: &PathBuf| shard_id == 0 || warcstore_common::is_store(folder);
-        for error in
-            books_over([shard.path()]).into_iter().filter(is_due).filter_map(|folder| Book::of(&folder).err())
-        {
-            self.report_corrupt("the access rules", error);
-            self.totals.corrupt_extras += 1;
-        }
         Ok(())
+    }
+
+    /// None of these is mended from the archives, so a fault in one is no reason to mend the store.
+    fn side_entries(&mut self) {
+        let store = self.store;
+        let mut homes: Vec<(&Path, Option<usize>)> =
+            store.shards().iter().map(Shard::path).zip((0..).map(Some)).collect();
+        if !is_store(&store.path) {
+            homes.push((&store.path, None));
+        }
+        let mut faults = Vec::new();
+        for &(home, shard_id) in &homes {
+            for entry in side_entries::ALL {
+                let name = shard_id
+                    .map_or(entry.title().to_owned(), |shard_id| store.label(shard_id, entry.title()));
+                faults.extend(entry.faults(home).into_iter().map(|error| (name.clone(), error)));
+            }
+        }
+        // The rules of the folders above bind these stores too.
+        let checked: Vec<PathBuf> = homes.iter().flat_map(|(home, _)| home.canonicalize()).collect();
+        for folder in books_over(store.shards().iter().map(Shard::path))
+            .iter()
+            .filter(|folder| !checked.contains(folder))
+        {
+            faults.extend(Book::of(folder).err().map(|error| ("the access rules".to_owned(), error)));
+        }
+        for (name, error) in faults {
+            self.report_corrupt(&name, error);
+            self.totals.corrupt_extras += 1;
+        }
     }
 
     fn file(&mut self, shard_id: usize, name: &str, file: &FileRecord) -> Result<()> {

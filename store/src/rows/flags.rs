@@ -1,6 +1,6 @@
 //! Facts about a whole store, which a reader needs without a look at every file.
 
-/// A row of `files` with no value. Once set, a flag stays. Its number is disk format.
+/// A row of `files` with no value. Only a mending unsets one. Its number is disk format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flag {
     /// Every revisit has its keys in `lookup`. A store of format 1 gains this by its migration.
@@ -15,4 +15,8 @@ pub enum Flag {
     HasLostRows = 4,
     /// Records have been packed.
     HasBlocks = 5,
+    /// Every record that belongs to a capture has its keys in `lookup`. A store of format 2 gains this by its migration.
+    IndexesBelongings = 6,
+    /// Some removed URL must not be named in the lines of other URLs in crawl logs.
+    HidesLinks = 7,
 }

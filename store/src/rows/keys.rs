@@ -11,15 +11,18 @@
 //!            'h'  file:4                                    (a hidden file or load)
 //!            'r'  number:8                                  (a removal)
 //!            'g'  location, with the file's lineage         (a gap)
-//!            'b'  fingerprint:16                            (a barred record)
+//!            'b'  fingerprint:16  removal:6                 (a mark; format 2 did not name its removal)
+//!            't'  removal:6                                 (a takedown that binds the store)
+//!            'c'                                            (how many removals there were at the last compaction)
 //!            'x'  flag:1                                    (a flag)
 //!            'p'  file:4                                    (how far a file has been packed)
 //! captures   row key
 //! days       day:4  row key
 //! lookup     'd'  hash of digest:16  hash of urlkey:8  time  location
 //!            'D'  hash of digest:6  hash of urlkey:2  row key       (the same for a row from an index line)
-//!            'v'  hash of a clue:8  location                (a revisit)
+//!            'v'  hash of a clue:8  location                (a revisit, or a page's text or picture)
 //!            'V'  hash of a clue:8  row key                 (the same for a row from an index line)
+//!            'o'  hash of a clue:8  location                (a record that belongs to a capture)
 //!            'i'  record id:16  location
 //!            's'  id of the first segment:16  number:8  location
 //!            'p'  location                                  (a problem)
@@ -36,6 +39,8 @@
 use warcstore_format::digest::Digest;
 use warcstore_format::{Fingerprint, Place, RecordId, Segment, Timestamp};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
+
+use super::flags::Flag;
 
 const LOCATION_BYTES: usize = 20;
 const TIME_BYTES: usize = 12;
@@ -195,6 +200,9 @@ pub(crate) const HIDDEN_TAG: &[u8] = b"h";
 pub(crate) const REMOVAL_TAG: &[u8] = b"r";
 pub(crate) const GAP_TAG: &[u8] = b"g";
 pub(crate) const BARRED_TAG: &[u8] = b"b";
+pub(crate) const TAKEDOWN_TAG: &[u8] = b"t";
+pub(crate) const ERASED_REMOVALS: &[u8] = b"c";
+pub(crate) const BELONGING_TAG: &[u8] = b"o";
 pub(crate) const FLAG_TAG: &[u8] = b"x";
 pub(crate) const LISTED_DIGEST_TAG: &[u8] = b"D";
 pub(crate) const REVISIT_TAG: &[u8] = b"v";
@@ -218,8 +226,13 @@ pub(crate) fn removal(number: u64) -> Vec<u8> {
     [REMOVAL_TAG, &number.to_be_bytes()].concat()
 }
 
+/// What the keys of a fingerprint's marks start with.
 pub(crate) fn barred(fingerprint: Fingerprint) -> Vec<u8> {
     [BARRED_TAG, &fingerprint.0].concat()
+}
+
+pub(crate) fn flag(flag: Flag) -> Vec<u8> {
+    [FLAG_TAG, &[flag as u8]].concat()
 }
 
 /// The hash of a SURT key by which `lookup` sorts the URLs that share a digest.

@@ -24,7 +24,7 @@ pub use keys::{Direction, FileId, KeyRange, Location, digest_rank, key_prefix, t
 pub use labels::{Label, Labels};
 pub use pieces::{Counts, Layout, PieceKind, StoredPiece};
 pub use prefix_hash::{PrefixHash, PrefixHasher};
-pub use removals::{Gap, RemovalKind, RemovalRecord};
+pub use removals::{Gap, Mark, RemovalId, RemovalKind, RemovalRecord, Takedown};
 
 /// Starts the row of a file or a capture in format 2. In format 1 both start with a number, which bincode never
 /// starts with 0xff.

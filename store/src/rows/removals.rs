@@ -1,10 +1,14 @@
 //! The rows that record removals. None of them holds content.
 
+use std::fmt;
+use std::str::FromStr;
+
 use serde::{Deserialize, Serialize};
 use warcstore_format::scan::Content;
-use warcstore_format::{Fingerprint, Timestamp};
+use warcstore_format::{Error, Fingerprint, Timestamp};
+use xxhash_rust::xxh3::xxh3_64;
 
-use super::disk;
+use super::{codec, disk, keys};
 
 /// What an entry in the log of removals records. The order of the variants is disk format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,6 +40,97 @@ pub struct RemovalRecord {
     pub captures: u64,
     /// The reason that the user gave.
     pub reason: Option<String>,
+}
+
+impl RemovalRecord {
+    /// Its id, which is the same in every store that the removal was made in.
+    pub fn id(&self) -> RemovalId {
+        let shared = (self.time.unix_seconds(), self.time.subsec_nanos(), self.kind, &self.url, &self.reason);
+        RemovalId(xxh3_64(&codec::encoded(&shared)) >> 16)
+    }
+}
+
+/// Its date, and its URL and reason if it has them.
+impl fmt::Display for RemovalRecord {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.time.to_iso())?;
+        [&self.url, &self.reason].into_iter().flatten().try_for_each(|text| write!(f, ", {text}"))
+    }
+}
+
+/// The name of a removal, which is written as 12 digits of hex.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct RemovalId(u64);
+
+impl RemovalId {
+    pub(crate) fn key(self) -> Vec<u8> {
+        self.0.to_be_bytes()[2..].to_vec()
+    }
+
+    pub(crate) fn of_key(key: &[u8]) -> Option<RemovalId> {
+        Some(RemovalId(u64::from_be_bytes([&[0, 0], key].concat().try_into().ok()?)))
+    }
+}
+
+impl fmt::Display for RemovalId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:012x}", self.0)
+    }
+}
+
+impl FromStr for RemovalId {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<RemovalId, Error> {
+        let number = u64::from_str_radix(text.trim(), 16).ok().filter(|_| text.trim().len() == 12);
+        number.map(RemovalId).ok_or_else(|| {
+            Error::InvalidArgument(format!(
+                "{text:?} is not the id of a removal; `files --removals` lists those"
+            ))
+        })
+    }
+}
+
+/// A fingerprint that keeps a record out of later ingests.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Mark {
+    /// What it keeps out.
+    #[serde(with = "disk")]
+    pub fingerprint: Fingerprint,
+    /// The removal that made it. Format 2 did not keep this.
+    pub removal: Option<RemovalId>,
+    /// Set on a [`Fingerprint::of_link_to`]: the lines of crawl logs up to this time must not name that URL.
+    #[serde(with = "disk")]
+    pub hides_links_until: Option<Timestamp>,
+}
+
+impl Mark {
+    pub(crate) fn key(&self) -> Vec<u8> {
+        [keys::barred(self.fingerprint), self.removal.map(RemovalId::key).unwrap_or_default()].concat()
+    }
+
+    pub(crate) fn value(&self) -> Vec<u8> {
+        self.hides_links_until.map(|time| time.unix_seconds().to_be_bytes().to_vec()).unwrap_or_default()
+    }
+
+    pub(crate) fn parse(key: &[u8], value: &[u8]) -> Option<Mark> {
+        let (fingerprint, removal) = key.strip_prefix(keys::BARRED_TAG)?.split_first_chunk()?;
+        let second = value.first_chunk().copied().map(i64::from_be_bytes);
+        Some(Mark {
+            fingerprint: Fingerprint(*fingerprint),
+            removal: RemovalId::of_key(removal),
+            hides_links_until: second.and_then(|second| Timestamp::from_unix(second, 0)),
+        })
+    }
+}
+
+/// A removal of captures, with all that a store needs to keep those out.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Takedown {
+    /// What was asked for.
+    pub record: RemovalRecord,
+    /// What it keeps out.
+    pub marks: Vec<Mark>,
 }
 
 /// What was removed from one place of a file. The order of the variants is disk format.

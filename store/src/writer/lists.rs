@@ -1,10 +1,10 @@
 //! Writing the lists of files and of removals.
 
-use warcstore_format::{Fingerprint, Result};
+use warcstore_format::Result;
 
 use super::Writer;
 use crate::rows::{codec, keys};
-use crate::{Family, FileId, FileRecord, Flag, Gap, Location, RemovalRecord, Store};
+use crate::{Family, FileId, FileRecord, Flag, Gap, Location, Mark, RemovalRecord, Store, Takedown};
 
 /// The number for the next new file. Format 1 did not store it, so there it follows the last file's number.
 pub(super) fn next_file(store: &Store) -> Result<FileId> {
@@ -38,11 +38,7 @@ impl Writer {
     }
 
     pub(crate) fn set(&mut self, flag: Flag) -> Result<()> {
-        if self.store.has(flag) {
-            Ok(())
-        } else {
-            self.put_row(Family::Files, &[keys::FLAG_TAG, &[flag as u8]].concat(), &[])
-        }
+        if self.store.has(flag) { Ok(()) } else { self.put_row(Family::Files, &keys::flag(flag), &[]) }
     }
 
     /// Hides a new file from readers until [`Writer::reveal`].
@@ -69,19 +65,49 @@ impl Writer {
         self.put_row(Family::Files, &keys::located(keys::GAP_TAG, location), &codec::encoded(&gap))
     }
 
-    /// Keeps a record out of every later ingest.
-    pub fn bar(&mut self, record: Fingerprint) -> Result<()> {
-        self.put_row(Family::Files, &keys::barred(record), &[])
+    /// Keeps what a takedown has marked out of every later ingest.
+    pub fn bind(&mut self, takedown: &Takedown) -> Result<()> {
+        self.note_takedown(&takedown.record)?;
+        takedown.marks.iter().try_for_each(|mark| self.bar(mark))
     }
 
-    /// Undoes [`Writer::bar`].
-    pub fn unbar(&mut self, record: Fingerprint) -> Result<()> {
-        self.delete_row(Family::Files, &keys::barred(record))
+    pub(super) fn note_takedown(&mut self, record: &RemovalRecord) -> Result<()> {
+        self.put_row(
+            Family::Files,
+            &[keys::TAKEDOWN_TAG, &record.id().key()].concat(),
+            &codec::encoded(record),
+        )
     }
 
-    /// Adds an entry to the log of removals. A writer may add only one, since it is numbered by the entries on disk.
+    pub(super) fn bar(&mut self, mark: &Mark) -> Result<()> {
+        if mark.hides_links_until.is_some() {
+            self.set(Flag::HidesLinks)?;
+        }
+        self.put_row(Family::Files, &mark.key(), &mark.value())
+    }
+
+    /// Takes a mark away.
+    pub fn unbar(&mut self, mark: &Mark) -> Result<()> {
+        self.delete_row(Family::Files, &mark.key())
+    }
+
+    /// Adds an entry to the log of removals.
     pub fn log(&mut self, removal: &RemovalRecord) -> Result<()> {
-        let number = self.store.removals().try_fold(0, |count, entry| entry.map(|_| count + 1))?;
+        let number = self.logged_removals()?;
+        self.logged = Some(number + 1);
         self.put_row(Family::Files, &keys::removal(number), &codec::encoded(removal))
+    }
+
+    /// Notes that no removal in the log awaits a compaction.
+    pub(crate) fn note_erasure(&mut self) -> Result<()> {
+        let count = self.logged_removals()?;
+        self.put_row(Family::Files, keys::ERASED_REMOVALS, &codec::encoded(&count))
+    }
+
+    fn logged_removals(&self) -> Result<u64> {
+        match self.logged {
+            Some(count) => Ok(count),
+            None => self.store.removals().try_fold(0, |count, entry| entry.map(|_| count + 1)),
+        }
     }
 }

@@ -167,7 +167,7 @@ fn write_tables(
                 day_keys.push(capture.day_key(key)).map_err(failed)?;
                 capture
                     .lookup_keys(key)
-                    .chain(capture.revisit_keys(key))
+                    .chain(capture.clue_keys(key))
                     .try_for_each(|key| lookup_keys.push(key))
                     .map_err(failed)?;
             }

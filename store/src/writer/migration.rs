@@ -1,7 +1,9 @@
-//! Bringing a store of format 1 to format 2.
+//! Bringing a store of format 1 or 2 to format 3.
 //!
-//! Format 2 reads the old rows as they are, so a migration only adds rows. Each step can be done again, and ends by
+//! The old rows are read as they are, so a migration only adds rows. Each step can be done again, and ends by
 //! writing the mark that says it is done. After a kill, the next writer repeats the step that was under way.
+
+use std::ops::ControlFlow;
 
 use warcstore_common::Progress;
 use warcstore_format::{Error, Result};
@@ -13,50 +15,65 @@ const ROWS_PER_REPORT: u64 = 1024;
 
 impl Writer {
     pub(super) fn migrate(&mut self, lock: &Lock, version: u32, on_progress: OnProgress<'_>) -> Result<()> {
-        if version < FORMAT_VERSION {
-            self.note_old_gaps(lock)?;
+        if version == 1 {
+            self.note_old_gaps()?;
         }
-        if self.store.has(Flag::IndexesRevisits) {
+        // Earlier releases ignore the rows that have been added so far, and open the store until here.
+        if version < FORMAT_VERSION {
+            folder::update_marker(&lock.marker).map_err(|error| self.store.error(error))?;
+        }
+        if self.store.has(Flag::IndexesBelongings) {
             return Ok(());
         }
-        match self.index_revisits(on_progress) {
+        match self.index_clues(on_progress) {
             // A corrupt store must still take a removal. Without the flag, removals are only planned more slowly.
             Err(Error::Storage { .. }) => Ok(()),
             outcome => outcome,
         }
     }
 
-    /// The version is written last. The first release ignores these rows, so it opens the store until then.
-    fn note_old_gaps(&mut self, lock: &Lock) -> Result<()> {
+    fn note_old_gaps(&mut self) -> Result<()> {
         for gap in self.store.format_1_gaps()? {
             self.note_gap(gap, Gap::Unknown)?;
         }
         self.save_next_file()?;
         self.commit()?;
-        self.refresh()?;
-        folder::update_marker(&lock.marker).map_err(|error| self.store.error(error))
+        self.refresh()
     }
 
-    fn index_revisits(&mut self, on_progress: OnProgress<'_>) -> Result<()> {
-        let (mut total, mut done) = (0, 0);
-        for file in self.store.files() {
-            total += file?.stored.length;
-        }
-        for (count, capture) in (0..).zip(self.store.all_captures()) {
+    /// Adds the rows by which revisits and belongings are found. It reads the captures' rows, and then all other records.
+    fn index_clues(&mut self, on_progress: OnProgress<'_>) -> Result<()> {
+        let store = self.store.clone();
+        let files = store.files().collect::<Result<Vec<_>>>()?;
+        let total = 2 * files.iter().map(|file| file.stored.length).sum::<u64>();
+        let mut report = |done: u64| match on_progress(Progress::new(done.min(total), total)) {
+            ControlFlow::Continue(()) => Ok(()),
+            ControlFlow::Break(()) => Err(Error::Interrupted),
+        };
+        let mut done = 0;
+        for (count, capture) in (0..).zip(store.all_captures()) {
             let capture = capture?;
             capture
-                .revisit_keys(&capture.key())
+                .clue_keys(&capture.key())
                 .iter()
                 .try_for_each(|key| self.put_row(Family::Lookup, key, &[]))?;
-            done += capture.piece.span;
-            if self.is_batch_full() {
-                self.commit()?;
-            }
-            if count % ROWS_PER_REPORT == 0 && on_progress(Progress::new(done.min(total), total)).is_break() {
-                return Err(Error::Interrupted);
+            done = (done + capture.piece.span).min(total / 2);
+            self.commit_if_full()?;
+            if count % ROWS_PER_REPORT == 0 {
+                report(done)?;
             }
         }
+        done = total / 2;
+        for file in &files {
+            store.each_clue_in(file, &mut |clue, location| {
+                self.put_clue(clue, location)?;
+                self.commit_if_full()
+            })?;
+            done += file.stored.length;
+            report(done)?;
+        }
         self.set(Flag::IndexesRevisits)?;
+        self.set(Flag::IndexesBelongings)?;
         self.commit()
     }
 }

@@ -5,13 +5,16 @@
 //! as it was after some batch.
 
 mod blocks;
+mod links;
 mod lists;
 mod load;
+mod merge;
 mod migration;
 mod pieces;
 mod tables;
 
 pub use load::{EncodedRow, Load};
+pub use merge::Incoming;
 
 use std::collections::HashSet;
 use std::fs;
@@ -25,7 +28,7 @@ use warcstore_format::{Error, Result};
 
 use crate::database::Database;
 use crate::options::Purpose;
-use crate::{Family, FileId, Lock, Store, data_files, folder, leases, ledger};
+use crate::{Family, FileId, Lock, Store, data_files, folder, leases, ledger, shards};
 
 /// A batch of this size is still in the processor's cache when RocksDB copies it.
 const BATCH_BYTES: usize = 512 << 10;
@@ -64,6 +67,8 @@ pub struct Writer {
     /// Whether the batch removes something that an open reader can see.
     outdates_readers: bool,
     next_file: FileId,
+    /// How many entries the log of removals has, once this writer has added one.
+    logged: Option<u64>,
     /// A reused buffer, in which a chunk is put behind its codec byte.
     value: Vec<u8>,
     flushes: Flushes,
@@ -93,6 +98,7 @@ impl Writer {
         let (version, blobs) = (folder::version(path)?, data_files::blobs_on_disk(path));
         if !folder::database_path(path).exists() {
             leases::begin(path).map_err(failed)?;
+            shards::identity_of(path)?;
         }
         let database = Arc::new(Database::open_for_writing(path, purpose)?);
         // RocksDB keeps the blob files that a killed writer left without a footer, with all that is in them.
@@ -127,6 +133,7 @@ impl Writer {
             database,
             batch: WriteBatch::default(),
             outdates_readers: false,
+            logged: None,
             value: Vec::new(),
             flushes: Flushes { started: Instant::now(), last: Duration::ZERO },
             purpose,

@@ -7,11 +7,12 @@ use warcstore_format::scan::{Content, Piece};
 use warcstore_format::{Entry, Error, ReadAt, Result};
 
 use super::Writer;
+use crate::belongings::belonging_key;
 use crate::chunks::{CHUNK_BYTES, Chunk};
 use crate::pieces::{PieceAddress, checked_chunk};
 use crate::rows::codec;
 use crate::rows::keys::{self, Location};
-use crate::{Family, FileRecord, Layout, PieceKind, Prepared, StoredCapture, StoredPiece};
+use crate::{Clue, Family, FileRecord, Layout, PieceKind, Prepared, StoredCapture, StoredPiece};
 
 /// A record that is compressed together with others has no offset of its own, so it is always copied.
 fn is_outside(file: &FileRecord, location: Location) -> bool {
@@ -30,6 +31,10 @@ impl Writer {
     ) -> Result<Layout> {
         let location = Location { file: file.id, place: piece.place };
         let mut stored = StoredPiece { family: Family::Records, framing: piece.framing, span: piece.span };
+        let clues = match &piece.content {
+            Content::Record(record) if record.segment.is_none() && !self.is_scratch() => Some(record.clues()),
+            _ => None,
+        };
         let (kind, entry) = match piece.content {
             Content::Capture(entry) => {
                 stored.family = Family::for_mime(entry.facts.mime.as_deref());
@@ -55,12 +60,17 @@ impl Writer {
             None => self.put_chunks(file, location, &layout, stream)?,
         }
         self.put_index_rows(file, location, &layout, &key, entry)?;
+        clues.into_iter().flatten().try_for_each(|clue| self.put_clue(Clue::of(clue), location))?;
         Ok(layout)
+    }
+
+    pub(super) fn put_clue(&mut self, clue: Clue, location: Location) -> Result<()> {
+        self.put_row(Family::Lookup, &belonging_key(clue, location), &[])
     }
 
     /// The first chunk goes into the batch, with the index rows. The others are written at once, which is safe
     /// because they are found only through the first. A compaction deletes them if the batch is never committed.
-    fn put_chunks(
+    pub(super) fn put_chunks(
         &mut self,
         file: &FileRecord,
         location: Location,
@@ -105,10 +115,7 @@ impl Writer {
             self.put_row(Family::Captures, key, &value)?;
             if !self.is_scratch() {
                 self.put_row(Family::Days, &capture.day_key(key), &value)?;
-                capture
-                    .revisit_keys(key)
-                    .iter()
-                    .try_for_each(|key| self.put_row(Family::Lookup, key, &[]))?;
+                capture.clue_keys(key).iter().try_for_each(|key| self.put_row(Family::Lookup, key, &[]))?;
             }
             capture.lookup_keys(key).try_for_each(|key| self.put_row(Family::Lookup, &key, &[]))?;
         }
@@ -154,7 +161,7 @@ impl Writer {
         let key = capture.key();
         self.delete_row(Family::Captures, &key)?;
         self.delete_row(Family::Days, &capture.day_key(&key))?;
-        let mut in_lookup = capture.lookup_keys(&key).chain(capture.revisit_keys(&key));
+        let mut in_lookup = capture.lookup_keys(&key).chain(capture.clue_keys(&key));
         in_lookup.try_for_each(|key| self.delete_row(Family::Lookup, &key))
     }
 

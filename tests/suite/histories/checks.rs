@@ -5,7 +5,7 @@ use std::fs;
 use std::ops::ControlFlow;
 use std::path::Path;
 
-use warcstore::{Finding, Query, Source, Store};
+use warcstore::{FetchQuery, Finding, Query, Source, Store};
 use warcstore_text::TextIndex;
 
 use super::crawls::{Page, word_of};
@@ -27,7 +27,7 @@ pub fn rows(source: &Source) -> Vec<Row> {
 }
 
 fn rows_of(source: &Source, query: &Query) -> Vec<Row> {
-    let captures = source.query(query).unwrap().map(Result::unwrap);
+    let captures = source.query(&query.clone().every_copy()).unwrap().map(Result::unwrap);
     let captures = captures.filter(|capture| is_of_history(capture.filename()));
     let row = |capture: warcstore::Capture| {
         (capture.url().into_owned(), capture.filename().to_owned(), capture.body().unwrap().unwrap().to_vec())
@@ -51,6 +51,31 @@ pub fn assert_sound(store: &Store) {
     store.verify(on_finding, |_| ControlFlow::Continue(())).unwrap();
 }
 
+/// The URLs of the history's captures that a query gives, each as often as it gives it.
+pub fn urls(source: &Source, query: &Query) -> Vec<String> {
+    let captures = source.query(query).unwrap().map(Result::unwrap);
+    let urls = captures.map(|capture| capture.url().into_owned());
+    urls.filter(|url| is_of_history(url.rsplit('/').next().unwrap())).collect()
+}
+
+/// Checks what counts each capture once: a plain query, the subsets, the rules and the crawl logs.
+fn assert_selections_agree(source: &Source, model: &Model) {
+    let present = model.urls();
+    assert_eq!(urls(source, &Query::all()), Vec::from_iter(present.clone()));
+    for (name, members) in &model.subsets {
+        assert_eq!(urls(source, &Query::all().subset(name)), Vec::from_iter(members & &present), "{name}");
+    }
+    let public = source.clone().as_user("public").unwrap();
+    assert_eq!(urls(&public, &Query::all()), Vec::from_iter(&present - &model.excluded));
+
+    let fetches = source.fetches(&FetchQuery::new(Query::all()).unwrap()).unwrap().map(Result::unwrap);
+    let fetches: Vec<_> = fetches.map(|fetch| (fetch.url, fetch.via)).collect();
+    let kept = model.logged.iter().filter(|(url, _)| !model.removed.contains(*url));
+    let expected =
+        kept.map(|(url, via)| (url.clone(), Some(via.clone()).filter(|via| !model.removed.contains(via))));
+    assert_eq!(fetches, expected.collect::<Vec<_>>());
+}
+
 pub fn assert_agrees(path: &Path, model: &Model) {
     let store = Store::open(path).unwrap();
     assert_same_rows(&rows(&store.source()), &model.rows());
@@ -59,6 +84,7 @@ pub fn assert_agrees(path: &Path, model: &Model) {
     assert_same_rows(&with_words, &pages);
     assert!(inherited(&store.source()) == model.inherited);
     assert_sound(&store);
+    assert_selections_agree(&store.source(), model);
     assert_eq!(store.removals().unwrap().len(), model.removals);
 
     let (mut listed, output) = (BTreeSet::new(), tempfile::tempdir().unwrap());

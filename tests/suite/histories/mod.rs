@@ -4,6 +4,7 @@
 
 mod checks;
 mod crawls;
+mod holdings;
 mod model;
 
 use std::fs;
@@ -21,7 +22,7 @@ use self::crawls::{Crawl, Packing, Page};
 use self::model::{File, Model, Row};
 use crate::harness::{Scratch, copy_folder, test_data};
 
-const STEPS: usize = 20;
+const STEPS: usize = 24;
 
 /// A source that stays open, with what it must go on showing.
 struct Reader {
@@ -101,7 +102,7 @@ impl History {
     }
 
     fn step(&mut self) {
-        match if self.disk.is_empty() { 0 } else { self.rng.u8(..28) } {
+        match if self.disk.is_empty() { 0 } else { self.rng.u8(..36) } {
             0..=2 => self.deliver(),
             3..=5 => self.copy(),
             6..=9 => self.grow(),
@@ -113,6 +114,12 @@ impl History {
             18 => self.relocate(),
             19..=22 => self.pack(),
             23..=25 => self.index_text(),
+            26..=27 => self.save_subset(),
+            28 => self.exclude_page(),
+            29..=30 => self.deliver_log(),
+            31 => self.add_shard(),
+            32 => self.move_by_merging(),
+            33 => self.mend(),
             _ => {
                 let source = Source::open(self.scratch.path("store")).unwrap();
                 // A removal that was killed before it had finished counts as later than this reader.
@@ -331,6 +338,10 @@ impl History {
 
     fn compact(&mut self) {
         println!("  compact");
+        // Erasing a removed URL from other lines of a log is itself a removal, which open readers have not seen.
+        if !self.model.logged.is_empty() && !self.model.removed.is_empty() {
+            self.readers.iter_mut().for_each(|reader| reader.is_older = true);
+        }
         if self.rng.u8(..3) == 0 {
             self.kill("compact store");
         }

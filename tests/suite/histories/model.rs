@@ -1,6 +1,6 @@
 //! What a store should hold after a history, worked out in memory from the rules in docs/guarantees.md.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use super::crawls::{Crawl, Page};
@@ -45,6 +45,12 @@ pub struct Model {
     /// The URLs that were taken down. Each page has its own.
     pub removed: BTreeSet<String>,
     pub removals: usize,
+    /// The URLs that each subset was saved with.
+    pub subsets: BTreeMap<String, BTreeSet<String>>,
+    /// The URLs that a rule excludes.
+    pub excluded: BTreeSet<String>,
+    /// The URLs in crawl logs, each with the one that led to it.
+    pub logged: BTreeMap<String, String>,
     /// The URLs and bodies that the store had from the first release, before the history began.
     pub inherited: Vec<(String, Option<Vec<u8>>)>,
 }
@@ -72,6 +78,10 @@ impl Model {
 
     pub fn kept<'a>(&'a self, file: &'a File) -> impl Iterator<Item = &'a Page> {
         file.pages().filter(|page| !self.removed.contains(&page.url))
+    }
+
+    pub fn urls(&self) -> BTreeSet<String> {
+        self.rows().into_iter().map(|(url, ..)| url).collect()
     }
 
     pub fn rows(&self) -> Vec<Row> {

@@ -19,7 +19,7 @@ pub(crate) struct Filter {
     pub field: Field,
     pub expression: String,
     test: Test,
-    is_negated: bool,
+    pub is_negated: bool,
 }
 
 #[derive(Clone)]

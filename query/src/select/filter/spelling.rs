@@ -51,7 +51,9 @@ pub(super) fn spelt_for(field: &Field, value: &str) -> Result<String, String> {
         }
         Field::Method => Ok(value.to_ascii_uppercase()),
         Field::Extension => Ok(value.trim_start_matches(['*', '.']).to_lowercase()),
-        Field::Mime | Field::Type | Field::BodySha1 | Field::BodyMd5 | Field::BodySha256 => Ok(lower),
+        Field::Id | Field::Mime | Field::Type | Field::BodySha1 | Field::BodyMd5 | Field::BodySha256 => {
+            Ok(lower)
+        }
         _ if field.field_type() == FieldType::Boolean => match &*lower {
             "true" | "yes" | "1" => Ok("true".to_owned()),
             "false" | "no" | "0" => Ok("false".to_owned()),

@@ -195,7 +195,7 @@ fn row_of(line: IndexLine) -> Row {
     let piece = StoredPiece { family: Family::Other, framing: Framing::Plain, span: line.entry.facts.length };
     let location = Location { file: 0, place: Place::at(line.offset) };
     let capture = StoredCapture { entry: line.entry, location, piece, line: None };
-    Row { capture, filename: line.filename.into(), shard: 0, is_partial: line.is_partial }
+    Row { is_partial: line.is_partial, ..Row::of_stored(capture, line.filename.into(), 0) }
 }
 
 fn is_same_record(one: &Row, other: &Row) -> bool {

@@ -5,7 +5,8 @@ mod format_1;
 use serde::{Deserialize, Serialize};
 use serde_bytes::Bytes;
 use warcstore_format::digest::Digest;
-use warcstore_format::{CaptureType, Entry, Facts, Framing, RecordId, Reference};
+use warcstore_format::surt::{page_within, surt};
+use warcstore_format::{CaptureType, Entry, Facts, Fingerprint, Framing, RecordId, Reference};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::keys::Location;
@@ -179,29 +180,43 @@ impl StoredCapture {
         by_digest.into_iter().chain(facts.id.map(|id| keys::located(&keys::id_prefix(id), self.location)))
     }
 
-    /// A revisit's keys in `lookup`: one for each clue by which it may find its original.
-    pub(crate) fn revisit_keys(&self, row_key: &[u8]) -> Vec<Vec<u8>> {
+    /// Its keys in `lookup` by which other captures lead to it: one for each clue by which a revisit may find its original,
+    /// and one for the page whose text or picture it is.
+    pub(crate) fn clue_keys(&self, row_key: &[u8]) -> Vec<Vec<u8>> {
         let Entry { urlkey, facts, .. } = &self.entry;
-        if facts.capture_type != CaptureType::Revisit {
-            return Vec::new();
-        }
-        let reference = facts.reference.as_deref();
-        let urlkey = reference.and_then(|reference| reference.urlkey.as_ref()).unwrap_or(urlkey);
         let key = |clue: Clue| match self.line {
             None => [keys::REVISIT_TAG, &clue.0, &self.location.key()].concat(),
             Some(_) => [keys::LISTED_REVISIT_TAG, &clue.0, row_key].concat(),
         };
-        Clue::all(urlkey, reference.and_then(|reference| reference.id), facts.digest.as_ref())
-            .map(key)
-            .collect()
+        let mut clues: Vec<Clue> = self.page_clue().into_iter().collect();
+        if facts.capture_type == CaptureType::Revisit {
+            let reference = facts.reference.as_deref();
+            let urlkey = reference.and_then(|reference| reference.urlkey.as_ref()).unwrap_or(urlkey);
+            clues.extend(Clue::all(
+                urlkey,
+                reference.and_then(|reference| reference.id),
+                facts.digest.as_ref(),
+            ));
+        }
+        clues.into_iter().map(key).collect()
+    }
+
+    pub(crate) fn page_clue(&self) -> Option<Clue> {
+        page_within(&self.entry.facts.url).map(|url| Clue::of(Fingerprint::of_page(&surt(url))))
     }
 }
 
-/// The hash of something by which a revisit can refer to a capture: its SURT key, its record id or its digest.
+/// The hash of something by which a record can refer to a capture: its SURT key, its record id or its digest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Clue(pub(crate) [u8; 8]);
 
 impl Clue {
+    pub(crate) fn of(fingerprint: Fingerprint) -> Clue {
+        let mut start = [0; 8];
+        start.copy_from_slice(&fingerprint.0[..8]);
+        Clue(start)
+    }
+
     /// The clues that lead to a capture.
     pub fn to(Entry { urlkey, facts, .. }: &Entry) -> impl Iterator<Item = Clue> + use<> {
         Clue::all(urlkey, facts.id, facts.digest.as_ref())

@@ -144,6 +144,11 @@ impl Witness {
         Witness { is_complete: !is_partial, offset, hash }
     }
 
+    /// Whether its line may be that of a record which is no capture.
+    pub fn may_be_other_record(self) -> bool {
+        !self.is_complete
+    }
+
     /// Whether the capture at its offset is the one that the line listed.
     pub fn is_of(self, entry: &Entry) -> bool {
         Witness::of(entry, self.offset, !self.is_complete) == self

@@ -1,0 +1,171 @@
+//! Telling which records are copies of one capture, and which of them stands for it.
+//!
+//! Records in different files are copies if their URL, time, type and payload agree, and so do their record ids where both
+//! have one. Within one file, every record is a capture of its own.
+
+use std::collections::HashMap;
+
+use warcstore_format::digest::{Algorithm, Digest};
+use warcstore_format::{Error, Record, RecordId, Result};
+
+use super::catalog::Catalog;
+use super::row::Row;
+
+/// How a source holds a record, the soundest way first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Holding {
+    Own,
+    InPlace,
+    /// It has only the record's line in an index.
+    Listed,
+    /// The file that it was left in is gone.
+    Unavailable,
+}
+
+/// What counts against a copy, the gravest first. All but `holding` are the same on every source, and so is the choice.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Weaknesses {
+    holding: Holding,
+    /// No index can list a record that is compressed together with others.
+    lacks_offset: bool,
+    lacks_record_id: bool,
+    has_unusual_digest: bool,
+}
+
+fn agree_if_known<T: PartialEq>(one: Option<T>, other: Option<T>) -> bool {
+    one.zip(other).is_none_or(|(one, other)| one == other)
+}
+
+/// Takes the rows of one key in one second, and gives one for each capture, in order. Each has its other copies with it.
+pub(super) fn folded(catalog: &Catalog, mut rows: Vec<Row>) -> Result<Vec<Row>> {
+    if rows.iter().all(|row| row.is_in_file_of(&rows[0])) {
+        rows.sort_by(Row::order);
+        return Ok(rows);
+    }
+    if catalog.completes_rows() {
+        for row in &mut rows {
+            // An index line has no record id.
+            if let Some(completed) = catalog.complete(row.clone())? {
+                *row = completed;
+            }
+        }
+    }
+    // Rows with a record id come first, so that they find each other before a row without one can come between them.
+    rows.sort_by(|one, other| other.facts.id.is_some().cmp(&one.facts.id.is_some()).then(one.order(other)));
+    let mut captures: Vec<Vec<Row>> = Vec::new();
+    let mut by_record_id: HashMap<RecordId, Vec<usize>> = HashMap::new();
+    for row in rows {
+        let candidates = match row.facts.id {
+            Some(id) => by_record_id.get(&id).cloned().unwrap_or_default(),
+            None => (0..captures.len()).collect(),
+        };
+        match capture_of(catalog, &row, &captures, candidates)? {
+            Some(number) => captures[number].push(row),
+            None => {
+                if let Some(id) = row.facts.id {
+                    by_record_id.entry(id).or_default().push(captures.len());
+                }
+                captures.push(vec![row]);
+            }
+        }
+    }
+    let mut rows =
+        captures.into_iter().map(|copies| soundest_of(catalog, copies)).collect::<Result<Vec<_>>>()?;
+    rows.sort_by(Row::order);
+    Ok(rows)
+}
+
+/// The number of the first candidate that a row is a further copy of.
+fn capture_of(
+    catalog: &Catalog,
+    row: &Row,
+    captures: &[Vec<Row>],
+    candidates: Vec<usize>,
+) -> Result<Option<usize>> {
+    for number in candidates {
+        let copies = &captures[number];
+        let is_other_file = copies.iter().all(|copy| !copy.is_in_file_of(row));
+        if is_other_file && has_same_facts(row, &copies[0]) && has_same_payload(catalog, row, &copies[0])? {
+            return Ok(Some(number));
+        }
+    }
+    Ok(None)
+}
+
+fn has_same_facts(one: &Row, other: &Row) -> bool {
+    // ARC files and index lines have whole seconds.
+    let fraction = |row: &Row| Some(row.time.subsec_nanos()).filter(|&nanos| nanos > 0);
+    let known_type = |row: &Row| row.facts.id.map(|_| row.facts.capture_type);
+    one.facts.url == other.facts.url
+        && one.is_revisit() == other.is_revisit()
+        && agree_if_known(known_type(one), known_type(other))
+        && agree_if_known(fraction(one), fraction(other))
+        && agree_if_known(one.facts.status, other.facts.status)
+        && agree_if_known(one.facts.redirect.as_ref(), other.facts.redirect.as_ref())
+}
+
+fn has_same_payload(catalog: &Catalog, one: &Row, other: &Row) -> Result<bool> {
+    let (Some(digest), Some(other_digest)) = (&one.facts.digest, &other.facts.digest) else {
+        return Ok(true);
+    };
+    if digest == other_digest {
+        return Ok(true);
+    }
+    let is_comparable = digest.algorithm() == other_digest.algorithm();
+    let shares_record_id = one.facts.id.is_some() && one.facts.id == other.facts.id;
+    if one.is_revisit() {
+        // A revisit's digest is that of a payload which it does not hold.
+        return Ok(!is_comparable && shares_record_id);
+    } else if is_comparable && !shares_record_id {
+        return Ok(false);
+    }
+    // Programs that rewrite a record may digest it with another algorithm, or without its chunking.
+    let found = digest_of_bytes(catalog, one)?;
+    Ok(found.is_some() && found == digest_of_bytes(catalog, other)?)
+}
+
+/// Returns `None` if the record cannot be read. Whoever asks for its body is told why.
+fn digest_of_bytes(catalog: &Catalog, row: &Row) -> Result<Option<Digest>> {
+    let digest = catalog.records.record(row, &catalog.counters).and_then(|data| {
+        let record = Record::read(data);
+        record.and_then(|record| record.payload_digest(Algorithm::Sha256)).map_err(|error| row.failure(error))
+    });
+    match digest {
+        Ok(digest) => Ok(Some(digest)),
+        Err(Error::Damaged(_) | Error::InvalidArgument(_)) => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
+fn soundest_of(catalog: &Catalog, mut copies: Vec<Row>) -> Result<Row> {
+    if copies.len() > 1 {
+        let mut ranked = Vec::new();
+        for copy in copies {
+            let weaknesses = Weaknesses {
+                holding: catalog.records.holding(&copy)?,
+                lacks_offset: copy.place().inner.is_some(),
+                lacks_record_id: copy.facts.id.is_none(),
+                has_unusual_digest: copy.facts.digest.as_ref().and_then(Digest::algorithm)
+                    != Some(Algorithm::Sha1),
+            };
+            ranked.push((weaknesses, copy));
+        }
+        ranked.sort_by(|(one, one_row), (other, other_row)| one.cmp(other).then(one_row.order(other_row)));
+        copies = ranked.into_iter().map(|(_, copy)| copy).collect();
+    }
+    let soundest = copies.remove(0);
+    Ok(Row { copies, ..soundest })
+}
+
+/// The rows in their order, without those that are the less sound copies of others among them.
+pub(super) fn without_copies(catalog: &Catalog, mut rows: Vec<Row>) -> Result<Vec<Row>> {
+    let mut sorted: Vec<&Row> = rows.iter().collect();
+    sorted.sort_by(|one, other| one.order(other));
+    let mut spare = Vec::new();
+    for second in sorted.chunk_by(|one, other| one.is_in_second_of(other)).filter(|second| second.len() > 1) {
+        let captures = folded(catalog, second.iter().copied().cloned().collect())?;
+        spare.extend(captures.into_iter().flat_map(|capture| capture.copies));
+    }
+    rows.retain(|row| !spare.iter().any(|copy| copy.is_in_file_of(row) && copy.place() == row.place()));
+    Ok(rows)
+}

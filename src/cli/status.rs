@@ -1,0 +1,105 @@
+//! `warcstore status`
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use indicatif::DecimalBytes;
+use serde_json::{Value, json};
+use warcstore::{Result, Status, Store, Timestamp};
+
+use crate::Outcome;
+use crate::console::{Console, counted};
+
+#[derive(Args)]
+pub struct StatusArguments {
+    /// A store, or a folder of stores
+    store: PathBuf,
+
+    /// Print it as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn status(arguments: &StatusArguments, console: &Console) -> Result<Outcome> {
+    let status = Store::open(&arguments.store)?.status()?;
+    if arguments.json {
+        console.print(as_json(&status));
+        return Ok(Outcome::Done);
+    }
+    for (name, value) in facts(&status) {
+        console.print(format_args!("{name:<12}{value}"));
+    }
+    match status.needs().first() {
+        Some(command) => console.print(format_args!("Next: {}", next_step(command, &arguments.store))),
+        None => console.print("Nothing needs doing."),
+    }
+    Ok(Outcome::Done)
+}
+
+fn as_json(status: &Status) -> Value {
+    json!({
+        "stores": status.stores,
+        "captures": status.captures,
+        "may_count_copies": status.may_count_copies,
+        "files": status.files,
+        "disk_bytes": status.disk_bytes,
+        "format": status.format,
+        "last_ingest": status.last_ingest.map(Timestamp::to_iso),
+        "last_verify": status.last_verify.map(Timestamp::to_iso),
+        "faults_at_last_verify": status.faults_at_last_verify,
+        "shows_corruption": status.shows_corruption,
+        "unfinished_files": status.unfinished_files,
+        "unerased_removals": status.unerased_removals,
+        "text_index_lag": status.text_index_lag,
+        "rules": status.rules,
+        "embargo": status.embargo.map(|age| age.to_string()),
+        "needs": status.needs(),
+    })
+}
+
+fn facts(status: &Status) -> [(&'static str, String); 9] {
+    let bound = if status.may_count_copies { "at most " } else { "" };
+    let outcome = match status.faults_at_last_verify {
+        0 if status.shows_corruption => {
+            "; its files have been copied, changed or found corrupt since".to_owned()
+        }
+        0 => ", sound".to_owned(),
+        faults => format!(", {}", counted(faults, "fault", "faults")),
+    };
+    let never = if status.shows_corruption {
+        "never, and its files have been copied, changed or found corrupt"
+    } else {
+        "never"
+    };
+    let text_index = match status.text_index_lag {
+        None => "none".to_owned(),
+        Some(0) => "up to date".to_owned(),
+        Some(lag) => format!("lacks up to {}", counted(lag, "capture", "captures")),
+    };
+    let embargo = status.embargo.map(|age| format!(", and an embargo of {age}")).unwrap_or_default();
+    [
+        ("captures", format!("{bound}{}", status.captures)),
+        ("files", format!("{}, {} unfinished", status.files, status.unfinished_files)),
+        (
+            "size",
+            format!("{} in {}", DecimalBytes(status.disk_bytes), counted(status.stores, "store", "stores")),
+        ),
+        ("format", status.format.to_string()),
+        ("ingested", status.last_ingest.map_or("unknown".to_owned(), Timestamp::to_iso)),
+        ("verified", status.last_verify.map_or(never.to_owned(), |time| time.to_iso() + &outcome)),
+        ("removals", format!("{} not yet erased", status.unerased_removals)),
+        ("text index", text_index),
+        ("rules", format!("{}{embargo}", status.rules)),
+    ]
+}
+
+fn next_step(command: &str, store: &Path) -> String {
+    let store = store.to_string_lossy();
+    let store = shlex::try_quote(&store).unwrap_or_default();
+    match command {
+        "ingest" => format!(
+            "run `warcstore ingest` again for the files that `warcstore files {store}` calls unfinished"
+        ),
+        _ => format!("warcstore {command} {store}"),
+    }
+}

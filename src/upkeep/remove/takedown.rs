@@ -1,0 +1,136 @@
+//! Planning the removal of the captures that a query selects.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+use warcstore_format::Fingerprint;
+use warcstore_query::{CaptureRecords, LinePlace, StoredLines};
+use warcstore_store::{CaptureRow, Direction, Gap, KeyRange, StoredCapture, key_prefix};
+
+use super::Removal;
+use super::belongings::{Indexes, Strays};
+use crate::{Capture, Query, Result, Timestamp};
+
+/// A capture that goes.
+struct Selected {
+    time: Timestamp,
+    own: Fingerprint,
+    /// The fingerprints of all its copies and their belongings.
+    marks: Vec<Fingerprint>,
+    rows: usize,
+}
+
+impl Removal {
+    pub(super) fn take_down(
+        &mut self,
+        query: &Query,
+        on_capture: &mut dyn FnMut(&Capture) -> Result<()>,
+    ) -> Result<()> {
+        let source = self.store.source();
+        let indexes = Indexes::of(&self.store)?;
+        let has_log = source.has_crawl_log()?;
+        let mut by_key: BTreeMap<String, Vec<Selected>> = BTreeMap::new();
+        if has_log {
+            let lines = source.lines_selected_by(query)?;
+            by_key.extend(lines.iter().map(|line| (line.urlkey.clone(), Vec::new())));
+            self.add_lines(lines);
+        }
+        for capture in source.query(query)? {
+            let capture = capture?;
+            if self.plans[capture.shard()].takes(capture.stored().location) {
+                continue;
+            }
+            on_capture(&capture)?;
+            self.captures += 1;
+            self.plans[capture.shard()].captures += 1;
+            let mut marks = self.add_capture(&indexes, capture.shard(), capture.stored())?;
+            for copy in capture.copies() {
+                marks.extend(self.add_capture(&indexes, copy.shard(), copy.stored())?);
+            }
+            let own = Fingerprint::of_capture(&capture.stored().entry);
+            let selected = Selected { time: capture.time(), own, marks, rows: capture.copy_count() };
+            by_key.entry(capture.urlkey().to_owned()).or_default().push(selected);
+        }
+        if self.captures == 0 {
+            self.add_leftovers(&indexes, query)?;
+        }
+        self.add_page_lists(&by_key.keys().cloned().collect())?;
+        for (urlkey, selected) in by_key {
+            let rows = selected.iter().map(|capture| capture.rows).sum::<usize>();
+            let seconds = self.bar(&urlkey, selected)?;
+            if has_log {
+                self.add_lines(source.lines_of(&urlkey, &seconds)?);
+            }
+            self.add_namesakes(&indexes, &urlkey, Strays::Stay)?;
+            if self.captures_with_key(&urlkey, rows + 1)?.iter().all(|(_, is_taken)| *is_taken) {
+                self.hidden_links.insert(Fingerprint::of_link_to(&urlkey));
+            }
+        }
+        self.add_records_around_logs(&indexes)?;
+        self.add_damaged_copies(Some(query))?;
+        self.add_wacz_wrappings()
+    }
+
+    /// Bars one key's captures from later ingests, and gives their Unix seconds. A mark ignores the record id, so a capture
+    /// is not barred if one that differs in nothing else stays.
+    fn bar(&mut self, urlkey: &str, selected: Vec<Selected>) -> Result<BTreeSet<i64>> {
+        let mut staying: HashMap<i64, HashSet<Fingerprint>> = HashMap::new();
+        let mut seconds = BTreeSet::new();
+        for Selected { time, own, marks, .. } in selected {
+            let second = time.unix_seconds();
+            if !staying.contains_key(&second) {
+                staying.extend([(second, self.staying_at(urlkey, time)?)]);
+            }
+            if !staying[&second].contains(&own) {
+                self.barred.extend(marks);
+                seconds.insert(second);
+            }
+        }
+        Ok(seconds)
+    }
+
+    fn staying_at(&self, urlkey: &str, time: Timestamp) -> Result<HashSet<Fingerprint>> {
+        let mut staying = HashSet::new();
+        for (plan, shard) in self.plans.iter().zip(self.store.shards()) {
+            let kept =
+                shard.captures_at(urlkey, time)?.into_iter().filter(|capture| !plan.takes(capture.location));
+            staying.extend(kept.map(|capture| Fingerprint::of_capture(&capture.entry)));
+        }
+        Ok(staying)
+    }
+
+    /// Up to `limit` rows with a key from each store, each with whether it goes.
+    pub(super) fn captures_with_key(&self, urlkey: &str, limit: usize) -> Result<Vec<(StoredCapture, bool)>> {
+        let range = KeyRange::with_prefix(&key_prefix(urlkey));
+        let mut found = Vec::new();
+        for (plan, shard) in self.plans.iter().zip(self.store.shards()) {
+            for capture in shard.captures(
+                None,
+                &range,
+                Direction::Forward,
+                limit,
+                None::<fn(&CaptureRow<'_>) -> bool>,
+            )? {
+                let is_taken = plan.takes(capture.location);
+                found.push((capture, is_taken));
+            }
+        }
+        Ok(found)
+    }
+
+    pub(super) fn add_lines(&mut self, lines: Vec<LinePlace>) {
+        for LinePlace { shard, location, fingerprint, .. } in lines {
+            if !self.plans[shard].takes(location) {
+                self.plans[shard].add(location, fingerprint.map_or(Gap::Unknown, Gap::Record));
+                self.barred.extend(fingerprint);
+                self.log_lines += 1;
+            }
+        }
+    }
+
+    pub(super) fn add_wacz_wrappings(&mut self) -> Result<()> {
+        self.plans
+            .iter_mut()
+            .zip(self.store.shards())
+            .try_for_each(|(plan, shard)| plan.add_wacz_wrapping(shard))
+    }
+}

@@ -1,0 +1,132 @@
+//! Saying at a glance whether all is well with a store.
+
+use std::collections::BTreeSet;
+
+use warcstore_query::{IndexSource, RuledSource, text_index_lag};
+use warcstore_rules::Book;
+use warcstore_store::{FORMAT_VERSION, FolderTakedowns};
+
+use super::Store;
+use super::verified::Verified;
+use crate::{Age, Query, Result, Timestamp};
+
+/// Up to this many rows can be read in a moment, to count each capture once.
+const MOST_COUNTED_ROWS: u64 = 300_000;
+
+/// The state of a store, or of a folder of stores. It comes from their lists, and no record is read for it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Status {
+    /// How many stores there are.
+    pub stores: u64,
+    /// How many captures they have.
+    pub captures: u64,
+    /// Whether `captures` may count a capture once for each copy. So it is in a large store that has changed since its last check.
+    pub may_count_copies: bool,
+    /// How many input files they have.
+    pub files: u64,
+    /// Their size on disk.
+    pub disk_bytes: u64,
+    /// The oldest format among them.
+    pub format: u32,
+    /// When bytes were last ingested.
+    pub last_ingest: Option<Timestamp>,
+    /// When [`Store::verify`] last ran to its end.
+    pub last_verify: Option<Timestamp>,
+    /// How many signs of corruption and unavailable files it found.
+    pub faults_at_last_verify: u64,
+    /// Whether a command has met corruption, or something else has changed or copied a store's files since their last check.
+    pub shows_corruption: bool,
+    /// The files whose ingest was interrupted.
+    pub unfinished_files: u64,
+    /// The removals whose bytes are still on disk.
+    pub unerased_removals: u64,
+    /// How many captures the text indexes may lack, if any store has one.
+    pub text_index_lag: Option<u64>,
+    /// How many access rules bind the stores.
+    pub rules: u64,
+    /// The longest embargo.
+    pub embargo: Option<Age>,
+}
+
+impl Status {
+    /// The names of the commands that should be run, the most urgent first.
+    pub fn needs(&self) -> Vec<&'static str> {
+        let commands = [
+            ("verify", self.shows_corruption || self.faults_at_last_verify > 0),
+            ("ingest", self.unfinished_files > 0),
+            ("compact", self.unerased_removals > 0),
+            ("index-text", self.text_index_lag.is_some_and(|lag| lag > 0)),
+        ];
+        commands.into_iter().filter(|(_, is_needed)| *is_needed).map(|(name, _)| name).collect()
+    }
+}
+
+impl Store {
+    /// Its state at a glance.
+    pub fn status(&self) -> Result<Status> {
+        let verified = Verified::of(&self.path);
+        let mut status = Status {
+            stores: self.shards().len() as u64,
+            disk_bytes: self.disk_use()?.disk_bytes,
+            format: FORMAT_VERSION,
+            last_verify: verified.as_ref().map(|verified| verified.time),
+            faults_at_last_verify: verified.as_ref().map_or(0, |verified| verified.faults),
+            ..Status::default()
+        };
+        let mut files_with_captures = 0;
+        for file in self.files() {
+            let file = file?;
+            status.files += 1;
+            status.captures += file.captures;
+            status.unfinished_files += u64::from(file.ingested_bytes < file.size && file.copy_of.is_none());
+            status.last_ingest = status.last_ingest.max(file.ingested.last().copied());
+            files_with_captures += u64::from(file.captures > 0);
+        }
+        let mut unerased = BTreeSet::new();
+        for shard in self.shards() {
+            status.format = status.format.min(shard.format()?);
+            status.shows_corruption |= shard.shows_corruption(Verified::found_sound(shard.path()));
+            if let Some(lag) = text_index_lag(shard)? {
+                *status.text_index_lag.get_or_insert(0) += lag;
+            }
+            unerased.extend(shard.unerased_removals()?.iter().map(|removal| removal.id()));
+            let missed = FolderTakedowns::around(shard.path()).unknown_to(shard)?;
+            unerased.extend(missed.iter().map(|takedown| takedown.record.id()));
+        }
+        status.unerased_removals = unerased.len() as u64;
+        for folder in self.source.rule_books() {
+            let book = Book::of(&folder)?;
+            status.rules += book.rules().len() as u64;
+            status.embargo = status
+                .embargo
+                .into_iter()
+                .chain(book.embargo())
+                .min_by_key(|age| age.before(Timestamp::now()));
+        }
+        match verified.and_then(|verified| verified.counts) {
+            _ if files_with_captures <= 1 => {}
+            _ if status.captures <= MOST_COUNTED_ROWS => status.captures = self.count_captures()?,
+            Some((records, captures)) if records == status.captures => status.captures = captures,
+            _ => status.may_count_copies = true,
+        }
+        Ok(status)
+    }
+
+    /// Notes the outcome of a check in the store, or in the folder and each of its stores.
+    pub(super) fn note_verified(&self, faults: u64) {
+        let mut verified = Verified { time: Timestamp::now(), faults, counts: None };
+        for shard in self.shards().iter().filter(|shard| shard.path() != self.path && faults == 0) {
+            verified.leave_in(shard.path());
+        }
+        let records = self.files().flatten().map(|file| file.captures).sum();
+        if records > MOST_COUNTED_ROWS {
+            verified.counts = self.count_captures().ok().map(|captures| (records, captures));
+        }
+        verified.leave_in(&self.path);
+    }
+
+    fn count_captures(&self) -> Result<u64> {
+        self.source.as_listed().on_warning(|_| {}).count(&Query::all())
+    }
+}

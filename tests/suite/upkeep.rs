@@ -1,0 +1,162 @@
+//! What lies beside a database, the members of a folder, and `status`.
+
+use std::fs;
+
+use serde_json::json;
+use warcstore::Value;
+
+use crate::archives::{DATE, Record, gzip_warc, noise, pages, plain_warc};
+use crate::client::Served;
+use crate::harness::{Scratch, copy_folder, flip_byte};
+
+fn folder() -> Scratch {
+    let scratch = Scratch::new();
+    for (name, record) in ["first", "second"].into_iter().zip(pages(2)) {
+        scratch.write(&format!("{name}.warc"), record.plain());
+        scratch.run(&format!("ingest shards/{name} {name}.warc")).quietly();
+    }
+    scratch.run("verify shards").quietly();
+    scratch
+}
+
+fn status(scratch: &Scratch) -> Value {
+    scratch.run("status store --json").quietly().json().remove(0)
+}
+
+#[test]
+fn a_store_that_has_vanished_is_an_error_until_it_is_given_up() {
+    let scratch = folder();
+    fs::rename(scratch.path("shards/first"), scratch.path("shards/renamed")).unwrap();
+    copy_folder(&scratch.path("shards/second"), &scratch.path("shards/copy"));
+    assert_eq!(scratch.run("query shards --count").quietly().text(), "2\n");
+    scratch.run("backup shards -o backup").quietly();
+    scratch.run("remove shards --shard second").exits(2).says("first move it out");
+
+    for folder in ["shards", "backup"] {
+        fs::remove_dir_all(scratch.path(&format!("{folder}/renamed"))).unwrap();
+        for command in ["query", "verify", "compact", "files", "status"] {
+            scratch.run(&format!("{command} {folder}")).exits(1).says("its store renamed has vanished");
+        }
+        scratch.run(&format!("remove {folder} --shard renamed")).quietly();
+        assert_eq!(scratch.run(&format!("query {folder} --count")).quietly().text(), "1\n");
+    }
+}
+
+#[test]
+fn a_flipped_byte_in_any_file_beside_a_database_is_found() {
+    let scratch = folder();
+    for command in [
+        "subset shards save all",
+        "subset shards/second save own",
+        "rules shards add block a.org/a",
+        "remove shards example.org/0 --yes",
+    ] {
+        scratch.run(command).exits(0);
+    }
+    let takedown = fs::read_dir(scratch.path("shards/TAKEDOWNS")).unwrap().next().unwrap().unwrap().path();
+    let names = [
+        "SHARDS",
+        "ACCESS-RULES",
+        "SUBSETS/all.jsonl",
+        "second/SUBSETS/own.jsonl",
+        "second/LEDGER",
+        "second/IDENTITY",
+    ];
+    for file in names.map(|name| scratch.path(&format!("shards/{name}"))).into_iter().chain([takedown]) {
+        let middle = file.metadata().unwrap().len() as usize / 2;
+        flip_byte(&file, middle);
+        if file.ends_with("IDENTITY") {
+            scratch.run("verify shards/second").exits(1);
+        } else {
+            scratch.run("verify shards").exits(1);
+            scratch.run("backup shards -o backup").exits(1);
+        }
+        flip_byte(&file, middle);
+        scratch.run("verify shards").quietly();
+    }
+}
+
+#[test]
+fn a_backup_does_not_link_to_a_file_that_has_gone_bad() {
+    let body = noise(1, 100_000);
+    let scratch =
+        Scratch::with_store(&[("a.warc", Record::typed("http://a.org/", DATE, "image/png", &body).plain())]);
+    scratch.run("backup store -o monday").quietly();
+    scratch.corrupt_where("monday", &body[50_000..50_040]);
+    scratch.run("backup store -o tuesday --link-to monday").quietly();
+    scratch.run("verify tuesday").quietly();
+    scratch.run("verify store").quietly();
+}
+
+#[test]
+fn a_backup_of_one_store_is_as_closed_as_that_store() {
+    let scratch = folder();
+    scratch.run("rules shards/first add allow example.org/0 --ignore-embargo").exits(0);
+    for (number, closing) in ["embargo 100y", "add exclude *.example.org"].into_iter().enumerate() {
+        scratch.run(&format!("rules shards {closing}")).exits(0);
+        scratch.run(&format!("backup shards/first -o copy{number}")).quietly();
+        assert_eq!(scratch.run(&format!("query copy{number} --as public --count")).quietly().text(), "0\n");
+        scratch.run("rules shards embargo none").exits(0);
+    }
+}
+
+#[test]
+fn a_range_of_a_listed_file_that_has_changed_is_refused() {
+    let records = ["a", "b"].map(|name| Record::page(&format!("http://a.org/{name}"), DATE, name.repeat(9)));
+    let scratch = Scratch::new();
+    scratch.write("a.warc", plain_warc(&records));
+    scratch.run("index a.warc -o index.cdxj").exits(0);
+    scratch.run("ingest store index.cdxj --archives .").quietly();
+    let served = Served::start(&scratch, "store index.cdxj");
+    let statuses = || {
+        ["store", "index"]
+            .map(|name| served.get_with(&format!("/{name}/warcs/a.warc"), "Range: bytes=0-99").status)
+    };
+    assert_eq!(statuses(), [206; 2]);
+    let other_body = Record::page("http://a.org/a", DATE, "c".repeat(9));
+    for changed in [[records[1].clone(), records[0].clone()], [other_body, records[1].clone()]] {
+        scratch.write("a.warc", plain_warc(&changed));
+        assert_eq!(statuses(), [409; 2]);
+    }
+}
+
+#[test]
+fn status_names_what_is_left_to_do() {
+    let scratch = Scratch::with_store(&[("a.warc.gz", gzip_warc(&pages(3)))]);
+    let fresh = status(&scratch);
+    assert_eq!(
+        [&fresh["captures"], &fresh["files"], &fresh["format"], &fresh["needs"]],
+        [&json!(3), &json!(1), &json!(3), &json!([])]
+    );
+    assert!(fresh["last_verify"].is_null() && fresh["last_ingest"].is_string());
+
+    scratch.write("vault/b.warc", Record::page("http://a.org/", DATE, "page").plain());
+    for command in [
+        "index-text store",
+        "index vault -o b.cdxj",
+        "ingest store b.cdxj --archives vault",
+        "remove store example.org/1 --yes",
+        "rules store add block a.org/a",
+    ] {
+        scratch.run(command).exits(0);
+    }
+    assert_eq!(status(&scratch)["needs"], json!(["compact", "index-text"]));
+    assert!(scratch.run("status store").quietly().text().ends_with("Next: warcstore compact store\n"));
+    for command in ["compact store", "index-text store", "verify store"] {
+        scratch.run(command).quietly();
+    }
+    let tidy = status(&scratch);
+    assert_eq!([&tidy["captures"], &tidy["rules"], &tidy["needs"]], [&json!(3), &json!(1), &json!([])]);
+    assert!(tidy["last_verify"].is_string());
+}
+
+#[test]
+fn a_copied_store_needs_one_check() {
+    let scratch = Scratch::new();
+    scratch.write("a.warc.gz", gzip_warc(&pages(3)));
+    scratch.run("ingest first a.warc.gz").quietly();
+    copy_folder(&scratch.path("first"), &scratch.path("store"));
+    assert_eq!(status(&scratch)["needs"], json!(["verify"]));
+    scratch.run("verify store").quietly();
+    assert_eq!(status(&scratch)["needs"], json!([]));
+}
