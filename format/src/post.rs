@@ -7,7 +7,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_e
 use serde_json::{Number, Value};
 
 use crate::headers::Headers;
-use crate::surt::surt;
+use crate::surt::{split_key, surt};
 use crate::text::header_text;
 
 /// The parameter that names the method.
@@ -56,12 +56,6 @@ pub fn key_of_sent_form(url: &str) -> Option<String> {
         RequestQuery::new(&method.to_ascii_uppercase(), FORM, body.as_bytes())
             .key(own.strip_suffix(['?', '&'])?.as_bytes()),
     )
-}
-
-/// A SURT key's part before the `?`, and its parameters.
-pub fn split_key(key: &str) -> (&str, impl Iterator<Item = &str> + Clone) {
-    let (path, query) = key.split_once('?').unwrap_or((key, ""));
-    (path, query.split('&').filter(|parameter| !parameter.is_empty()))
 }
 
 /// Whether a SURT key names a request's method.

@@ -234,7 +234,7 @@ def test_archives_stay_in_place_and_indexes_load(folder, source, tmp_path):
     with pytest.warns(warcstore.DamageWarning, match="is not at"):
         assert warcstore.relocate(stores, tmp_path / "in", tmp_path / "moved") == 8
     (tmp_path / "in").rename(tmp_path / "moved")
-    for store in stores.iterdir():
+    for store in stores / "left", stores / "loaded":
         assert [(capture.url, capture.body) for capture in warcstore.open(store).query()] == expected
 
 

@@ -70,8 +70,8 @@ pub struct Members<'a> {
 }
 
 impl<'a> Members<'a> {
-    /// The name of the file that lists them.
-    pub const NAME: &'static str = "SHARDS";
+    /// The name of the file that lists them. It is hidden, so that `FOLDER/*` still names only stores.
+    pub const NAME: &'static str = ".SHARDS";
 
     /// Those of a folder. A store has none, and nor has any other path.
     pub fn of(folder: &'a Path) -> Result<Members<'a>> {

@@ -55,7 +55,7 @@ fn a_flipped_byte_in_any_file_beside_a_database_is_found() {
     }
     let takedown = fs::read_dir(scratch.path("shards/TAKEDOWNS")).unwrap().next().unwrap().unwrap().path();
     let names = [
-        "SHARDS",
+        ".SHARDS",
         "ACCESS-RULES",
         "SUBSETS/all.jsonl",
         "second/SUBSETS/own.jsonl",

@@ -4,7 +4,9 @@
 
 mod spellings;
 
-pub use spellings::{SECONDS_AROUND_PAGE, busts_cache, page_within, without_cache_busters, without_port};
+pub use spellings::{
+    SECONDS_AROUND_PAGE, busts_cache, page_within, split_key, without_cache_busters, without_port,
+};
 
 mod escape;
 mod host;

@@ -1,6 +1,10 @@
 //! Keys that differ, but stand for the same page or tell of it.
 
-use crate::post::split_key;
+/// A SURT key's part before the `?`, and its parameters.
+pub fn split_key(key: &str) -> (&str, impl Iterator<Item = &str> + Clone) {
+    let (path, query) = key.split_once('?').unwrap_or((key, ""));
+    (path, query.split('&').filter(|parameter| !parameter.is_empty()))
+}
 
 /// Whether a parameter of a SURT key, which is in lower case, is unlikely to change the answer.
 pub fn busts_cache(parameter: &str) -> bool {

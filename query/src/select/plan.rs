@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use warcstore_format::post::split_key;
+use warcstore_format::surt::split_key;
 use warcstore_format::{Result, Timestamp, is_crawlers_own};
 use warcstore_store::{Direction, KeyRange};
 

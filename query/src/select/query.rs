@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use warcstore_format::post::{key_of_sent_form, names_method, split_key};
+use warcstore_format::post::{key_of_sent_form, names_method};
+use warcstore_format::surt::split_key;
 use warcstore_format::text::url_text;
 use warcstore_format::{Error, Period, Result, Timestamp, is_crawlers_own, with_scheme};
 use warcstore_input::UrlList;

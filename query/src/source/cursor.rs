@@ -12,8 +12,7 @@ use std::sync::Arc;
 use warcstore_format::{Result, Timestamp};
 use warcstore_store::{Direction, KeyRange, key_prefix, time_prefix};
 
-use super::catalog::Catalog;
-use super::copies::folded;
+use super::catalog::{Catalog, folded};
 use super::row::Row;
 use super::{RowRequest, RowTest};
 

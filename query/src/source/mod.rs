@@ -6,7 +6,6 @@
 mod archive_files;
 mod catalog;
 mod cdx;
-mod copies;
 mod counters;
 mod cursor;
 mod derived;
@@ -34,7 +33,7 @@ use warcstore_format::digest::Digest;
 use warcstore_format::{Bytes, Data, Problem, RecordId, Result, Segment, Timestamp};
 use warcstore_store::{CaptureRow, Direction, KeyRange, Location, StoredPiece};
 
-use copies::Holding;
+use catalog::Holding;
 use counters::Counters;
 
 /// A quick test of a stored row. It may let through rows that are not wanted, but must pass all that are.

@@ -13,7 +13,7 @@ use warcstore_store::{
 };
 
 use super::archive_files::KnownNeighbours;
-use super::copies::Holding;
+use super::catalog::Holding;
 use super::counters::Counters;
 use super::row::Row;
 use super::{FileLabel, Neighbour, RecordReader, RowIndex, RowRequest, listed};

@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use warcstore_format::post::{MAX_BODY_CHARACTERS, names_method, split_key};
-use warcstore_format::surt::{busts_cache, surt};
+use warcstore_format::post::{MAX_BODY_CHARACTERS, names_method};
+use warcstore_format::surt::{busts_cache, split_key, surt};
 use warcstore_format::{Result, Timestamp};
 use warcstore_query::{Capture, CaptureMemory, CaptureResponse, Match, Purpose, Query, Replaying};
 

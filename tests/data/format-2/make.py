@@ -34,7 +34,11 @@ def page(name: str) -> bytes:
 
 
 def texts(name: str) -> bytes:
-    url, text, plain = f"http://example.org/{name}", f"The text of the {name}".encode(), "Content-Type: text/plain"
+    url, text, plain = (
+        f"http://example.org/{name}",
+        f"The text of the {name}".encode(),
+        "Content-Type: text/plain",
+    )
     conversion = record("conversion", url, name, text, f"WARC-Refers-To: <urn:test:response-{name}>", plain)
     return conversion + record("resource", f"urn:text:{url}", name, text, plain)
 

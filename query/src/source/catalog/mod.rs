@@ -3,6 +3,10 @@
 //! A record can be read only through its row, and every row passes [`Visibility`] here, both when it is listed and when
 //! its record is read. That holds for exports too.
 
+mod copies;
+
+pub(crate) use copies::{Holding, folded};
+
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -15,7 +19,7 @@ use warcstore_format::{Error, Period, Record, RecordId, Result, Segment};
 use warcstore_rules::{Access, Gate};
 use warcstore_store::{Direction, StoredCapture};
 
-use super::copies::without_copies;
+use self::copies::without_copies;
 use super::counters::Counters;
 use super::listeners::Listeners;
 use super::row::Row;

@@ -8,8 +8,8 @@ use std::collections::HashMap;
 use warcstore_format::digest::{Algorithm, Digest};
 use warcstore_format::{Error, Record, RecordId, Result};
 
-use super::catalog::Catalog;
-use super::row::Row;
+use super::Catalog;
+use crate::source::row::Row;
 
 /// How a source holds a record, the soundest way first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,7 +37,7 @@ fn agree_if_known<T: PartialEq>(one: Option<T>, other: Option<T>) -> bool {
 }
 
 /// Takes the rows of one key in one second, and gives one for each capture, in order. Each has its other copies with it.
-pub(super) fn folded(catalog: &Catalog, mut rows: Vec<Row>) -> Result<Vec<Row>> {
+pub(crate) fn folded(catalog: &Catalog, mut rows: Vec<Row>) -> Result<Vec<Row>> {
     if rows.iter().all(|row| row.is_in_file_of(&rows[0])) {
         rows.sort_by(Row::order);
         return Ok(rows);
