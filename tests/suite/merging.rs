@@ -123,3 +123,19 @@ fn subsets_of_one_name_stop_a_merge() {
     scratch.run("ingest one other south").exits(2).says("merged by itself");
     assert_eq!(seen(&scratch, "one").len(), 2);
 }
+
+#[test]
+fn to_merge_twice_changes_nothing_even_for_empty_files_and_equal_removals() {
+    let scratch = Scratch::new();
+    scratch.write("empty.warc", "");
+    scratch.write("a.warc", Record::page("http://a.org/", "2020", "page").plain());
+    for _ in 0..3 {
+        scratch.run("ingest other a.warc empty.warc").exits(0);
+        scratch.run("remove other --file a.warc --yes").exits(0);
+    }
+    for _ in 0..2 {
+        scratch.run("ingest store other").exits(0);
+        assert_eq!(scratch.run("files store --format jsonl").json().len(), 1);
+        assert_eq!(scratch.run("files store --removals --format jsonl").json().len(), 3);
+    }
+}

@@ -118,14 +118,19 @@ fn a_file_that_is_cut_off_where_another_lost_a_record_is_its_copy_only_if_it_is_
     let [first, removed, other] =
         [("http://example.org/a", 1), ("http://example.org/b", 2), ("http://example.org/c", 3)]
             .map(|(url, seed)| page(url, seed));
-    let scratch = Scratch::with_store(&[("whole.warc", [&first[..], &removed].concat())]);
-    scratch.run("remove store example.org/b --yes").quietly();
-    scratch.write("same.warc", [&first[..], &removed[..600]].concat());
-    scratch.write("other.warc", [&first[..], &other[..600]].concat());
-    scratch.run("ingest store same.warc other.warc").exits(3);
-    assert_eq!(scratch.rows("--every-copy", "filename"), ["other.warc", "whole.warc"]);
-    scratch.run("restore store --file other.warc -o back").exits(0);
-    assert!(scratch.read("back/other.warc") == scratch.read("other.warc"));
+    let as_it_is: fn(Vec<u8>) -> Vec<u8> = |bytes| bytes;
+    for (extension, compress) in [("warc", as_it_is), ("warc.gz", stored)] {
+        let [whole, same, another] = ["whole", "same", "other"].map(|name| format!("{name}.{extension}"));
+        let after_first = |record: &[u8]| compress([&first[..], record].concat());
+        let scratch = Scratch::with_store(&[(&whole, after_first(&removed))]);
+        scratch.run("remove store example.org/b --yes").quietly();
+        scratch.write(&same, &after_first(&removed)[..first.len() + 600]);
+        scratch.write(&another, &after_first(&other)[..first.len() + 600]);
+        scratch.run(&format!("ingest store {same} {another}")).exits(3);
+        assert_eq!(scratch.rows("--every-copy", "filename"), [another.clone(), whole]);
+        scratch.run(&format!("restore store --file {another} -o back")).exits(0);
+        assert!(scratch.read(&format!("back/{another}")) == scratch.read(&another));
+    }
 }
 
 #[test]

@@ -100,6 +100,23 @@ fn unpack_zip_entry(archive: &Archive, region: &Region, receive: &mut Receiver<'
 }
 
 impl Archive {
+    /// The first bytes of the record within which a shared piece breaks off. No piece is given for that record, which
+    /// starts where the last inner piece ends.
+    pub fn broken_tail(&self, outer: &Piece, start: u64) -> io::Result<Option<Piece>> {
+        const HEAD_BYTES: usize = 16 << 10;
+        let region = self.region_at(outer.place.offset);
+        let Some(damage) = outer.content.problem().filter(|_| !region.is_deflated()) else { return Ok(None) };
+        let mut decoded = Decoded::new(&**self.source(), outer.place.offset..outer.end(), &region.codec);
+        let bytes = decoded.at(start, HEAD_BYTES)?.to_vec();
+        Ok(Some(Piece {
+            place: Place { inner: Some(start), ..outer.place },
+            span: bytes.len() as u64,
+            framing: Framing::Plain,
+            content: Content::Damage(damage.clone()),
+            bytes: Some(bytes),
+        }))
+    }
+
     /// Whether every piece passes `test`, those inside shared pieces included. It stops at the first that fails.
     pub fn all_pieces(&self, test: &mut dyn FnMut(&Piece) -> bool) -> io::Result<bool> {
         for piece in self.pieces_from(0) {

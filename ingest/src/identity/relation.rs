@@ -112,16 +112,22 @@ pub(crate) fn is_start_of(
     let is_in_gap = |offset: u64| {
         gaps.get(gaps.partition_point(|gap| gap.end <= offset)).is_some_and(|gap| gap.start <= offset)
     };
+    let fits_gap = |damage: &Piece| {
+        !withheld.differs_from_gap(damage, Location { file: file.lineage, place: damage.place })
+    };
     let mut agrees = Ok(true);
+    // The pieces inside a shared piece come before it.
+    let mut inner_end = 0;
     if !gaps.is_empty() {
         archive.all_pieces(&mut |piece| {
             if piece.content.is_record() && is_in_gap(piece.place.offset) {
                 agrees = was_stored(piece, file, store, withheld);
             } else if let Content::Damage(_) = piece.content {
-                agrees =
-                    Ok(!withheld
-                        .differs_from_gap(piece, Location { file: file.lineage, place: piece.place }));
+                agrees = Ok(fits_gap(piece));
+            } else if let Content::Shared(_) = piece.content {
+                agrees = archive.broken_tail(piece, inner_end).map(|tail| tail.as_ref().is_none_or(fits_gap));
             }
+            inner_end = piece.place.inner.map_or(0, |start| start + piece.span);
             matches!(agrees, Ok(true))
         })?;
     }

@@ -73,8 +73,9 @@ fn new_to(shard: &Shard, marks: &HashSet<Mark>) -> Result<Withheld> {
 fn is_held_by(own: &FileRecord, other: &FileRecord) -> bool {
     match (own.listing(), other.listing()) {
         (None, None) => {
+            // Only their names tell empty files apart.
             own.stored == other.stored
-                && own.stored.length > 0
+                && (own.stored.length > 0 || own.input.name == other.input.name)
                 && (own.outside.is_none() || other.outside.is_some())
         }
         (Some(_), Some(_)) => own.outside == other.outside && own.counts.captures >= other.counts.captures,

@@ -34,9 +34,13 @@ impl Writer {
         let was_erased = self.store.unerased_removals()?.is_empty();
         let mut logged = self.store.removals().collect::<Result<Vec<_>>>()?;
         for other in others {
+            // A store can have two equal entries, from one second. Each entry that is here stands for just one of them.
+            let mut unmatched = logged.clone();
             for removal in other.removals() {
                 let removal = removal?;
-                if !logged.contains(&removal) {
+                if let Some(place) = unmatched.iter().position(|known| *known == removal) {
+                    unmatched.swap_remove(place);
+                } else {
                     self.log(&removal)?;
                     logged.push(removal);
                 }

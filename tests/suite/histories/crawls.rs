@@ -26,6 +26,8 @@ impl Page {
         if is_html {
             // With control characters near its start, it would be taken for binary.
             body.iter_mut().take(1024).filter(|byte| **byte < b' ').for_each(|byte| *byte += 0x80);
+            // A `>` would end the comment, and join the noise to the word.
+            body.iter_mut().filter(|byte| **byte == b'>').for_each(|byte| *byte = b'.');
             body.splice(..0, format!("<p>{}<!--", word_of(&url)).into_bytes());
         }
         let response = Record::typed(&url, DATE, if is_html { "text/html" } else { "image/png" }, &body);

@@ -70,9 +70,18 @@ pub(super) fn open(store: &Path) -> tantivy::Result<Index> {
 
 /// Puts an empty index in place of whatever is there. The folder stays, so a kill cannot make the store forget it.
 pub(super) fn create(store: &Path) -> tantivy::Result<()> {
-    let folder = folder_of(store);
-    fs::create_dir_all(&folder)?;
+    if has_index(store) {
+        return create_in(&folder_of(store));
+    }
+    // A first index appears whole, since half of one would look corrupt.
+    let draft = store.join(".text-draft");
+    create_in(&draft)?;
+    Ok(fs::rename(draft, folder_of(store))?)
+}
+
+fn create_in(folder: &Path) -> tantivy::Result<()> {
+    fs::create_dir_all(folder)?;
     let _ = fs::remove_file(folder.join(META));
-    fs::read_dir(&folder)?.try_for_each(|entry| fs::remove_file(entry?.path()))?;
-    Index::create(SharedDirectory::open(folder)?, schema().0, Default::default()).map(drop)
+    fs::read_dir(folder)?.try_for_each(|entry| fs::remove_file(entry?.path()))?;
+    Index::create(SharedDirectory::open(folder.to_owned())?, schema().0, Default::default()).map(drop)
 }
