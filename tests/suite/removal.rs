@@ -401,3 +401,21 @@ fn a_removed_arc_record_does_not_come_back_as_warc() {
     scratch.run("ingest store converted.warc.gz").quietly();
     assert!(scratch.bodies().is_empty());
 }
+
+#[test]
+fn a_cut_off_file_is_no_copy_of_one_that_has_another_record_there_and_has_lost_its_compression() {
+    let [first, one, other] = [1, 2, 3].map(|n| {
+        Record::typed(&format!("http://example.org/{n}"), DATE, "image/png", noise(n, 3000)).plain()
+    });
+    let after_first = |record: &[u8]| stored([&first[..], record].concat());
+    let scratch = Scratch::with_store(&[("whole.warc.gz", after_first(&one))]);
+    scratch.run("remove store example.org/1 --yes").quietly();
+    scratch.write("same.warc.gz", &after_first(&one)[..first.len() + 600]);
+    scratch.write("other.warc.gz", &after_first(&other)[..first.len() + 600]);
+    scratch.run("ingest store same.warc.gz other.warc.gz");
+    let listing = scratch.run("files store --format csv --fields filename,copy_of").text();
+    assert!(
+        listing.contains("same.warc.gz,whole.warc.gz") && !listing.contains("other.warc.gz,whole"),
+        "{listing}"
+    );
+}

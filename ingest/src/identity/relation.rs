@@ -124,14 +124,29 @@ pub(crate) fn is_start_of(
                 agrees = was_stored(piece, file, store, withheld);
             } else if let Content::Damage(_) = piece.content {
                 agrees = Ok(fits_gap(piece));
-            } else if let Content::Shared(_) = piece.content {
-                agrees = archive.broken_tail(piece, inner_end).map(|tail| tail.as_ref().is_none_or(fits_gap));
+            } else if matches!(piece.content, Content::Shared(_)) && is_in_gap(piece.place.offset) {
+                agrees = archive.broken_tail(piece, inner_end).and_then(|tail| match tail {
+                    Some(tail) => Ok(fits_gap(&tail) && starts_what_is_stored(&tail, file, store)?),
+                    None => Ok(true),
+                });
             }
             inner_end = piece.place.inner.map_or(0, |start| start + piece.span);
             matches!(agrees, Ok(true))
         })?;
     }
     agrees
+}
+
+/// Whether the bytes of a record that breaks off agree with the record at their place, if the store still has one there.
+fn starts_what_is_stored(tail: &Piece, file: &FileRecord, store: &Store) -> io::Result<bool> {
+    let location = Location { file: file.id, place: tail.place };
+    match (store.layout(location)?, &tail.bytes) {
+        (Some(layout), Some(bytes)) if layout.kind != PieceKind::Removed => {
+            let length = tail.span.min(layout.piece.span);
+            has_same_bytes(store.raw(location, &layout)?.into_stream(), bytes, 0..length)
+        }
+        _ => Ok(true),
+    }
 }
 
 /// Whether a record is, or was, at its place in a stored file. The last record of a shorter copy may lack
