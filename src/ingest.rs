@@ -6,9 +6,10 @@ use std::path::Path;
 use warcstore_common::{Workers, is_store};
 use warcstore_ingest::{IngestJob, IngestSettings, Readmit};
 use warcstore_query::{TextScope, migrate_subsets, update_text_index};
-use warcstore_store::{FolderTakedowns, RemovalRecord};
+use warcstore_store::FolderTakedowns;
 
-use crate::{Error, IngestReport, Label, Problem, Progress, Query, Removal, RemovalId, Result, Store};
+use crate::upkeep::covers;
+use crate::{Error, IngestReport, Label, Problem, Progress, Removal, RemovalId, Result, Store};
 
 /// Loads WARC, ARC and WACZ files into a store, or the lines of their indexes.
 ///
@@ -131,6 +132,11 @@ impl<'a> Ingest<'a> {
         if mends || report.has_mended {
             Store::mend_side_entries(lock.path())?;
         }
+        if report.captures > 0 || report.unchanged_files > 0 {
+            let late_copies = Removal::take_late_copies(&lock)?.min(report.captures);
+            report.captures -= late_copies;
+            report.withheld_captures += late_copies;
+        }
         if !warcstore_text::has_index(lock.path()) {
             return Ok(report);
         } else if loads_indexes {
@@ -172,10 +178,4 @@ fn make_ready(store: &Path, settings: &mut IngestSettings) -> Result<()> {
         drop(migrate_subsets(home));
     }
     Ok(())
-}
-
-fn covers(removal: &RemovalRecord, urlkey: &str) -> bool {
-    let Some(url) = &removal.url else { return true };
-    let query = removal.matching.iter().fold(Query::url(url), |query, how| query.option("match", how));
-    query.url_test().is_ok_and(|covers| covers(urlkey))
 }

@@ -10,12 +10,15 @@ use crate::digest::Digest;
 use crate::entry::{Entry, RecordId, Segment};
 use crate::framing::{Codec, Framing};
 use crate::head::RecordHead;
-use crate::surt::{page_within, surt};
+use crate::surt::{SECONDS_AROUND_PAGE, page_within, surt};
 use crate::time::{Period, Timestamp};
 
-/// A crawler saves a page's text and pictures within a few of these spans from the page itself.
+/// The time of a removed page is remembered to within a span of this length, for its texts and pictures to find it by.
 const PAGE_SPAN_SECONDS: i64 = 600;
-const SPANS_AROUND_PAGE: i64 = 3;
+/// A text or a picture within this many spans of a lone capture is surely that capture's.
+const CLOSE_SPANS: i64 = 3;
+/// A capture is *lone* if its page has no other within this many seconds.
+pub const SECONDS_AROUND_LONE_CAPTURE: i64 = 2 * (CLOSE_SPANS + 1) * PAGE_SPAN_SECONDS;
 
 /// A hash of the fields that identify a record. It is the same under any compression, and holds no content.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -57,17 +60,43 @@ impl Fingerprint {
         Fingerprint::of(&[urlkey.as_bytes(), b"page"])
     }
 
-    /// The fingerprints by which a page's text or picture may refer to the capture of that page.
+    /// The fingerprints by which a page's text or picture may refer to a lone capture of that page.
     pub fn of_pages_by(copy: &Entry) -> Vec<Fingerprint> {
         let Some(page) = page_within(&copy.facts.url).map(surt) else { return Vec::new() };
-        let span = copy.time.unix_seconds().div_euclid(PAGE_SPAN_SECONDS);
-        (span - SPANS_AROUND_PAGE..=span + SPANS_AROUND_PAGE)
-            .map(|span| Fingerprint::of_span(&page, span))
-            .collect()
+        let second = copy.time.unix_seconds();
+        let close = (-CLOSE_SPANS..=CLOSE_SPANS).map(|spans| second + spans * PAGE_SPAN_SECONDS);
+        close.map(|second| Fingerprint::of_lone_capture(&page, second)).collect()
     }
 
-    fn of_span(urlkey: &str, span: i64) -> Fingerprint {
-        Fingerprint::of(&[urlkey.as_bytes(), &span.to_be_bytes(), b"span"])
+    /// The fingerprint of any lone capture of a page in the span around a Unix second.
+    pub fn of_lone_capture(urlkey: &str, second: i64) -> Fingerprint {
+        Fingerprint::of(&[urlkey.as_bytes(), &second.div_euclid(PAGE_SPAN_SECONDS).to_be_bytes(), b"lone"])
+    }
+
+    /// The fingerprints of any capture of a page on the day of a Unix second, and in the span around it.
+    pub fn of_page_at(urlkey: &str, second: i64) -> [Fingerprint; 2] {
+        [(SECONDS_AROUND_PAGE, "day"), (PAGE_SPAN_SECONDS, "span")].map(|(length, name)| {
+            Fingerprint::of(&[urlkey.as_bytes(), &second.div_euclid(length).to_be_bytes(), name.as_bytes()])
+        })
+    }
+
+    /// Looks for a marked capture of a page within a day of a Unix second. It gives the fingerprint of the nearest one's span,
+    /// and how many seconds away the middle of that is.
+    pub fn nearest_marked_span(
+        urlkey: &str,
+        second: i64,
+        is_marked: impl Fn(&Fingerprint) -> bool,
+    ) -> Option<(Fingerprint, u64)> {
+        let seconds = second - SECONDS_AROUND_PAGE..=second + SECONDS_AROUND_PAGE;
+        let mut days = seconds.clone().step_by(SECONDS_AROUND_PAGE as usize);
+        if !days.any(|second| is_marked(&Fingerprint::of_page_at(urlkey, second)[0])) {
+            return None;
+        }
+        let spans = seconds.step_by(PAGE_SPAN_SECONDS as usize).map(|other| {
+            let middle = other - other.rem_euclid(PAGE_SPAN_SECONDS) + PAGE_SPAN_SECONDS / 2;
+            (Fingerprint::of_page_at(urlkey, other)[1], middle.abs_diff(second))
+        });
+        spans.filter(|(span, _)| is_marked(span)).min_by_key(|&(_, distance)| distance)
     }
 
     /// The fingerprint of a line of a crawl log. It leaves out the last columns, which a growing log may still lack.
@@ -105,7 +134,8 @@ impl Fingerprint {
         Fingerprint::of_moment(&entry.facts.url, entry.time)
     }
 
-    fn of_moment(url: &[u8], time: Timestamp) -> Fingerprint {
+    /// The same by a URL and a time.
+    pub fn of_moment(url: &[u8], time: Timestamp) -> Fingerprint {
         Fingerprint::of(&[url, &time.unix_seconds().to_be_bytes(), b"", b"for lines"])
     }
 
@@ -118,11 +148,15 @@ impl Fingerprint {
     pub fn all_of(entry: &Entry) -> impl Iterator<Item = Fingerprint> + use<> {
         let owner = entry.facts.id.map(|id| Fingerprint::of_owner(id, &entry.facts.url));
         let own = Fingerprint::of_capture(entry);
-        let span = entry.time.unix_seconds().div_euclid(PAGE_SPAN_SECONDS);
-        let in_logs = Fingerprint::for_logs(&entry.facts.url, entry.time.unix_seconds());
+        let second = entry.time.unix_seconds();
+        let in_logs = Fingerprint::for_logs(&entry.facts.url, second);
         [own, Fingerprint::of_head(entry), own.with_head(entry), Fingerprint::for_bare_lines(entry), in_logs]
             .into_iter()
-            .chain([Fingerprint::of_id(CaptureId::of(entry)), Fingerprint::of_span(&entry.urlkey, span)])
+            .chain([
+                Fingerprint::of_id(CaptureId::of(entry)),
+                Fingerprint::of_lone_capture(&entry.urlkey, second),
+            ])
+            .chain(Fingerprint::of_page_at(&entry.urlkey, second))
             .chain(owner)
     }
 

@@ -28,10 +28,12 @@ mod window;
 
 pub use address::{browser_url, differ_in_case, host, is_crawlers_own, with_scheme};
 pub use capture_id::CaptureId;
-pub use crawl_log::{LogEvent, LogLine};
+pub use crawl_log::{LogEvent, LogLine, starts_stack_trace};
 pub use data::{Bytes, Data, Stream};
 pub use entry::{CaptureType, Entry, Facts, RecordId, Reference, Segment};
-pub use fingerprint::{DescribedPage, Fingerprint, OtherRecord, intended_capture, intended_head};
+pub use fingerprint::{
+    DescribedPage, Fingerprint, OtherRecord, SECONDS_AROUND_LONE_CAPTURE, intended_capture, intended_head,
+};
 pub use framing::{Codec, Dictionary, Framing};
 pub use head::{Dialect, RecordHead};
 pub use headers::{HeadError, Headers};

@@ -31,6 +31,13 @@ impl Timestamp {
         Timestamp::from_unix(jiff::Timestamp::now().as_second(), 0).unwrap_or(Timestamp::MIN)
     }
 
+    /// The present, with its fraction of a second.
+    pub fn now_exactly() -> Timestamp {
+        let elapsed = std::time::UNIX_EPOCH.elapsed().unwrap_or_default();
+        Timestamp::from_unix(elapsed.as_secs().cast_signed(), elapsed.subsec_nanos())
+            .unwrap_or(Timestamp::MAX)
+    }
+
     /// The moment that many seconds and nanoseconds after 1970 began, if it is in range.
     pub fn from_unix(seconds: i64, nanos: u32) -> Option<Timestamp> {
         let time = Timestamp { seconds, nanos };

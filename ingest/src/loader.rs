@@ -149,7 +149,7 @@ impl<Summary> Loader<'_, Summary> {
             readmission.lifted.as_ref().map(|removal| format!("{} ({removal})", removal.id()));
         if !readmission.captures.is_empty() {
             self.writer.log(&RemovalRecord {
-                time: Timestamp::now(),
+                time: Timestamp::now_exactly(),
                 url: None,
                 matching: None,
                 kind: RemovalKind::Readmission,

@@ -5,6 +5,7 @@ use std::io;
 use std::sync::Arc;
 
 use warcstore_format::scan::{Archive, Content, Piece};
+use warcstore_format::surt::{page_within, surt};
 use warcstore_format::{Entry, Error, Fingerprint, Place, Result};
 use warcstore_input::{Input, Inputs, is_same_name};
 use warcstore_store::{Location, Mark, RemovalId, RemovalKind, RemovalRecord, Store, Withheld};
@@ -172,7 +173,11 @@ impl Search<'_> {
 
     /// The last removal that covers a capture's URL and took from its file, or else from any file.
     fn likely_cause(&self, input: &Input, capture: &Entry) -> RemovalId {
-        let covering = self.removals.iter().filter(|removal| (self.covers)(removal, &capture.urlkey));
+        let page = page_within(&capture.facts.url).map(surt);
+        let covers = |removal: &&RemovalRecord| {
+            page.iter().chain([&capture.urlkey]).any(|key| (self.covers)(removal, key))
+        };
+        let covering = self.removals.iter().filter(covers);
         let likeliest = covering.max_by_key(|removal| {
             (removal.files.iter().any(|name| is_same_name(name, &input.name)), removal.url.is_some())
         });

@@ -6,6 +6,7 @@ use std::io::{self, Read, Write};
 use clap::Args;
 use warcstore::{Capture, Captures, Field, Match, Period, Query, Result, RowWriter};
 use warcstore_common::output_failed;
+use warcstore_query::CaptureResponse;
 
 use crate::Outcome;
 use crate::console::{self, Console};
@@ -118,6 +119,9 @@ pub fn get(arguments: &GetArguments, console: &Console) -> Result<Outcome> {
         console.say("It holds a range of its file. The other ranges were joined to it.");
         (Some(Box::new(file)), "file")
     } else {
+        if capture.status() == Some(206) && capture.is_partial()? {
+            console.say("note: it holds only a range of its file");
+        }
         (capture.body_reader()?.map(|body| Box::new(body) as _), "body in this source")
     };
     let Some(mut content) = content else {

@@ -103,12 +103,18 @@ impl Columns {
 
     fn counts(&self, tally: Tally) -> impl Iterator<Item = Value> {
         let rounded = |rate: f64, scale: f64| (rate * scale).round() / scale;
-        let whole_numbers = [tally.captures, tally.urls, tally.new_urls, tally.bytes, tally.duplicates];
-        let trend = [tally.with_text.into(), tally.share().map(|share| rounded(share, 1e9)).into()];
-        let rates = [rounded(tally.duplication_rate(), 1e4).into()]
-            .into_iter()
-            .chain(trend.into_iter().filter(|_| self.is_trend));
-        whole_numbers.into_iter().map(Value::from).chain(rates)
+        let mut counts: Vec<Value> = vec![
+            tally.captures.into(),
+            tally.urls.into(),
+            tally.new_urls.into(),
+            tally.known_bytes().into(),
+            tally.known_duplicates().into(),
+            tally.known_duplicates().map(|_| rounded(tally.duplication_rate(), 1e4)).into(),
+        ];
+        if self.is_trend {
+            counts.extend([tally.with_text.into(), tally.share().map(|share| rounded(share, 1e9)).into()]);
+        }
+        counts.into_iter()
     }
 
     fn values(&self, group: &Group) -> Vec<Value> {
@@ -156,11 +162,13 @@ fn write_table(mut stats: Stats, columns: &Columns) -> Result<()> {
         rows.write_values(&row)?;
     }
     rows.finish()?;
-    console::print(format_args!(
-        "\n{} of {} in {}. Duplicates: {:.1}%.\n",
-        counted(total.captures, "capture", "captures"),
-        counted(total.urls, "URL", "URLs"),
-        DecimalBytes(total.bytes),
-        total.duplication_rate() * 100.0
-    ))
+    let captures = counted(total.captures, "capture", "captures");
+    let mut summary = format!("{captures} of {}", counted(total.urls, "URL", "URLs"));
+    if let Some(bytes) = total.known_bytes() {
+        summary += &format!(" in {}", DecimalBytes(bytes));
+    }
+    if total.known_duplicates().is_some() {
+        summary += &format!(". Duplicates: {:.1}%", total.duplication_rate() * 100.0);
+    }
+    console::print(format_args!("\n{summary}.\n"))
 }

@@ -31,6 +31,7 @@ pub use files::{Checksum, LoggedRemoval, StoredFile};
 pub use merge::{Merge, MergeReport};
 pub use pack::{DiskUse, Pack, PackReport};
 pub use relocate::Relocation;
+pub(crate) use remove::covers;
 pub use remove::{Belonging, Removal};
 pub use restore::RestoredFile;
 pub use status::Status;
@@ -179,6 +180,7 @@ impl Store {
         };
         let mut compact = |store: &Path| {
             Removal::catch_up(store)?;
+            Removal::finish_old_takedowns(store)?;
             warcstore_store::compact(store, &mut on_migration, erase)
         };
         let mut failures: Vec<Error> =

@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 
 use warcstore_query::{IndexSource, RuledSource, text_index_lag};
 use warcstore_rules::Book;
-use warcstore_store::{FORMAT_VERSION, FolderTakedowns};
+use warcstore_store::FORMAT_VERSION;
 
 use super::Store;
+use super::remove::pending_takedowns;
 use super::verified::Verified;
 use crate::{Age, Query, Result, Timestamp};
 
@@ -91,8 +92,7 @@ impl Store {
                 *status.text_index_lag.get_or_insert(0) += lag;
             }
             unerased.extend(shard.unerased_removals()?.iter().map(|removal| removal.id()));
-            let missed = FolderTakedowns::around(shard.path()).unknown_to(shard)?;
-            unerased.extend(missed.iter().map(|takedown| takedown.record.id()));
+            unerased.extend(pending_takedowns(shard)?.iter().map(|takedown| takedown.id()));
         }
         status.unerased_removals = unerased.len() as u64;
         for folder in self.source.rule_books() {

@@ -1,6 +1,7 @@
 //! Finding and reading the lines of crawl logs.
 
-use warcstore_format::{Bytes, Framing, Result, Timestamp};
+use warcstore_format::lines::MAX_LINE_BYTES;
+use warcstore_format::{Bytes, Error, Framing, Result, Timestamp};
 
 use crate::rows::keys::{self, KeyRange, Location};
 use crate::{Direction, Family, FileId, Flag, Layout, PieceKind, Store, StoredPiece};
@@ -48,6 +49,19 @@ impl Store {
             return Ok(line);
         }
         Ok(self.shared_withheld()?.without_links(&line).map_or(line, Bytes::from))
+    }
+
+    /// The text of a piece that may be a line of a log and is no fetch, unless it is too long for one or cannot be read.
+    pub fn loose_line(&self, location: Location, layout: &Layout) -> Result<Option<Bytes>> {
+        let is_loose = matches!(layout.kind, PieceKind::Filler | PieceKind::Damage(_));
+        if !is_loose || layout.piece.framing != Framing::Plain || layout.piece.span > MAX_LINE_BYTES as u64 {
+            return Ok(None);
+        }
+        match self.raw(location, layout) {
+            Ok(raw) => Ok(Some(raw.sample(usize::MAX).map_err(|error| self.reading_failed(error))?.0)),
+            Err(Error::Damaged(_)) => Ok(None),
+            Err(error) => Err(error),
+        }
     }
 
     pub(crate) fn line_as_stored(&self, fetch: &StoredFetch) -> Result<Bytes> {

@@ -53,6 +53,8 @@ pub(crate) struct OpenStore {
     pub outside: KeptFiles,
     /// Read when a range of a listed file, or a line of a log, is first wanted.
     pub withheld: OnceCell<Arc<Withheld>>,
+    /// Found when fetches are first wanted.
+    pub error_logs: OnceCell<BTreeSet<FileId>>,
     names: Cache<FileId, Arc<str>>,
     pub dictionaries: Cache<FileId, Option<Arc<Dictionary>>>,
     lease: Option<Lease>,
@@ -241,6 +243,11 @@ impl Store {
         self.rows(Family::Captures, KeyRange::with_prefix(&[]), StoredCapture::parse)
     }
 
+    /// Every capture of one URL, in order of time.
+    pub fn captures_of(&self, urlkey: &str) -> impl Iterator<Item = Result<StoredCapture>> + use<> {
+        self.rows(Family::Captures, KeyRange::with_prefix(&keys::key_prefix(urlkey)), StoredCapture::parse)
+    }
+
     pub(crate) fn capture_with_key(&self, key: &[u8]) -> Result<Option<StoredCapture>> {
         self.get(Family::Captures, key, |value| StoredCapture::parse(key, value))
     }
@@ -365,6 +372,7 @@ impl OpenStore {
             cache: cache.clone(),
             outside: KeptFiles::default(),
             withheld: OnceCell::new(),
+            error_logs: OnceCell::new(),
             hidden: index.as_ref().map(hidden_files).transpose()?.into_iter().flatten().collect(),
             index,
             bytes: RwLock::default(),

@@ -5,26 +5,13 @@ use std::sync::Arc;
 use warcstore_format::{Fingerprint, Result};
 
 use crate::rows::keys::{self, KeyRange};
-use crate::rows::{Mark, PieceKind, RemovalId, RemovalKind, RemovalRecord, codec};
+use crate::rows::{Mark, RemovalId, RemovalKind, RemovalRecord, codec};
 use crate::{Direction, Family, Location, Store, Withheld};
 
 impl Store {
     /// The removals, oldest first.
     pub fn removals(&self) -> impl Iterator<Item = Result<RemovalRecord>> + use<> {
         self.rows(Family::Files, KeyRange::with_prefix(keys::REMOVAL_TAG), |_, value| codec::decode(value))
-    }
-
-    /// The locations of all removed pieces. Format 1 had no gap rows, and recorded removals only in the layout.
-    pub(crate) fn format_1_gaps(&self) -> Result<Vec<Location>> {
-        let mut gaps = Vec::new();
-        for file in self.files() {
-            let file = file?;
-            for piece in self.pieces(file.id, 0).take_while(|_| file.counts.removed > 0) {
-                let (location, layout) = piece?;
-                gaps.extend((layout.kind == PieceKind::Removed).then_some(location));
-            }
-        }
-        Ok(gaps)
     }
 
     /// The places and records that removals keep out of later ingests.

@@ -55,9 +55,11 @@ impl Withheld {
             }),
             (Content::Record(record), _) => self.marks_on_record(record),
             (Content::Fetch(_), Some(line)) => self.marks_on_line(line),
-            (Content::Damage(_), Some(bytes)) => intended_head(bytes, piece.framing)
-                .map(|head| self.marks_on_damaged(&head))
-                .unwrap_or_default(),
+            (Content::Damage(_), Some(bytes)) => match intended_head(bytes, piece.framing) {
+                Some(head) => self.marks_on_damaged(&head),
+                None => self.marks_on_loose_line(bytes),
+            },
+            (Content::Filler, Some(bytes)) => self.marks_on_loose_line(bytes),
             _ => Vec::new(),
         }
     }
@@ -102,6 +104,30 @@ impl Withheld {
     pub fn marks_on_line(&self, text: &[u8]) -> Vec<Fingerprint> {
         let Ok(Some(line)) = LogLine::parse(text) else { return Vec::new() };
         self.marked(Fingerprint::of_captures_by(&line).chain([Fingerprint::of_fetch(&line)]))
+    }
+
+    /// The same for a line of a log that is no fetch: a bad one, a comment, or one in a log of errors. Any of its words may be a
+    /// removed URL. Bytes that are not one line of text are never barred.
+    pub fn marks_on_loose_line(&self, text: &[u8]) -> Vec<Fingerprint> {
+        let text = text.trim_ascii();
+        if self.hidden_links.is_empty() || text.iter().any(|byte| b"\0\r\n".contains(byte)) {
+            return Vec::new();
+        }
+        let time = LogLine::parse(text).ok().flatten().map(|line| line.time);
+        let words = text.split(|byte| byte.is_ascii_whitespace() || b"\"<>".contains(byte));
+        let mut marks = Vec::new();
+        for word in words.filter(|word| word.contains(&b':')) {
+            // A message may put a URL in brackets, or end a clause with it.
+            let start = memchr::memmem::find(word, b"http").unwrap_or(0);
+            let end = word.iter().rposition(|byte| !b"')],.;:".contains(byte)).map_or(0, |last| last + 1);
+            for url in [word, word.get(start..end).unwrap_or(word)] {
+                let link = Fingerprint::of_link_to(&surt(url));
+                if self.hidden_links.get(&link).is_some_and(|&until| time.is_none_or(|time| time <= until)) {
+                    marks.push(link);
+                }
+            }
+        }
+        marks
     }
 
     /// The same for a damaged record, of which only the head can be read.

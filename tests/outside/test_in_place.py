@@ -208,8 +208,32 @@ def test_a_remote_zipnum_finds_a_line_under_the_spelling_that_was_typed(run, web
     assert run("query", f"http://{web.address}/data/indexes/cluster.idx", url, "--count") == "1\n"
 
 
+@pytest.mark.parametrize(
+    ("written", "asked"),
+    [
+        ("/Docs/Page-250x", "/docs/page-250x"),
+        ("/docs/pAge-250X", "/docs/page-250x"),
+        ("/docs/%70age-250x", "/docs/page-250x"),
+        ("/docs//page-250x", "/docs/page-250x"),
+        ("/./docs/page-250x/", "/docs/page-250x"),
+        ("/docs/page?z=1&n=250", "/docs/page?n=250&z=1"),
+        (f"/docs/page?PHPSESSID={'0' * 32}&n=250x", "/docs/page?n=250x"),
+    ],
+)
+def test_a_remote_zipnum_finds_the_one_odd_key_of_a_large_host(run, web, written, asked):
+    shapes = ["/0{}", "/a{}", "/docs/0{}", "/docs/a{}", "/docs/page-{}", "/docs/page?n={}", "/docs/pa{}"]
+    paths = [shape.format(n) for shape in shapes for n in range(500)]
+    lines = [line_for(f"example,a){path}", f"http://a.example{path}") for path in [*paths, written]]
+    web.files |= zipnum(sorted(lines))
+    source = f"http://{web.address}/data/indexes/cluster.idx"
+    listing = run("query", source, f"a.example{asked}", "--format", "jsonl", "--fields", "url")
+    assert json.loads(listing) == {"url": f"http://a.example{written}"}
+    fetched = sum(length for file, _, length in web.ranges if file.endswith(".gz"))
+    assert fetched < sum(len(content) for name, content in web.files.items() if name.endswith(".gz")) / 4
+
+
 def test_a_remote_zipnum_with_keys_that_cannot_be_foreseen_says_so(run, web):
-    lines = [line_for(f"example,a)/Page-{n}", f"http://a.example/Page-{n}") for n in range(500)]
+    lines = [line_for(f"example,a)/x/../page-{n}", f"http://a.example/x/../page-{n}") for n in range(500)]
     web.files |= zipnum(sorted(lines))
     source = f"http://{web.address}/data/indexes/cluster.idx"
     assert "may lack lines" in run("query", source, "a.example/page-7", status=3)

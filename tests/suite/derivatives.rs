@@ -47,6 +47,11 @@ fn wat_and_wet_give_what_the_archives_give_and_no_bodies() {
         rows("a.wet.gz --derivatives --limit 1", "status,filename,links,title")[0],
         json!({"status": null, "filename": null, "links": null, "title": null})
     );
+    let counts = scratch.run("stats a.wet.gz --derivatives --format jsonl").exits(0).json().remove(0);
+    assert!(
+        ["bytes", "duplicates", "duplication_rate"].iter().all(|name| counts[name].is_null()),
+        "{counts}"
+    );
 
     let bodies =
         scratch.run("query set --derivatives --limit 1 --fields body_length,content,css(a) --format csv");

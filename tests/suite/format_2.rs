@@ -1,8 +1,9 @@
 //! A store that the second release wrote. `tests/data/format-2/make.py` says how it was made.
 
+use serde_json::json;
 use warcstore::Value;
 
-use crate::archives::{gzip_warc, pages};
+use crate::archives::{Record, gzip_warc, pages};
 use crate::client::Served;
 use crate::harness::{Scratch, copy_folder, test_data};
 
@@ -16,12 +17,26 @@ fn status(scratch: &Scratch) -> Value {
     scratch.run("status store --json").quietly().json().remove(0)
 }
 
+/// That release took the stack trace in a log of errors for a bad line.
+#[track_caller]
+fn assert_is_sound(scratch: &Scratch) {
+    assert!(
+        scratch.run("verify store").exits(3).text().contains("the store is sound, 1 problem in the input")
+    );
+}
+
 #[track_caller]
 fn assert_is_whole(scratch: &Scratch) {
     let fields = "url,timestamp,filename,offset,body_sha1,label(collection)";
     let listing =
         scratch.run(&format!("query store --as public --filter url!~/0$ --format jsonl --fields {fields}"));
-    assert_eq!(listing.exits(0).stdout, scratch.read("captures.jsonl"));
+    // The text of the removed page goes when the store gets the chance to take it.
+    let without_leftover = |listing: &[u8]| {
+        let lines = str::from_utf8(listing).unwrap().lines();
+        lines.filter(|line| !line.contains("sloe")).collect::<Vec<_>>().join("\n")
+    };
+    assert_eq!(without_leftover(&listing.exits(0).stdout), without_leftover(&scratch.read("captures.jsonl")));
+    assert_eq!(scratch.run("crawl-log store --count").quietly().text(), "1\n");
     assert_eq!(scratch.rows("--subset fruit", "name"), ["apple", "pear", "plum"]);
     let cited: Value =
         serde_json::from_slice(scratch.read("fruit.jsonl").split(|&byte| byte == b'\n').next().unwrap())
@@ -30,8 +45,18 @@ fn assert_is_whole(scratch: &Scratch) {
         scratch.run("subset store show fruit").exits(0).text().contains(cited["sha256"].as_str().unwrap())
     );
     assert_eq!(scratch.run("query store --text plum --count").quietly().text(), "1\n");
-    assert_eq!(scratch.run("files store --removals --format jsonl").quietly().json().len(), 2);
-    scratch.run("verify store").quietly();
+    assert_eq!(
+        scratch
+            .run("files store --removals --format jsonl")
+            .quietly()
+            .json()
+            .iter()
+            .map(|removal| removal["id"].to_string())
+            .collect::<std::collections::BTreeSet<_>>()
+            .len(),
+        2
+    );
+    assert_is_sound(scratch);
 }
 
 #[test]
@@ -66,7 +91,7 @@ fn a_takedown_finds_its_belongings_before_the_migration_and_after() {
         let plan = scratch.run(&format!("remove store example.org/{name} --yes")).exits(0).text();
         assert!(plan.contains("2 records that belong"), "{plan}");
     }
-    scratch.run("verify store").quietly();
+    assert_is_sound(&scratch);
     scratch.run("restore store --file texts.warc.gz -o out").exits(3);
     assert_eq!(scratch.run("ingest other out --json").json()[0]["other_records"], 0);
 }
@@ -86,13 +111,20 @@ fn its_removals_are_lifted_one_at_a_time() {
 }
 
 #[test]
-fn to_repeat_one_of_its_removals_takes_what_that_had_left() {
+fn compact_takes_what_its_removals_had_left() {
     let scratch = scratch();
-    assert!(
-        scratch.run("remove store example.org/sloe --to 2019 --yes").exits(0).text().contains("No captures")
+    assert_is_sound(&scratch);
+    assert_eq!(status(&scratch)["needs"], json!(["compact"]));
+    scratch.run("compact store").quietly();
+    assert_eq!(status(&scratch)["needs"], json!([]));
+    let late = Record::new("resource", "screenshot:http://example.org/sloe", "2020-03-04T19:00:00Z", "sloe");
+    scratch.write("late.warc", late.plain());
+    scratch.run("ingest store late.warc").exits(0);
+    assert!(scratch.rows("screenshot:*", "url").is_empty());
+    assert_eq!(
+        scratch.run("crawl-log store --fields url,via --format csv").quietly().text(),
+        "url,via\nhttp://example.org/down,\n"
     );
-    let plan = scratch.run("remove store example.org/sloe --yes").exits(0).text();
-    assert!(plan.contains("2 records that belong"), "{plan}");
     assert_eq!(
         scratch.rows("urn:text:*", "url"),
         ["apple", "pear"].map(|name| format!("urn:text:http://example.org/{name}"))

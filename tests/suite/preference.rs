@@ -128,6 +128,28 @@ fn ranges_that_cover_a_file_give_it_whole() {
 }
 
 #[test]
+fn ranges_of_a_compressed_file_give_it_whole() {
+    let text: String = (0..2000).map(|number| format!("line {number}\n")).collect();
+    let sent = crate::archives::gzip(&text);
+    let part = |name: &str, range: std::ops::Range<usize>| {
+        let head = format!(
+            "206 Partial\r\nContent-Type: text/plain\r\nContent-Encoding: gzip\r\nContent-Range: bytes {}-{}/{}",
+            range.start,
+            range.end - 1,
+            sent.len()
+        );
+        Record::http(&format!("http://a.org/{name}"), DATE, &head, &sent[range])
+    };
+    let scratch = store(&[part("whole", 0..900), part("whole", 700..sent.len()), part("gap", 0..900)]);
+    assert_eq!(scratch.run("get store a.org/whole").exits(0).text(), text);
+    scratch.run("get store a.org/gap").says("only a range");
+    let served = Served::start(&scratch, "store");
+    let whole = "/store/2020mp_/http://a.org/whole";
+    assert_eq!(served.get(whole).has_status(200).text(), text);
+    assert_eq!(served.get_with(whole, "Range: bytes=-10").has_status(206).text(), "line 1999\n");
+}
+
+#[test]
 fn a_crawlers_own_records_belong_to_no_site() {
     let log = "metadata://gnu.org/software/wget/warc/wget.log";
     let scratch = store(&[

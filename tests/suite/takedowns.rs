@@ -89,6 +89,65 @@ fn a_text_belongs_to_the_nearest_capture_within_a_day() {
 }
 
 #[test]
+fn a_text_that_comes_later_belongs_to_the_nearest_capture_too() {
+    let at = |time: &str| format!("2020-01-01T{time}:00Z");
+    let text = |time: &str| {
+        Record::new("resource", &format!("urn:text:{SECRET}"), &at(time), format!("text of {time}"))
+    };
+    let captures = ["10:00", "20:00", "20:25"].map(|time| Record::page(SECRET, &at(time), time));
+    for store in ["shards/a", "shards/b"] {
+        let scratch = Scratch::new();
+        scratch.write("a.warc", plain_warc(&captures));
+        scratch.run("ingest shards/a a.warc").quietly();
+        for time in ["202001011000", "202001012025"] {
+            scratch.run(&format!("remove shards a.org/secret --from {time} --to {time} --yes")).exits(0);
+        }
+        // Each of the last two is nearest to a capture that stays, of which one comes in the same file.
+        let texts = ["07:00", "14:00", "20:26", "23:00", "20:01", "02:00"].map(text);
+        scratch.write(
+            "b.warc",
+            plain_warc(&[&texts[..], &[Record::page(SECRET, &at("01:00"), "new")]].concat()),
+        );
+        scratch.run(&format!("ingest {store} b.warc")).exits(0);
+        let listing = scratch.run("query shards urn:text:* --fields timestamp --format csv").quietly().text();
+        assert_eq!(listing, "timestamp\n20200101020000\n20200101200100\n", "{store}");
+        assert_eq!(restored(&scratch, store, "text of"), 2);
+        scratch.run("verify shards").quietly();
+    }
+}
+
+#[test]
+fn a_removed_url_leaves_bad_lines_and_logs_of_errors() {
+    let bad_lines = format!("garbled {SECRET} L\ngarbled http://a.org/kept\n");
+    let crawl = line(200, "http://a.org/kept", "-", "-", 1) + &bad_lines;
+    let trace =
+        |url: &str| line(-2, url, "-", "-", 1) + &format!(" java.io.IOException: cannot get ({url}).\n");
+    let errors = trace(SECRET) + &trace("http://a.org/kept");
+    for order in [["ingest", "remove"], ["remove", "ingest"]] {
+        let scratch = Scratch::with_store(&[("a.warc", plain_warc(&["secret", "kept"].map(page)))]);
+        scratch.write("logs/crawl.log", &crawl);
+        scratch.write("logs/nonfatal-errors.log", &errors);
+        scratch.write("logs/runtime-errors.log.gz", gzip(&errors));
+        for command in order {
+            let arguments = if command == "ingest" { "logs --logs" } else { "a.org/secret --yes" };
+            scratch.run(&format!("{command} store {arguments}"));
+        }
+        scratch.run("compact store").quietly();
+        assert_eq!(restored(&scratch, "store", "secret"), 0);
+        assert_eq!(scratch.read("out/nonfatal-errors.log"), trace("http://a.org/kept").as_bytes());
+        let mut unzipped = String::new();
+        let zipped = scratch.read("out/runtime-errors.log.gz");
+        std::io::Read::read_to_string(&mut flate2::read::MultiGzDecoder::new(&zipped[..]), &mut unzipped)
+            .unwrap();
+        assert_eq!(unzipped, trace("http://a.org/kept"));
+        assert!(holds(&scratch.read("out/crawl.log"), b"garbled http://a.org/kept"));
+        scratch.run("ingest store in logs --logs --readmit");
+        scratch.run("restore store -o whole").quietly();
+        assert_eq!(scratch.read("whole/nonfatal-errors.log"), errors.as_bytes());
+    }
+}
+
+#[test]
 fn it_holds_against_another_digest_and_an_index_line() {
     let with_digest = |algorithm| {
         page("secret").with("WARC-Payload-Digest", Digest::of(algorithm, b"said-secret").to_string())

@@ -109,6 +109,7 @@ fn a_build_that_is_stopped_or_killed_goes_on() {
         let mut child = scratch.command("index-text store").spawn().unwrap();
         std::thread::sleep(std::time::Duration::from_millis(milliseconds));
         child.kill().and_then(|()| child.wait()).unwrap();
+        scratch.run("verify store").exits(0);
     }
     let report = Store::index_text(scratch.path("store"), |_| {}, |_| ControlFlow::Continue(())).unwrap();
     assert!(report.captures < 4000 && report.rebuilt == 0);

@@ -20,7 +20,7 @@ use dimension::Grouping;
 const GROUPS_IN_MEMORY: usize = 100_000;
 
 /// How many counts a [`Tally`] has.
-const COUNTS: usize = 6;
+const COUNTS: usize = 7;
 
 /// The counts of some captures.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -38,9 +38,21 @@ pub struct Tally {
     pub duplicates: u64,
     /// If the query has words, how many captures with text it looked at for them.
     pub with_text: u64,
+    /// How many of the captures are revisits or have a digest, and so can be known as duplicates.
+    pub compared: u64,
 }
 
 impl Tally {
+    /// [`Tally::bytes`], unless the source does not know the length of any of the captures, as a WET file does not.
+    pub fn known_bytes(&self) -> Option<u64> {
+        (self.bytes > 0 || self.captures == 0).then_some(self.bytes)
+    }
+
+    /// [`Tally::duplicates`], unless the source does not know the digest of any of the captures.
+    pub fn known_duplicates(&self) -> Option<u64> {
+        (self.compared > 0 || self.captures == 0).then_some(self.duplicates)
+    }
+
     /// The share of the captures that are duplicates.
     pub fn duplication_rate(&self) -> f64 {
         self.duplicates as f64 / self.captures.max(1) as f64
@@ -59,6 +71,7 @@ impl Tally {
             &mut self.bytes,
             &mut self.duplicates,
             &mut self.with_text,
+            &mut self.compared,
         ]
     }
 }
@@ -223,9 +236,9 @@ impl Stats {
         for item in by_digest.finish()? {
             let item = item?;
             let [digest, _, _, group] = words(&item);
-            if digest.is_empty() || last.replace(digest.to_owned()).is_some_and(|last| last == digest) {
-                counter.add(group, Tally { duplicates: 1, ..Tally::default() })?;
-            }
+            let is_duplicate = digest.is_empty() || last.as_deref() == Some(digest);
+            last = Some(digest.to_owned());
+            counter.add(group, Tally { compared: 1, duplicates: is_duplicate.into(), ..Tally::default() })?;
         }
         counter.spill()?;
         let total = Tally { urls: counter.total.new_urls, ..counter.total };

@@ -67,7 +67,7 @@ pub(super) fn parse(mut rest: &[u8]) -> Result<LogLine<'_>, &'static str> {
 
 /// Whether a line starts with the name of a Java class, such as `java.io.IOException`. Heritrix's logs of errors, such as
 /// `nonfatal-errors.log`, repeat lines of its crawl log and put a stack trace below each.
-pub(crate) fn starts_stack_trace(line: &[u8]) -> bool {
+pub fn starts_stack_trace(line: &[u8]) -> bool {
     let (word, _) = split_column(line.trim_ascii());
     let name = word.strip_suffix(b":").unwrap_or(word);
     let class = name.rsplit(|&byte| byte == b'.').next().unwrap_or_default();

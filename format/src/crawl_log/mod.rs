@@ -3,7 +3,7 @@
 mod browsertrix;
 mod heritrix;
 
-pub(crate) use heritrix::starts_stack_trace;
+pub use heritrix::starts_stack_trace;
 
 use std::borrow::Cow;
 use std::ops::RangeInclusive;

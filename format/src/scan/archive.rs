@@ -160,8 +160,10 @@ impl<'a> Scanner<'a> {
             RegionKind::Wrapping => (Content::Filler, region_end),
             RegionKind::Unreadable(reason) => (Content::damage(reason, false), region_end),
             RegionKind::Deflated { crc, .. } => (wacz::check_deflated(source, region, *crc)?, region_end),
-            RegionKind::Log if framing == Framing::Plain => log::line_at(&mut self.window, start)?,
-            RegionKind::Log => log::shared_at(&**source, region, start)?,
+            RegionKind::Log(kind) if framing == Framing::Plain => {
+                log::line_at(&mut self.window, start, *kind)?
+            }
+            RegionKind::Log(_) => log::shared_at(&**source, region, start)?,
             RegionKind::Records if framing == Framing::Plain => {
                 let rules = Rules { dialect: region.dialect, check_digests: true };
                 let item = plain::item_at(&mut self.window, start, rules)?;
@@ -185,7 +187,7 @@ impl<'a> Scanner<'a> {
         if range.start == region.range.start {
             return Ok(Some(range.start));
         }
-        if matches!(region.kind, RegionKind::Log) && region.codec.framing == Framing::Plain {
+        if matches!(region.kind, RegionKind::Log(_)) && region.codec.framing == Framing::Plain {
             return log::next_start(&mut self.window, range);
         } else if !matches!(region.kind, RegionKind::Records) {
             return Ok(None);

@@ -6,7 +6,7 @@ use std::ops::Range;
 use warcstore_common::Place;
 
 use super::decoded::Decoded;
-use super::region::{Region, RegionKind};
+use super::region::{LogKind, Region, RegionKind};
 use super::{Content, LoggedFetch, Piece, Shared};
 use crate::crawl_log::{LogLine, starts_stack_trace};
 use crate::fingerprint::Fingerprint;
@@ -41,15 +41,14 @@ fn kind_of(start: &[u8]) -> Option<RegionKind> {
             "this crawl log is in UTF-16; save it as UTF-8, as its crawler wrote it".to_owned(),
         )
     } else if lines.next().is_some_and(starts_stack_trace) {
-        // A log of errors is kept, but gives no fetches: the crawl log itself has them all.
-        RegionKind::Wrapping
+        RegionKind::Log(LogKind::Errors)
     } else {
-        RegionKind::Log
+        RegionKind::Log(LogKind::Crawl)
     })
 }
 
 /// What the line at `start` holds, and where it ends.
-pub(super) fn line_at(window: &mut dyn Window, start: u64) -> io::Result<(Content, u64)> {
+pub(super) fn line_at(window: &mut dyn Window, start: u64, kind: LogKind) -> io::Result<(Content, u64)> {
     let end = line_end(window, start, u64::MAX)?;
     if end - start > MAX_LINE_BYTES as u64 {
         return Ok((Content::damage("this line of the crawl log is longer than 1 MiB", false), end));
@@ -57,6 +56,10 @@ pub(super) fn line_at(window: &mut dyn Window, start: u64) -> io::Result<(Conten
     let length = (end - start) as usize;
     let line = window.at(start, length)?.get(..length).unwrap_or_default();
     let content = match LogLine::parse(line) {
+        _ if kind == LogKind::Errors && is_ended(line) => Content::Filler,
+        _ if kind == LogKind::Errors => {
+            Content::damage("the last line of the log of errors is cut off", true)
+        }
         Ok(Some(line)) => Content::Fetch(LoggedFetch {
             urlkey: surt(&line.url),
             time: line.time,
@@ -93,9 +96,10 @@ pub(super) fn inner_line(
     decoded: &mut Decoded<'_>,
     shared: &Shared,
     place: Place,
+    kind: LogKind,
 ) -> io::Result<Option<Piece>> {
     let start = place.inner.unwrap_or(0);
-    let (content, end) = line_at(decoded, start)?;
+    let (content, end) = line_at(decoded, start, kind)?;
     let span = end - start;
     let is_held = span <= MAX_LINE_BYTES as u64;
     let bytes = if is_held {

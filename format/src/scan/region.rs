@@ -21,14 +21,21 @@ pub(super) struct Region {
 pub(super) enum RegionKind {
     /// WARC or ARC records that can be read where they are.
     Records,
-    /// The lines of a crawl log.
-    Log,
-    /// Bytes that hold no records: the parts of a ZIP file around its archives, or a log of errors.
+    /// The lines of a log.
+    Log(LogKind),
+    /// Bytes that hold no records: the parts of a ZIP file around its archives.
     Wrapping,
     /// A deflated ZIP entry, which lies within `depth` ZIP files.
     Deflated { crc: u32, name: String, depth: u8 },
     /// A ZIP entry or a log that cannot be read, for the reason given.
     Unreadable(String),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum LogKind {
+    Crawl,
+    /// It repeats lines of a crawl log, each with a stack trace. They are kept, but give no fetches.
+    Errors,
 }
 
 /// A name's last extension, ignoring those that only mark compression or an unfinished file.

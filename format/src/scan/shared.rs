@@ -28,10 +28,10 @@ pub(super) fn unpack(archive: &Archive, outer: &Piece, receive: &mut Receiver<'_
     let view = || Decoded::new(&**archive.source(), outer.place.offset..outer.end(), &region.codec);
     // Large records are copied through a second decoder, because going back would restart decompression.
     let (mut scanning, mut copying) = (view(), view());
-    if matches!(region.kind, RegionKind::Log) {
+    if let RegionKind::Log(kind) = region.kind {
         let mut start = 0;
         while let Some(line) =
-            log::inner_line(&mut scanning, shared, Place { inner: Some(start), ..outer.place })?
+            log::inner_line(&mut scanning, shared, Place { inner: Some(start), ..outer.place }, kind)?
         {
             let range = start..start + line.span;
             start = range.end;

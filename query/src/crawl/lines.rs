@@ -9,7 +9,7 @@ use warcstore_common::Sorter;
 use warcstore_format::scan::{Archive, Content, Piece};
 use warcstore_format::{Bytes, Error, Problem, Result, Timestamp};
 use warcstore_input::Input;
-use warcstore_store::{Store, StoredFetch, decode, encode, time_prefix};
+use warcstore_store::{Store, StoredFetch, decode, encode, format_2, time_prefix};
 
 use crate::open::{Source, StoreSource};
 use crate::select::{IndexConditions, SurtRange};
@@ -54,15 +54,27 @@ impl Lines<'_> {
         }
     }
 
-    fn within_times(&self, all: impl Iterator<Item = Result<StoredFetch>> + 'static) -> Stream<StoredFetch> {
+    /// Those of a store's lines that are fetches within the times.
+    fn wanted(
+        &self,
+        store: &Store,
+        all: impl Iterator<Item = Result<StoredFetch>> + 'static,
+    ) -> Stream<StoredFetch> {
         let times = self.times.clone();
-        Box::new(all.filter(move |fetch| fetch.as_ref().map_or(true, |fetch| times.admits_time(fetch.time))))
+        let error_logs = match format_2::error_logs(store) {
+            Ok(logs) => logs,
+            Err(error) => return Box::new(std::iter::once(Err(error))),
+        };
+        let is_wanted = move |fetch: &StoredFetch| {
+            times.admits_time(fetch.time) && !error_logs.contains(&fetch.location.file)
+        };
+        Box::new(all.filter(move |fetch| fetch.as_ref().map_or(true, &is_wanted)))
     }
 
     fn by_key(&self) -> impl Iterator<Item = Placed> + use<> {
         let of_store = |store: &Store| {
-            let store = store.clone();
-            self.within_times(self.range.ranges().into_iter().flat_map(move |range| store.fetches(&range)))
+            let own = store.clone();
+            self.wanted(store, self.range.ranges().into_iter().flat_map(move |range| own.fetches(&range)))
                 .peekable()
         };
         let mut shards: Vec<_> = self.source.stores().iter().map(of_store).collect();
@@ -82,7 +94,8 @@ impl Lines<'_> {
             last = Some((moment, log));
         }
         let of_log = |(shard, file): (usize, _)| {
-            self.within_times(self.source.stores()[shard].fetches_in(file)).map(move |fetch| (shard, fetch))
+            let store = &self.source.stores()[shard];
+            self.wanted(store, store.fetches_in(file)).map(move |fetch| (shard, fetch))
         };
         Ok(self.with_texts(logs.into_iter().map(of_log).collect::<Vec<_>>().into_iter().flatten()))
     }

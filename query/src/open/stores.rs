@@ -77,11 +77,13 @@ impl StoreSource for Source {
         if unbound.is_empty() {
             return Ok(self);
         }
+        let stores = self.stores().to_vec();
         Ok(self.hiding(move |shard, capture| {
             let Some((store, withheld)) = unbound.get(&shard) else { return false };
             let read =
                 || Record::read(capture.line.is_none().then(|| store.capture_record(capture))?.ok()?).ok();
             !withheld.marks_on_capture(&capture.entry, &read).is_empty()
+                || !matches!(withheld.mark_on_page_of(&capture.entry, &stores), Ok(None))
         }))
     }
 

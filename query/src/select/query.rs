@@ -370,14 +370,6 @@ impl Query {
         !self.has_steps() && !tests_content && self.subset.is_none() && self.conditions.row_test().is_none()
     }
 
-    /// Whether it selects by a URL pattern and nothing else.
-    #[doc(hidden)]
-    pub fn is_by_url_alone(&self) -> bool {
-        let is_of_any_time =
-            [Timestamp::MIN, Timestamp::MAX].iter().all(|&time| self.conditions.admits_time(time));
-        self.url.is_some() && self.list.is_none() && self.is_by_address() && is_of_any_time
-    }
-
     /// Whether the captures come in rising order of key and time.
     pub fn is_in_key_order(&self) -> bool {
         self.closest.is_none() && !self.is_reversed

@@ -1,15 +1,46 @@
-//! Applying to a store the takedowns that were made elsewhere: in its folder before it came, or in a store that is merged.
-
-use std::path::Path;
+//! Planning the removal of all that some marks bar, for takedowns that were not made by a query on this store.
 
 use warcstore_format::{Fingerprint, LogLine, OtherRecord};
 use warcstore_query::{CaptureRecords, LinePlace, StoreSource};
-use warcstore_store::{FolderTakedowns, Lock, PieceKind, Store as Shard, Withheld, Writer};
+use warcstore_store::{FolderTakedowns, Store as Shard, StoredCapture, Withheld, store_paths};
 
 use super::Removal;
-use super::belongings::{Indexes, Strays};
+use super::belongings::Indexes;
 use crate::upkeep::Store;
 use crate::{Capture, Error, Result, Source};
+
+/// A text or a picture of a page, and the mark of the removed capture that it belongs to.
+pub(super) struct LateCopy {
+    pub capture: StoredCapture,
+    pub mark: Fingerprint,
+}
+
+/// The texts and pictures in a store whose page's nearest capture has been taken down.
+pub(super) fn late_copies(shard: &Shard, withheld: &Withheld) -> Result<Vec<LateCopy>> {
+    let mut copies = Vec::new();
+    shard.each_copy_of_a_page(&mut |capture| {
+        if let Some(mark) = withheld.mark_on_page_of(&capture.entry, std::slice::from_ref(shard))? {
+            copies.push(LateCopy { capture, mark });
+        }
+        Ok(())
+    })?;
+    if copies.is_empty() || FolderTakedowns::around(shard.path()).is_empty()? {
+        return Ok(copies);
+    }
+    // A nearer capture that stays may lie in another store of the folder.
+    let folder =
+        std::path::absolute(shard.path()).map_err(|error| Error::io(shard.path().display(), error))?;
+    let paths = store_paths(folder.parent().unwrap_or(&folder));
+    let stores =
+        paths.iter().map(|path| Shard::open_with(path, shard.cache())).collect::<Result<Vec<_>>>()?;
+    let mut confirmed = Vec::new();
+    for copy in copies {
+        if withheld.mark_on_page_of(&copy.capture.entry, &stores)?.is_some() {
+            confirmed.push(copy);
+        }
+    }
+    Ok(confirmed)
+}
 
 impl Removal {
     /// Plans to remove all that some marks bar from one store, which it reads through. Each capture is shown to `on_capture`.
@@ -37,10 +68,16 @@ impl Removal {
             }
         }
         keys.dedup();
-        keys.iter().try_for_each(|urlkey| removal.add_namesakes(&indexes, urlkey, Strays::Stay))?;
+        keys.iter().try_for_each(|urlkey| removal.add_namesakes(&indexes, urlkey))?;
+        for copy in late_copies(shard, withheld)? {
+            if !removal.plans[0].takes(copy.capture.location) {
+                removal.add_belonging_capture(&indexes, 0, &copy.capture)?;
+            }
+        }
         removal.add_page_lists(&keys.into_iter().collect())?;
         removal.add_barred_records(shard, withheld)?;
         removal.add_barred_lines(shard, withheld)?;
+        removal.add_loose_lines(withheld)?;
         removal.add_records_around_logs(&indexes)?;
         removal.barred.extend(&withheld.barred);
         removal.add_damaged_copies(None)?;
@@ -48,19 +85,26 @@ impl Removal {
         Ok(removal)
     }
 
+    /// Plans to remove some texts and pictures from one store, with the records that belong to them.
+    pub(super) fn of_late_copies(shard: &Shard, copies: &[LateCopy]) -> Result<Removal> {
+        let mut removal =
+            Removal::of_nothing(Store::of(shard.path(), Source::of_stores(vec![shard.clone()])));
+        let indexes = Indexes::of(&removal.store)?;
+        for copy in copies {
+            removal.add_belonging_capture(&indexes, 0, &copy.capture)?;
+        }
+        removal.add_wacz_wrappings()?;
+        Ok(removal)
+    }
+
     fn add_barred_records(&mut self, shard: &Shard, withheld: &Withheld) -> Result<()> {
         for file in shard.files() {
-            let file = file?;
-            let _through = shard.reading_through(&file);
-            for piece in shard.pieces(file.id, 0) {
-                let (location, layout) = piece?;
-                if matches!(layout.kind, PieceKind::Record(_))
-                    && let Some(record) = shard.other_record(location)?
-                    && !withheld.marks_on_record(&OtherRecord::of(&record.head)).is_empty()
-                {
+            shard.each_other_record(&file?, &mut |location, record| {
+                if !withheld.marks_on_record(&OtherRecord::of(&record.head)).is_empty() {
                     self.add_record(0, location, &record.head)?;
                 }
-            }
+                Ok(())
+            })?;
         }
         Ok(())
     }
@@ -84,25 +128,6 @@ impl Removal {
                     }]);
                 }
             }
-        }
-        Ok(())
-    }
-
-    /// Makes in a store each takedown of the folder around it that it has missed.
-    pub(crate) fn catch_up(store: &Path) -> Result<()> {
-        let takedowns = FolderTakedowns::around(store);
-        if takedowns.is_empty()? {
-            return Ok(());
-        }
-        let lock = std::sync::Arc::new(Lock::take(store)?);
-        for takedown in takedowns.unknown_to(&lock.read()?)? {
-            let withheld = Withheld::of(takedown.marks.iter().copied().map(Ok))?;
-            let mut writer = Writer::open(&lock)?;
-            let removal = Removal::of_barred(&lock.read()?, &withheld, &mut |_| Ok(()))?;
-            writer.bind(&takedown)?;
-            removal.plans.into_iter().try_for_each(|plan| plan.write(&mut writer, Some(&takedown.record)))?;
-            writer.commit()?;
-            writer.finish()?;
         }
         Ok(())
     }

@@ -36,13 +36,6 @@ impl Indexes {
     }
 }
 
-/// What becomes of a text, a picture or a description of a page that the store has no capture of around that time.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Strays {
-    Stay,
-    Go,
-}
-
 /// The Unix seconds of some captures, each with whether all the captures of that second go.
 #[derive(Default)]
 struct Timeline(BTreeMap<i64, bool>);
@@ -205,7 +198,7 @@ impl Removal {
         Ok(())
     }
 
-    fn add_belonging_capture(
+    pub(super) fn add_belonging_capture(
         &mut self,
         indexes: &Indexes,
         shard_id: usize,
@@ -220,7 +213,7 @@ impl Removal {
 
     /// Adds the records that only their URL ties to the removed captures of a key: a crawler's text and pictures of the
     /// page, and conversions and descriptions that name no capture of the store.
-    pub(super) fn add_namesakes(&mut self, indexes: &Indexes, urlkey: &str, strays: Strays) -> Result<()> {
+    pub(super) fn add_namesakes(&mut self, indexes: &Indexes, urlkey: &str) -> Result<()> {
         let mut copies = Vec::new();
         let mut records = Vec::new();
         for (shard_id, index) in indexes.0.iter().enumerate() {
@@ -244,7 +237,7 @@ impl Removal {
         let goes = |url: &[u8], time: Timestamp| {
             let of_url =
                 by_url.get(page_within(url).unwrap_or(url)).and_then(|timeline| timeline.takes_nearest(time));
-            of_url.or_else(|| of_key.takes_nearest(time)).unwrap_or(strays == Strays::Go)
+            of_url.or_else(|| of_key.takes_nearest(time)).unwrap_or(false)
         };
         for (shard_id, copy) in copies {
             if !self.plans[shard_id].takes(copy.location) && goes(&copy.entry.facts.url, copy.entry.time) {

@@ -2,6 +2,7 @@
 
 mod barred;
 mod belongings;
+mod catching_up;
 mod list;
 mod orphans;
 mod plan;
@@ -9,6 +10,8 @@ mod quotations;
 mod takedown;
 
 pub use belongings::Belonging;
+pub(crate) use catching_up::covers;
+pub(super) use catching_up::pending_takedowns;
 
 use std::collections::{BTreeSet, HashSet};
 use std::ops::ControlFlow;
@@ -216,7 +219,8 @@ impl Removal {
     fn takedown(&self) -> Takedown {
         let pattern = self.query.as_ref().and_then(Query::url_pattern);
         let record = RemovalRecord {
-            time: Timestamp::now(),
+            // The fraction gives two removals of one URL within a second different ids.
+            time: Timestamp::now_exactly(),
             url: pattern.map(|(url, _)| url_text(url).into_owned()),
             matching: pattern
                 .and_then(|(_, matching)| matching)

@@ -1,14 +1,13 @@
-//! Finding what no index leads to: a recorder's list of pages, and what the takedowns of an older release have left.
+//! Finding what no index leads to: a recorder's list of pages, and the lines of logs that are no fetches.
 
 use std::collections::BTreeSet;
 
-use warcstore_format::surt::{page_within, surt};
-use warcstore_format::{OtherRecord, Record};
-use warcstore_store::{PieceKind, Store as Shard};
+use warcstore_format::Record;
+use warcstore_format::surt::surt;
+use warcstore_store::{Gap, PieceKind, Withheld};
 
 use super::Removal;
-use super::belongings::{Indexes, Strays};
-use crate::{Query, Result};
+use crate::Result;
 
 /// No more of a warcinfo record is searched.
 const WARCINFO_BYTES: usize = 16 << 20;
@@ -45,18 +44,31 @@ impl Removal {
         Ok(())
     }
 
-    /// A takedown of format 2 took no belongings from other files. To repeat it takes those, although it selects no capture.
-    pub(super) fn add_leftovers(&mut self, indexes: &Indexes, query: &Query) -> Result<()> {
-        let is_old = |shard: &Shard| shard.marks().flatten().any(|mark| mark.removal.is_none());
-        if !query.is_by_url_alone() || !self.store.shards().iter().any(is_old) {
-            return Ok(());
+    /// Adds the bad lines of crawl logs, and the lines of logs of errors, that name a removed URL.
+    pub(super) fn add_loose_lines(&mut self, withheld: &Withheld) -> Result<()> {
+        for (plan, shard) in self.plans.iter_mut().zip(self.store.shards()) {
+            for file in shard.files() {
+                let file = file?;
+                if file.counts.captures > 0 || file.listing().is_some() {
+                    continue;
+                }
+                // A log of errors has no fetches. In any other, the index of problems leads to the bad lines.
+                let pieces: Box<dyn Iterator<Item = _>> = match file.counts.other_records {
+                    0 => Box::new(shard.pieces(file.id, 0)),
+                    _ => Box::new(shard.problems(file.id)),
+                };
+                let _through = (file.counts.other_records == 0).then(|| shard.reading_through(&file));
+                for piece in pieces {
+                    let (location, layout) = piece?;
+                    let Some(line) = shard.loose_line(location, &layout)? else { continue };
+                    if !withheld.marks_on_loose_line(&line).is_empty() {
+                        plan.add(location, Gap::Container);
+                        self.log_lines += 1;
+                    }
+                }
+            }
         }
-        let covers = query.url_test()?;
-        let mut urlkeys = BTreeSet::new();
-        for shard in self.store.shards() {
-            each_described_page(shard, &mut |url| urlkeys.extend(Some(surt(url)).filter(|key| covers(key))))?;
-        }
-        urlkeys.iter().try_for_each(|urlkey| self.add_namesakes(indexes, urlkey, Strays::Go))
+        Ok(())
     }
 }
 
@@ -65,26 +77,4 @@ fn lists_any_of(record: Record, urlkeys: &BTreeSet<String>) -> bool {
     let lists = fields.split(|&byte| byte == b'\n').filter(|line| line.starts_with(b"json-metadata:"));
     let strings = lists.flat_map(|json| json.split(|&byte| byte == b'"'));
     strings.filter(|text| text.starts_with(b"http")).any(|url| urlkeys.contains(&surt(url)))
-}
-
-/// Shows the URL of each page of which a store has a text, a picture or a description. It reads the store through.
-fn each_described_page(shard: &Shard, visit: &mut dyn FnMut(&[u8])) -> Result<()> {
-    for capture in shard.all_captures() {
-        page_within(&capture?.entry.facts.url).into_iter().for_each(&mut *visit);
-    }
-    for file in shard.files() {
-        let file = file?;
-        let _through = shard.reading_through(&file);
-        for piece in shard.pieces(file.id, 0) {
-            let (location, layout) = piece?;
-            if matches!(layout.kind, PieceKind::Record(_))
-                && let Some(Record { head, .. }) = shard.other_record(location)?
-                && OtherRecord::of(&head).page.is_some()
-                && let Some(url) = head.uri("warc-target-uri")
-            {
-                visit(page_within(url).unwrap_or(url));
-            }
-        }
-    }
-    Ok(())
 }

@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use warcstore_format::Fingerprint;
+use warcstore_format::{Fingerprint, SECONDS_AROUND_LONE_CAPTURE};
 use warcstore_query::{CaptureRecords, LinePlace, StoredLines};
-use warcstore_store::{CaptureRow, Direction, Gap, KeyRange, StoredCapture, key_prefix};
+use warcstore_store::{
+    CaptureRow, Direction, Gap, KeyRange, StoredCapture, Withheld, key_prefix, time_prefix,
+};
 
 use super::Removal;
-use super::belongings::{Indexes, Strays};
+use super::belongings::Indexes;
 use crate::{Capture, Query, Result, Timestamp};
 
 /// A capture that goes.
@@ -50,9 +52,6 @@ impl Removal {
             let selected = Selected { time: capture.time(), own, marks, rows: capture.copy_count() };
             by_key.entry(capture.urlkey().to_owned()).or_default().push(selected);
         }
-        if self.captures == 0 {
-            self.add_leftovers(&indexes, query)?;
-        }
         self.add_page_lists(&by_key.keys().cloned().collect())?;
         for (urlkey, selected) in by_key {
             let rows = selected.iter().map(|capture| capture.rows).sum::<usize>();
@@ -60,10 +59,13 @@ impl Removal {
             if has_log {
                 self.add_lines(source.lines_of(&urlkey, &seconds)?);
             }
-            self.add_namesakes(&indexes, &urlkey, Strays::Stay)?;
+            self.add_namesakes(&indexes, &urlkey)?;
             if self.captures_with_key(&urlkey, rows + 1)?.iter().all(|(_, is_taken)| *is_taken) {
                 self.hidden_links.insert(Fingerprint::of_link_to(&urlkey));
             }
+        }
+        if !self.hidden_links.is_empty() {
+            self.add_loose_lines(&Withheld::of(self.takedown().marks.into_iter().map(Ok))?)?;
         }
         self.add_records_around_logs(&indexes)?;
         self.add_damaged_copies(Some(query))?;
@@ -85,7 +87,29 @@ impl Removal {
                 seconds.insert(second);
             }
         }
+        for second in self.staying_around(urlkey, &seconds)? {
+            for &removed in
+                seconds.range(second - SECONDS_AROUND_LONE_CAPTURE..=second + SECONDS_AROUND_LONE_CAPTURE)
+            {
+                self.barred.remove(&Fingerprint::of_lone_capture(urlkey, removed));
+            }
+        }
         Ok(seconds)
+    }
+
+    /// The Unix seconds of a key's captures that stay, from a little before some seconds to a little after them.
+    fn staying_around(&self, urlkey: &str, seconds: &BTreeSet<i64>) -> Result<BTreeSet<i64>> {
+        let mut staying = BTreeSet::new();
+        let Some((first, last)) = seconds.first().zip(seconds.last()) else { return Ok(staying) };
+        let start = Timestamp::from_unix(first - SECONDS_AROUND_LONE_CAPTURE, 0).unwrap_or(Timestamp::MIN);
+        let end = Timestamp::from_unix(last + SECONDS_AROUND_LONE_CAPTURE, 0).unwrap_or(Timestamp::MAX);
+        let range = KeyRange { start: time_prefix(urlkey, start), end: time_prefix(urlkey, end) };
+        for (capture, is_taken) in self.captures_within(&range, usize::MAX)? {
+            if !is_taken {
+                staying.insert(capture.entry.time.unix_seconds());
+            }
+        }
+        Ok(staying)
     }
 
     fn staying_at(&self, urlkey: &str, time: Timestamp) -> Result<HashSet<Fingerprint>> {
@@ -100,16 +124,15 @@ impl Removal {
 
     /// Up to `limit` rows with a key from each store, each with whether it goes.
     pub(super) fn captures_with_key(&self, urlkey: &str, limit: usize) -> Result<Vec<(StoredCapture, bool)>> {
-        let range = KeyRange::with_prefix(&key_prefix(urlkey));
+        self.captures_within(&KeyRange::with_prefix(&key_prefix(urlkey)), limit)
+    }
+
+    fn captures_within(&self, range: &KeyRange, limit: usize) -> Result<Vec<(StoredCapture, bool)>> {
         let mut found = Vec::new();
         for (plan, shard) in self.plans.iter().zip(self.store.shards()) {
-            for capture in shard.captures(
-                None,
-                &range,
-                Direction::Forward,
-                limit,
-                None::<fn(&CaptureRow<'_>) -> bool>,
-            )? {
+            for capture in
+                shard.captures(None, range, Direction::Forward, limit, None::<fn(&CaptureRow<'_>) -> bool>)?
+            {
                 let is_taken = plan.takes(capture.location);
                 found.push((capture, is_taken));
             }

@@ -8,18 +8,18 @@ use warcstore_format::scan::Damage;
 use warcstore_format::{CaptureType, Fingerprint, Framing, RecordId, Reference, Segment, Timestamp};
 use warcstore_input::Address;
 
-pub(super) trait OnDisk: Sized {
+pub(crate) trait OnDisk: Sized {
     type Form: Serialize + DeserializeOwned;
     fn to_disk(&self) -> Self::Form;
     /// Returns `None` for a form that only corruption can have made.
     fn from_disk(form: Self::Form) -> Option<Self>;
 }
 
-pub(super) fn serialize<S: Serializer>(value: &impl OnDisk, serializer: S) -> Result<S::Ok, S::Error> {
+pub(crate) fn serialize<S: Serializer>(value: &impl OnDisk, serializer: S) -> Result<S::Ok, S::Error> {
     value.to_disk().serialize(serializer)
 }
 
-pub(super) fn deserialize<'a, T: OnDisk, D: Deserializer<'a>>(deserializer: D) -> Result<T, D::Error> {
+pub(crate) fn deserialize<'a, T: OnDisk, D: Deserializer<'a>>(deserializer: D) -> Result<T, D::Error> {
     T::from_disk(T::Form::deserialize(deserializer)?).ok_or_else(|| Error::custom("an impossible value"))
 }
 

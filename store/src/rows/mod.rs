@@ -3,7 +3,7 @@
 pub(crate) mod blocks;
 mod captures;
 pub(crate) mod codec;
-mod disk;
+pub(crate) mod disk;
 mod family;
 mod files;
 mod flags;
@@ -26,6 +26,6 @@ pub use pieces::{Counts, Layout, PieceKind, StoredPiece};
 pub use prefix_hash::{PrefixHash, PrefixHasher};
 pub use removals::{Gap, Mark, RemovalId, RemovalKind, RemovalRecord, Takedown};
 
-/// Starts the row of a file or a capture in format 2. In format 1 both start with a number, which bincode never
+/// Starts the row of a file or a capture since format 2. In format 1 both start with a number, which bincode never
 /// starts with 0xff.
-const FORMAT_2_TAG: u8 = 0xff;
+pub(crate) const ROW_TAG: u8 = 0xff;

@@ -21,7 +21,7 @@ impl Writer {
         self.save_next_file().map(|()| self.next_file - 1)
     }
 
-    pub(super) fn save_next_file(&mut self) -> Result<()> {
+    pub(crate) fn save_next_file(&mut self) -> Result<()> {
         self.put_row(Family::Files, keys::NEXT_FILE, &codec::encoded(&self.next_file))
     }
 

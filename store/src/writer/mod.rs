@@ -9,7 +9,6 @@ mod links;
 mod lists;
 mod load;
 mod merge;
-mod migration;
 mod pieces;
 mod tables;
 

@@ -64,7 +64,7 @@ impl Writer {
         Ok(layout)
     }
 
-    pub(super) fn put_clue(&mut self, clue: Clue, location: Location) -> Result<()> {
+    pub(crate) fn put_clue(&mut self, clue: Clue, location: Location) -> Result<()> {
         self.put_row(Family::Lookup, &belonging_key(clue, location), &[])
     }
 

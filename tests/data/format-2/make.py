@@ -1,6 +1,6 @@
 """Write the store beside this file: python make.py PROGRAM, where PROGRAM is built from commit 1ffc709.
 
-`store` has removals, rules, a subset, labels, packed blocks and a text index. The files beside it hold its answers.
+`store` has removals, rules, a subset, labels, packed blocks, logs and a text index. The files beside it hold its answers.
 """
 
 import gzip
@@ -44,7 +44,10 @@ def texts(name: str) -> bytes:
 
 
 def run(command: str) -> bytes:
-    return subprocess.run([PROGRAM, *command.split()], env={}, check=True, capture_output=True).stdout
+    done = subprocess.run([PROGRAM, *command.split()], env={}, check=False, capture_output=True)
+    # That release takes the stack trace in a log of errors for a bad line.
+    assert done.returncode in (0, 3), done.stderr
+    return done.stdout
 
 
 os.chdir(Path(__file__).parent)
@@ -55,7 +58,10 @@ Path("in/pages.warc.gz").write_bytes(b"".join(map(page, NAMES)))
 Path("in/texts.warc.gz").write_bytes(b"".join(map(texts, NAMES[:2])))
 Path("more").mkdir()
 Path("more/leftovers.warc.gz").write_bytes(texts("sloe"))
-run("ingest store in more --label collection=orchard")
+FAILURE = "2020-03-04T05:06:09.000Z -2 - http://example.org/down L http://example.org/sloe unknown #001 - - - -\n"
+Path("more/crawl.log").write_text(FAILURE)
+Path("more/nonfatal-errors.log").write_text(FAILURE.replace(":09.", ":08.") + " java.net.ConnectException: refused\n")
+run("ingest store in more --logs --label collection=orchard")
 run("subset store save fruit example.org/*")
 run("remove store example.org/quince --reason first --yes")
 run("remove store example.org/sloe --reason second --yes")

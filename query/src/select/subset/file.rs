@@ -10,7 +10,6 @@ use warcstore_format::digest::{Algorithm, Hasher};
 use warcstore_format::{CaptureId, Error, Problem, Result, Timestamp};
 use xxhash_rust::xxh3::Xxh3Default;
 
-use super::format_2;
 use crate::capture::Capture;
 
 /// A named set of captures, which never changes.
@@ -138,7 +137,8 @@ pub(super) fn read(
         let member = if description.is_of_format_2() {
             former_lines.update(&line);
             former_lines.update(b"\n");
-            format_2::parse(&line).map(|(key, place)| Member { name: Name::Place(place), key: Some(key) })
+            warcstore_store::format_2::parse_subset_line(&line)
+                .map(|(key, place)| Member { name: Name::Place(place), key: Some(key) })
         } else {
             checksum.update(&line);
             Member::parse(&line)

@@ -1,7 +1,6 @@
 //! A frozen set of captures.
 
 mod file;
-mod format_2;
 
 pub use file::Subset;
 
@@ -66,7 +65,9 @@ impl Members {
     /// The names that the subset may have for a capture.
     fn names_for<'a>(&self, row: &'a Row) -> impl Iterator<Item = Name> + 'a {
         let has_places = matches!(self.names.last(), Some(Name::Place(_)));
-        let places = row.with_copies().filter(move |_| has_places).map(format_2::place_of);
+        let placed = has_places.then(|| row.with_copies()).into_iter().flatten();
+        let places =
+            placed.map(|copy| warcstore_store::format_2::subset_hash_of(&copy.capture, &copy.filename));
         row.with_copies().map(|copy| Name::Id(copy.id())).chain(places.map(Name::Place))
     }
 

@@ -21,7 +21,7 @@ use warcstore_store::{Direction, KeyRange, time_prefix};
 
 use super::search::{Visitor, lines_of, visit_block};
 use super::verdicts::Verdict;
-use spellings::{differ_in_escapes, is_usual, keys_as_typed, prefix_of, usual_places, whole_host};
+use spellings::{Place, differ_in_escapes, each_place, is_foreseen, keys_as_typed, prefix_of, whole_host};
 use summary::{BlockEntry, Summary};
 
 /// A block has about a megabyte.
@@ -58,6 +58,8 @@ fn has_key_with(prefix: &str, key: &str) -> bool {
 struct Block {
     text: Vec<u8>,
     strays: Vec<Arc<Stray>>,
+    /// Those of them that lie where no search would look for them.
+    unforeseen: OnceCell<Vec<Arc<Stray>>>,
 }
 
 /// What a search for the strays of one prefix has found.
@@ -69,6 +71,8 @@ struct Survey {
     is_wide: bool,
     /// Whether nothing of the prefix can lie elsewhere, however it is spelt.
     is_certain: bool,
+    /// Whether some other spelling has too many lines to read.
+    is_incomplete: bool,
 }
 
 pub(super) struct RemoteLines {
@@ -123,7 +127,13 @@ impl RemoteLines {
                 self.look_for_unusual_keys(&prefix, block);
             }
         };
-        first_block.as_deref().inspect(|block| doubt_at(block));
+        if let Some(block) = first_block {
+            doubt_at(block);
+        }
+        if survey.is_incomplete {
+            let key = excerpt(prefix.trim_end_matches('\0').as_bytes());
+            self.doubt_because(&format!("it has too many lines under other spellings of {key}"));
+        }
 
         // The strays that are yet to be given, the next one last.
         let before = |bound: &Vec<u8>| survey.strays.partition_point(|stray| stray.position() < *bound);
@@ -165,14 +175,17 @@ impl RemoteLines {
         let mut blocks = BTreeMap::new();
         let is_whole_host = self.gather(&whole_host(prefix), BLOCKS_OF_HOST, &mut blocks)?;
         if !is_whole_host {
-            let places = usual_places(prefix);
-            survey.is_wide = !self.gather(&places[..1], BLOCKS_OF_PLACE, &mut blocks)?;
-            if !self.gather(&places[1..], BLOCKS_OF_PLACE, &mut blocks)? {
-                let key = excerpt(prefix.trim_end_matches('\0').as_bytes());
-                return Err(io::Error::other(format!(
-                    "it has too many lines under other spellings of {key}, {ADVICE}"
-                )));
-            }
+            let own = KeyRange::with_prefix(prefix.as_bytes());
+            survey.is_wide = !self.gather(std::slice::from_ref(&own), BLOCKS_OF_PLACE, &mut blocks)?;
+            each_place(prefix, &mut |place| match place {
+                Place::Shared(range) => Ok(!self.gather(&[range], 1, &mut blocks)?),
+                // The search itself reads those.
+                Place::Final(range) if own.start <= range.start && range.end <= own.end => Ok(false),
+                Place::Final(range) => {
+                    survey.is_incomplete |= !self.gather(&[range], BLOCKS_OF_PLACE, &mut blocks)?;
+                    Ok(false)
+                }
+            })?;
         }
         let typed = self.typed.get(prefix).unwrap_or_default();
         let typed: Vec<KeyRange> =
@@ -219,10 +232,13 @@ impl RemoteLines {
 
     /// A stray in an unusual place shows that the index's maker may have put some of this prefix's lines in such a place too.
     fn look_for_unusual_keys(&self, prefix: &str, block: &Block) {
+        let unforeseen = block.unforeseen.get_or_init(|| {
+            let mut strays = block.strays.clone();
+            strays.retain(|stray| !is_foreseen(&stray.line.entry.urlkey, &stray.written));
+            strays
+        });
         let is_telling = |stray: &&Arc<Stray>| {
-            let ours = &stray.line.entry.urlkey;
-            (prefix.contains('%') || !differ_in_escapes(ours, &stray.written))
-                && !is_usual(ours, &stray.written)
+            prefix.contains('%') || !differ_in_escapes(&stray.line.entry.urlkey, &stray.written)
         };
         let is_whole_host = prefix.ends_with(')') || prefix.ends_with(")/");
         let may_leave_prefix = |stray: &&Arc<Stray>| {
@@ -232,15 +248,17 @@ impl RemoteLines {
             has_key_with(prefix, &stray.line.entry.urlkey) && self.typed.get(prefix).is_some()
         };
         if let Some(stray) =
-            block.strays.iter().filter(|stray| may_leave_prefix(stray) && !is_found(stray)).find(is_telling)
+            unforeseen.iter().filter(|stray| may_leave_prefix(stray) && !is_found(stray)).find(is_telling)
         {
             let [written, ours] =
                 [&stray.written, &stray.line.entry.urlkey].map(|key| excerpt(key.as_bytes()));
-            *self.doubt.lock() = Some(format!(
-                "it has the key {written} where warcstore has {ours}, so this answer may lack lines; \
-                 load it into a store with `warcstore ingest`"
-            ));
+            self.doubt_because(&format!("it has the key {written} where warcstore has {ours}"));
         }
+    }
+
+    fn doubt_because(&self, reason: &str) {
+        let advice = "load it into a store with `warcstore ingest`";
+        *self.doubt.lock() = Some(format!("{reason}, so this answer may lack lines; {advice}"));
     }
 
     fn block(&self, entry: &BlockEntry, columns: &Columns) -> io::Result<Arc<Block>> {
@@ -291,5 +309,5 @@ fn with_strays(text: Vec<u8>, columns: &Columns) -> Arc<Block> {
     let strays = parsed.filter(|(written, line)| line.entry.urlkey != *written);
     let strays =
         strays.map(|(written, line)| Arc::new(Stray { written: written.to_owned(), line })).collect();
-    Arc::new(Block { text, strays })
+    Arc::new(Block { text, strays, unforeseen: OnceCell::new() })
 }

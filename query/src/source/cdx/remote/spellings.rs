@@ -1,8 +1,13 @@
 //! Where another program may have filed the lines that we key in one way.
 //!
-//! Indexers keep a `www.`, a default port, a last slash or the letter case, and pywb adds a POST's body to the key.
+//! Indexers keep a `www.`, a default port, a last slash, the letter case, escapes, a session id or the order of parameters,
+//! and pywb adds a POST's body to the key.
+
+use std::collections::BTreeSet;
+use std::io;
 
 use warcstore_format::post::METHOD_PARAMETER;
+use warcstore_format::surt::split_key;
 use warcstore_store::KeyRange;
 
 /// What follows a key in the bounds of a range.
@@ -36,35 +41,148 @@ pub(super) fn whole_host(prefix: &str) -> Vec<KeyRange> {
         .into()
 }
 
-/// The places of the usual other spellings, for a host that is too large to read. The prefix's own keys are among them.
-pub(super) fn usual_places(prefix: &str) -> Vec<KeyRange> {
-    let Some((host, rest)) = prefix.split_once(')') else { return vec![starting_with(prefix)] };
-    let with_www = match host.rsplit_once(':') {
-        Some((name, port)) => format!("{name},www:{port}"),
-        None => format!("{host},www"),
-    };
-    let mut places = Vec::new();
-    for host in [host.to_owned(), with_www, format!("{host}:443"), format!("{host}:80")] {
-        places.push(starting_with(&format!("{host}){rest}")));
-        let (path, query) = rest.split_once('?').unwrap_or((rest, ""));
-        if !rest.ends_with(KEY_END) && query.is_empty() {
-            continue;
-        }
-        let path = path.trim_end_matches(KEY_END);
-        places.push(starting_with(&format!("{host}){path}/{}", &rest[path.len()..])));
-        // Parameters are sorted, so the first of a POST's is the one for its method, or one that sorts before that.
-        let last_of_posts = starting_with(&format!("{host}){path}?{METHOD_PARAMETER}"));
-        places.push(KeyRange { start: format!("{host}){path}?").into_bytes(), end: last_of_posts.end });
-    }
-    places
+/// What can follow a slash in a URL, and is left out of our key: a second slash, a dot, or a session id of ASP.NET.
+const DROPPED_AFTER_SLASH: [&str; 8] = ["/", "./", "(a(", "(A(", "(f(", "(F(", "(s(", "(S("];
+/// How the parameters start that our key leaves out.
+const DROPPED_PARAMETERS: [&str; 11] = [
+    METHOD_PARAMETER,
+    "aspsessionid",
+    "ASPSESSIONID",
+    "cfid=",
+    "CFID=",
+    "jsessionid=",
+    "JSESSIONID=",
+    "phpsessid=",
+    "PHPSESSID=",
+    "sid=",
+    "SID=",
+];
+
+/// Somewhere that other spellings of a key may lie.
+pub(super) enum Place {
+    /// The start of several spellings. If it is small, they need not be told apart.
+    Shared(KeyRange),
+    /// Any of its keys may be such a spelling.
+    Final(KeyRange),
 }
 
-/// Whether a line of our key that was filed under `written` lies in one of the usual places.
-pub(super) fn is_usual(ours: &str, written: &str) -> bool {
+/// A key that has been spelt out up to some point.
+#[derive(Clone)]
+struct Spelling<'a> {
+    written: String,
+    /// What is left of the path, or of the parameter that is being spelt.
+    rest: &'a str,
+    /// The parameters that are yet to come, in any order.
+    parameters: Vec<&'a str>,
+}
+
+impl<'a> Spelling<'a> {
+    fn followed_by(&self, text: &str, rest: &'a str) -> Spelling<'a> {
+        Spelling { written: format!("{}{text}", self.written), rest, parameters: self.parameters.clone() }
+    }
+
+    fn place_of(&self, text: &str) -> Place {
+        Place::Final(starting_with(&format!("{}{text}", self.written)))
+    }
+
+    /// Each way to write the next character: in either case, and escaped or not.
+    fn with_next_character(&self) -> Vec<Spelling<'a>> {
+        let Some(character) = self.rest.chars().next() else { return Vec::new() };
+        let mut ways = BTreeSet::new();
+        for letter in [character, character.to_ascii_uppercase()] {
+            let code = u32::from(letter);
+            ways.extend([letter.to_string(), format!("%{code:02x}"), format!("%{code:02X}")]);
+        }
+        ways.iter().map(|way| self.followed_by(way, &self.rest[character.len_utf8()..])).collect()
+    }
+
+    /// The ways to go on after the path or after a parameter. `places` gains those that need no more spelling.
+    fn with_next_parameter(&self, places: &mut Vec<Place>) -> Vec<Spelling<'a>> {
+        let is_in_query = self.written.contains('?');
+        let separators: &[&str] = if is_in_query { &["&"] } else { &["?", "/?"] };
+        let mut spellings = Vec::new();
+        for separator in separators {
+            places.extend(DROPPED_PARAMETERS.map(|start| self.place_of(&format!("{separator}{start}"))));
+            for (number, parameter) in self.parameters.iter().enumerate() {
+                let mut spelling = self.followed_by(separator, parameter);
+                spelling.parameters.remove(number);
+                spellings.push(spelling);
+            }
+        }
+        if !is_in_query {
+            // pywb sorts a POST's body among the parameters, so any that sorts before its method may come first.
+            let last_of_posts = starting_with(&format!("{}?{METHOD_PARAMETER}", self.written));
+            let start = format!("{}?", self.written).into_bytes();
+            places.push(Place::Final(KeyRange { start, end: last_of_posts.end }));
+        }
+        if self.parameters.is_empty() {
+            let endings = ["", "/", "?", "/?", "&", "/."];
+            places.extend(endings.map(|ending| self.place_of(&format!("{ending}{KEY_END}"))));
+            places.push(self.place_of("#"));
+        }
+        spellings
+    }
+}
+
+fn spellings_of_host(host: &str) -> Vec<String> {
+    let (name, ports) = match host.rsplit_once(':') {
+        Some((name, port)) => (name, vec![format!(":{port}")]),
+        None => (host, vec![String::new(), ":80".to_owned(), ":443".to_owned()]),
+    };
+    let mut names = vec![name.to_owned(), format!("{name},www")];
+    names.extend((0..10).map(|digit| format!("{name},www{digit}")));
+    names.iter().flat_map(|name| ports.iter().map(move |port| format!("{name}{port})"))).collect()
+}
+
+/// Shows the places of all the spellings of a prefix, its own among them. There are far too many to list, so they are
+/// spelt a character at a time, and only below a [`Place::Shared`] for which `visit` returns true.
+pub(super) fn each_place(prefix: &str, visit: &mut dyn FnMut(Place) -> io::Result<bool>) -> io::Result<()> {
+    let Some((host, rest)) = prefix.split_once(')') else {
+        return visit(Place::Final(starting_with(prefix))).map(drop);
+    };
+    let is_one_url = rest.ends_with(KEY_END);
+    let (path, parameters) = split_key(rest.trim_end_matches(KEY_END));
+    let parameters: Vec<&str> = parameters.collect();
+    let after_host = |written| Spelling { written, rest: path, parameters: parameters.clone() };
+    let mut unfinished: Vec<Spelling<'_>> = spellings_of_host(host).into_iter().map(after_host).collect();
+    while let Some(spelling) = unfinished.pop() {
+        if !visit(Place::Shared(starting_with(&spelling.written)))? {
+            continue;
+        }
+        let mut places = Vec::new();
+        if spelling.written.ends_with('/') {
+            places.extend(DROPPED_AFTER_SLASH.map(|start| spelling.place_of(start)));
+        }
+        if !spelling.rest.is_empty() {
+            unfinished.extend(spelling.with_next_character());
+        } else if is_one_url {
+            unfinished.extend(spelling.with_next_parameter(&mut places));
+        } else if rest.contains('?') {
+            // The parameters that the prefix leaves open may have been written first.
+            places.extend([spelling.place_of("?"), spelling.place_of("/?")]);
+        } else {
+            places.push(spelling.place_of(""));
+        }
+        for place in places {
+            visit(place)?;
+        }
+    }
+    Ok(())
+}
+
+/// Whether a line of our key that was filed under `written` lies in one of the places of [`each_place`].
+pub(super) fn is_foreseen(ours: &str, written: &str) -> bool {
     let written = format!("{written}{KEY_END}").into_bytes();
-    usual_places(&format!("{ours}{KEY_END}"))
-        .iter()
-        .any(|place| place.start <= written && written < place.end)
+    let holds_it = |range: &KeyRange| range.start <= written && written < range.end;
+    let mut is_found = false;
+    let search = each_place(&format!("{ours}{KEY_END}"), &mut |place| match place {
+        Place::Shared(range) => Ok(!is_found && holds_it(&range)),
+        Place::Final(range) => {
+            is_found |= holds_it(&range);
+            Ok(false)
+        }
+    });
+    search.is_ok() && is_found
 }
 
 /// Whether two keys first differ at an escape. Indexers disagree about those, which matters only to URLs that have some.

@@ -8,21 +8,20 @@ use std::ops::ControlFlow;
 use warcstore_common::Progress;
 use warcstore_format::{Error, Result};
 
-use super::{OnProgress, Writer};
-use crate::{FORMAT_VERSION, Family, Flag, Gap, Lock, folder};
+use crate::{FORMAT_VERSION, Family, Flag, Gap, Lock, OnProgress, Writer, folder};
 
 const ROWS_PER_REPORT: u64 = 1024;
 
 impl Writer {
-    pub(super) fn migrate(&mut self, lock: &Lock, version: u32, on_progress: OnProgress<'_>) -> Result<()> {
+    pub(crate) fn migrate(&mut self, lock: &Lock, version: u32, on_progress: OnProgress<'_>) -> Result<()> {
         if version == 1 {
             self.note_old_gaps()?;
         }
         // Earlier releases ignore the rows that have been added so far, and open the store until here.
         if version < FORMAT_VERSION {
-            folder::update_marker(&lock.marker).map_err(|error| self.store.error(error))?;
+            folder::update_marker(&lock.marker).map_err(|error| self.store().error(error))?;
         }
-        if self.store.has(Flag::IndexesBelongings) {
+        if self.store().has(Flag::IndexesBelongings) {
             return Ok(());
         }
         match self.index_clues(on_progress) {
@@ -33,7 +32,7 @@ impl Writer {
     }
 
     fn note_old_gaps(&mut self) -> Result<()> {
-        for gap in self.store.format_1_gaps()? {
+        for gap in self.store().format_1_gaps()? {
             self.note_gap(gap, Gap::Unknown)?;
         }
         self.save_next_file()?;
@@ -43,7 +42,7 @@ impl Writer {
 
     /// Adds the rows by which revisits and belongings are found. It reads the captures' rows, and then all other records.
     fn index_clues(&mut self, on_progress: OnProgress<'_>) -> Result<()> {
-        let store = self.store.clone();
+        let store = self.store().clone();
         let files = store.files().collect::<Result<Vec<_>>>()?;
         let total = 2 * files.iter().map(|file| file.stored.length).sum::<u64>();
         let mut report = |done: u64| match on_progress(Progress::new(done.min(total), total)) {

@@ -1,14 +1,12 @@
 //! The rows that describe input files. They are written with bincode, so the order of fields is disk format.
 
-mod format_1;
-
 use serde::{Deserialize, Serialize};
 use warcstore_format::{Entry, Timestamp};
 use warcstore_input::Address;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::prefix_hash::PrefixHash;
-use super::{Counts, FORMAT_2_TAG, FileId, Labels, PrefixHasher, codec, disk};
+use super::{Counts, FileId, Labels, PrefixHasher, ROW_TAG, codec, disk};
 
 /// What the file system says of a file. While this stays the same, the file is not read again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -215,12 +213,8 @@ impl FileRecord {
     }
 
     pub(crate) fn value(&self) -> Vec<u8> {
-        let mut value = vec![FORMAT_2_TAG];
+        let mut value = vec![ROW_TAG];
         codec::encode(self, &mut value);
         value
-    }
-
-    pub(crate) fn parse(value: &[u8]) -> Option<FileRecord> {
-        value.strip_prefix(&[FORMAT_2_TAG]).map_or_else(|| format_1::file(value), codec::decode)
     }
 }

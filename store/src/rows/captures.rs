@@ -1,7 +1,5 @@
 //! The rows of `captures` and `days`, and a capture's keys in `lookup`.
 
-mod format_1;
-
 use serde::{Deserialize, Serialize};
 use serde_bytes::Bytes;
 use warcstore_format::digest::Digest;
@@ -12,7 +10,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::keys::Location;
 use super::pieces::StoredPiece;
 use super::urls::ShortUrl;
-use super::{FORMAT_2_TAG, Family, FileId, codec, disk, keys};
+use super::{Family, FileId, ROW_TAG, codec, disk, keys};
 
 /// A capture in a store.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -75,17 +73,13 @@ enum ShortDigest<'a> {
     Text(&'a str),
 }
 
-impl<'a> CaptureRow<'a> {
-    pub(crate) fn of(value: &'a [u8]) -> Option<CaptureRow<'a>> {
-        value.strip_prefix(&[FORMAT_2_TAG]).map_or_else(|| format_1::capture_row(value), codec::decode_start)
-    }
-}
-
 impl StoredCapture {
     /// The row key.
     pub fn key(&self) -> Vec<u8> {
         let mut key = keys::position_key(&self.entry.urlkey, self.entry.time, self.location);
-        self.line.inspect(|line| keys::set_load(&mut key, line.load));
+        if let Some(line) = self.line {
+            keys::set_load(&mut key, line.load);
+        }
         key
     }
 
@@ -121,24 +115,13 @@ impl StoredCapture {
             id: facts.id.as_ref().map(|id| Bytes::new(&id.0)),
             length: facts.length,
         };
-        bytes.push(FORMAT_2_TAG);
+        bytes.push(ROW_TAG);
         codec::encode(&(start, details), bytes);
     }
 
-    /// The capture with this key and value, unless they are corrupt.
-    pub fn parse(key: &[u8], value: &[u8]) -> Option<StoredCapture> {
+    /// The capture with this key, and this value after its tag.
+    pub(crate) fn decode(key: &[u8], value: &[u8]) -> Option<StoredCapture> {
         let (urlkey, time, location) = keys::parse_row(key)?;
-        let capture = |facts, piece, line| {
-            Some(StoredCapture {
-                entry: Entry { urlkey: urlkey.to_owned(), time, facts },
-                location,
-                piece,
-                line,
-            })
-        };
-        let Some(value) = value.strip_prefix(&[FORMAT_2_TAG]) else {
-            return format_1::capture(value).and_then(|(facts, piece)| capture(facts, piece, None));
-        };
         let (start, details): (CaptureRow<'_>, Details<'_>) = codec::decode(value)?;
         let facts = Facts {
             url: details.url.whole(urlkey)?,
@@ -158,7 +141,8 @@ impl StoredCapture {
         };
         let span = details.length.wrapping_add(details.padding);
         let line = keys::load_of(key).map(|load| LoadedLine { load, is_partial: start.is_partial });
-        capture(facts, StoredPiece { family: details.family, framing: details.framing, span }, line)
+        let piece = StoredPiece { family: details.family, framing: details.framing, span };
+        Some(StoredCapture { entry: Entry { urlkey: urlkey.to_owned(), time, facts }, location, piece, line })
     }
 
     pub(crate) fn day_key(&self, row_key: &[u8]) -> Vec<u8> {
