@@ -2,6 +2,7 @@
 # features, so that RocksDB and every other dependency is built only once.
 
 ARCHIVES ?=
+INDEX ?=
 CARGO_FLAGS = --release --locked --workspace
 VENV = target/venv/bin
 
@@ -34,7 +35,7 @@ lint: prepare
 	cp Cargo.lock fuzz/Cargo.lock
 	cargo clippy --release --manifest-path fuzz/Cargo.toml --target-dir target -- -D warnings
 	RUSTDOCFLAGS=-Dwarnings cargo doc $(CARGO_FLAGS) --no-deps
-	$(VENV)/python scripts/public_api.py target/doc/warcstore tests/data/released-api.txt
+	! grep -n 'warcstore_[a-z]*::' -r src/cli
 	$(VENV)/python scripts/import_cycles.py */src src
 	$(VENV)/ruff check
 	$(VENV)/ruff format --check
@@ -60,6 +61,12 @@ bench: build install-wheel
 	scripts/install-command wrk wrk
 	scripts/install-command pdftotext poppler-utils
 	$(VENV)/python benches/peers.py "$(ARCHIVES)"
+ifdef INDEX
+	$(VENV)/python benches/columns.py "$(INDEX)"
+	$(VENV)/python benches/scale.py --index "$(INDEX)" --tenfold
+	$(VENV)/python benches/scale.py
+	$(VENV)/python benches/logs.py
+endif
 
 clean:
 	cargo clean

@@ -55,9 +55,10 @@ def main() -> None:
             runs = [run(WARCSTORE, "crawl-log", store, url, "--format=jsonl", *options) for _ in range(21)]
             milliseconds = statistics.median(ran.seconds for ran in runs) * 1000
             print(f"{options[-1]}: {len(runs[0].output.splitlines())} rows in {milliseconds:.1f} ms")
-        for source in store, log:
-            grouped = run(WARCSTORE, "crawl-log", source, "--by=status", "--format=csv")
-            print(f"--by status on {source.name}: {grouped.seconds:.1f} s, {grouped.peak_megabytes:.0f} MB")
+        for source, turns in (store, 9), (log, 1):
+            runs = [run(WARCSTORE, "crawl-log", source, "--by=status", "--format=csv") for _ in range(turns)]
+            grouped = sorted(runs, key=lambda ran: ran.seconds)[turns // 2]
+            print(f"--by status on {source.name}: {grouped.seconds:.3f} s, {grouped.peak_megabytes:.0f} MB")
 
         database = duckdb.connect(work / "log.duckdb")
         by_status = "select status, count(*), sum(size) from {} group by all order by all"
@@ -69,7 +70,7 @@ def main() -> None:
         ]:
             started = time.perf_counter()
             rows = database.execute(statement, values).fetchall()
-            print(f"DuckDB, {label}: {len(rows)} rows in {time.perf_counter() - started:.2f} s")
+            print(f"DuckDB, {label}: {len(rows)} rows in {time.perf_counter() - started:.3f} s")
         assert [",".join(map(str, row)) for row in rows] == grouped.output.splitlines()[1:]
 
 

@@ -26,7 +26,7 @@ def started(folder: Path, *command: object) -> Iterator[tuple[int, int]]:
     with subprocess.Popen(words, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         try:
             while process.poll() is None and not is_listening(port):
-                time.sleep(0.1)
+                time.sleep(0.01)
             yield port, process.pid
         finally:
             process.kill()

@@ -99,7 +99,8 @@ fn main() -> io::Result<()> {
 /// Writes the last crawl's log as Heritrix would, with the URLs that gave no capture.
 pub fn write_log(folder: &Path) -> io::Result<()> {
     let (day, _) = CRAWLS[CRAWLS.len() - 1];
-    let (home, about) = (format!("{SITE}/"), format!("{SITE}/about"));
+    let home = format!("{SITE}/");
+    let about = format!("{SITE}/about");
     // Each fetch has its status, its size, its URL, its steps from the seed, and the page that it was found on.
     let mut fetches = Vec::new();
     for Response { url, status, body, .. } in site(CRAWLS.len() - 1) {
@@ -118,10 +119,8 @@ pub fn write_log(folder: &Path) -> io::Result<()> {
     fs::create_dir_all(folder)?;
     let mut log = fs::File::create(folder.join("crawl.log"))?;
     for (second, (status, size, url, steps, via)) in fetches.into_iter().enumerate() {
-        let (logged, began) = (
-            format!("{day}T09:30:{second:02}.250Z"),
-            format!("{}0930{second:02}000+240", day.replace('-', "")),
-        );
+        let logged = format!("{day}T09:30:{second:02}.250Z");
+        let began = format!("{}0930{second:02}000+240", day.replace('-', ""));
         writeln!(log, "{logged} {status:>5} {size:>10} {url} {steps} {via} unknown #001 {began} - - -")?;
     }
     Ok(())

@@ -5,7 +5,8 @@ use std::path::Path;
 
 use warcstore_common::{Workers, is_store};
 use warcstore_ingest::{IngestJob, IngestSettings, Readmit};
-use warcstore_query::{TextScope, migrate_subsets, update_text_index};
+use warcstore_query::migrate_subsets;
+use warcstore_search::{TextScope, update_text_index};
 use warcstore_store::FolderTakedowns;
 
 use crate::upkeep::covers;
@@ -120,8 +121,9 @@ impl<'a> Ingest<'a> {
         if let Some(other) = settings.inputs.iter().find(|input| is_store(input)) {
             return Err(Error::wrong_kind(other, "an archive, but a store: merge it by itself"));
         }
-        let (threads, loads_indexes, mends) =
-            (settings.threads, !settings.archives.is_empty(), settings.mends);
+        let threads = settings.threads;
+        let loads_indexes = !settings.archives.is_empty();
+        let mends = settings.mends;
         make_ready(store.as_ref(), &mut settings)?;
         let job = IngestJob {
             settings,

@@ -18,21 +18,30 @@
 //!
 //! The `warcstore-*` crates that this one is built from are internal, and may change.
 
+mod bench;
+mod counted;
 mod ingest;
 mod rules;
+pub mod tables;
 mod upkeep;
 
+pub use bench::{Bench, BenchReport};
+pub use counted::counted;
 pub use ingest::Ingest;
 pub use rules::{NewRule, Rules, Verdict};
 pub use serde_json::Value;
 pub use upkeep::{
-    Belonging, Checksum, DiskUse, Finding, LoggedRemoval, Merge, MergeReport, Pack, PackReport, Relocation,
-    Removal, RestoredFile, Status, Store, StoredFile, Verification,
+    Backup, Belonging, Checksum, Compact, DiskUse, FileState, Finding, LoggedRemoval, Merge, MergeReport,
+    Pack, PackReport, Relocation, Removal, RestoredFile, Status, Store, StoredFile, Verification, Verify,
 };
-pub use warcstore_common::{Progress, delete_temporary_files, printable};
+pub use warcstore_common::{Progress, delete_temporary_files, output_failed, printable, write_output};
+pub use warcstore_crawl::{
+    Fetch, FetchField, FetchGroup, FetchOutcome, FetchQuery, SeedOutcome, SeedReport, Trap, coverage,
+    has_crawl_log,
+};
 pub use warcstore_export::{
-    Completeness, Dimension, Export, ExportFormat, ExportReport, Graph, GraphReport, Group, Index,
-    IndexFormat, IndexReport, Level, LinkKind, Stats, Tally, Term, Terms,
+    Completeness, Export, ExportFormat, ExportReport, Graph, GraphReport, Group, Index, IndexFormat,
+    IndexReport, Level, LinkKind, Stats, Tally, Term, Terms, write_index_lines,
 };
 pub use warcstore_format::surt::surt;
 pub use warcstore_format::text::escape_html;
@@ -42,13 +51,14 @@ pub use warcstore_format::{
 pub use warcstore_ingest::IngestReport;
 pub use warcstore_input::UrlList;
 pub use warcstore_query::{
-    Capture, Captures, Difference, Differences, Edit, Fate, Fetch, FetchField, FetchGroup, FetchOutcome,
-    FetchQuery, Field, FieldType, Format, Hit, Hits, IntoPeriod, JoinedFile, Match, OptionValue, Query,
-    Relative, RowWriter, Search, SeedOutcome, SeedReport, SelectionOption, Source, Statistics, Subset,
-    TextIndexReport, Trap, Warning,
+    Capture, Captures, Difference, Differences, Edit, Explanation, Fate, Field, FieldType, IntoPeriod,
+    JoinedFile, Match, OptionValue, Query, Reader, Relative, SelectionOption, Source, Statistics, Subset,
+    Warning,
 };
 pub use warcstore_rules::{Access, Age, Change, LoggedChange, Rule};
+pub use warcstore_search::{Hit, Hits, Search, TextIndexReport};
 #[cfg(feature = "serve")]
 pub use warcstore_serve::{Downloads, Server};
 pub use warcstore_store::{BackupSize, FORMAT_VERSION, Label, RemovalId, RemovalKind};
+pub use warcstore_table::{Chosen, Fields, Format, Heading, RowWriter, Table};
 pub use warcstore_text::Snippet;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use warcstore_common::output_failed;
 use warcstore_format::text::excerpt;
-use warcstore_query::{IndexSource, IntoPeriod, StoreSource, covered_by, keys_of_rule};
+use warcstore_query::{IndexSource, IntoPeriod, covered_by, keys_of_rule};
 use warcstore_rules::{Book, Cause, EXACT, Gate, PUBLIC, Policy, aclj, books_over, is_copy_of_page};
 use warcstore_store::store_paths;
 
@@ -173,7 +173,8 @@ impl Rules {
 
     /// Adds a rule, and gives it with those that it replaces, which had the same URLs, user and capture times.
     pub fn add(&self, new: NewRule) -> Result<(Rule, Vec<Rule>)> {
-        let (rule, mut replaced) = (new.finish()?, Vec::new());
+        let rule = new.finish()?;
+        let mut replaced = Vec::new();
         self.change(|book| {
             replaced = book.replaced_by(std::slice::from_ref(&rule));
             Ok(replaced.iter().cloned().map(Change::Delete).chain([Change::Add(rule.clone())]).collect())
@@ -240,7 +241,8 @@ impl Rules {
 
     /// Deletes the rules for a URL, or only those for one user, and gives them.
     pub fn delete(&self, url: &str, matching: Option<Match>, user: Option<&str>) -> Result<Vec<Rule>> {
-        let (keys, mut deleted) = (keys_of_rule(url, matching).ok(), Vec::new());
+        let keys = keys_of_rule(url, matching).ok();
+        let mut deleted = Vec::new();
         let is_meant = |rule: &&Rule| {
             (Some(&rule.keys) == keys.as_ref() || (matching.is_none() && rule.url == url.trim()))
                 && user.is_none_or(|user| rule.user.as_deref() == Some(user))
@@ -259,7 +261,8 @@ impl Rules {
 
     /// Adds all the rules of one of pywb's `.aclj` files, or none if a line is wrong. Gives how many were new.
     pub fn import(&self, file: impl AsRef<Path>) -> Result<usize> {
-        let (rules, mut count) = (aclj::read(file.as_ref())?, 0);
+        let rules = aclj::read(file.as_ref())?;
+        let mut count = 0;
         self.change(|book| {
             let standing: HashSet<&Rule> = book.rules().into_iter().collect();
             let added: Vec<Change> =
@@ -303,7 +306,8 @@ impl Rules {
         user: &str,
         times: impl IntoIterator<Item = Timestamp>,
     ) -> Result<impl Iterator<Item = Verdict>> {
-        let (gate, keys) = (self.gate(user)?, keys_of_rule(url, Some(Match::Exact))?);
+        let gate = self.gate(user)?;
+        let keys = keys_of_rule(url, Some(Match::Exact))?;
         let urlkey = keys.concat().trim_end_matches(EXACT).to_owned();
         let url = url.to_owned();
         Ok(times.into_iter().map(move |time| {
@@ -320,7 +324,8 @@ impl Rules {
         let source = Source::open_stores(&self.path)?.as_listed().on_warning(|_| {});
         let gate = self.gate(rule.user.as_deref().unwrap_or(PUBLIC))?;
         let is_about = warcstore_rules::key_test(rule);
-        let (mut covered, mut overruled) = (0, 0);
+        let mut covered = 0;
+        let mut overruled = 0;
         for capture in source.query(&covered_by(rule))? {
             let capture = capture?;
             if covered == limit {

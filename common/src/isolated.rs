@@ -44,7 +44,8 @@ pub fn isolated(allowance: Allowance, work: impl FnOnce() -> Vec<u8>) -> io::Res
         unsafe { libc::_exit(0) };
     }
     drop(to_parent);
-    let (mut length, mut bytes) = ([0; size_of::<usize>()], Vec::new());
+    let mut length = [0; size_of::<usize>()];
+    let mut bytes = Vec::new();
     let received = from_child.read_exact(&mut length).and_then(|()| {
         bytes.resize(usize::from_ne_bytes(length), 0);
         from_child.read_exact(&mut bytes)

@@ -65,7 +65,8 @@ impl Problem {
 
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (file, reason) = (printable(&self.file), printable(&self.reason));
+        let file = printable(&self.file);
+        let reason = printable(&self.reason);
         match self.place {
             Some(place) => write!(f, "{file}, {place}: {reason}"),
             None => write!(f, "{file}: {reason}"),

@@ -39,7 +39,8 @@ struct Slot {
 
 impl Held {
     fn push(&mut self, item: &[u8]) {
-        let (mut opening, known) = ([[0; 8]; 2], item.len().min(16));
+        let mut opening = [[0; 8]; 2];
+        let known = item.len().min(16);
         opening.as_flattened_mut()[..known].copy_from_slice(&item[..known]);
         let range = self.bytes.len()..self.bytes.len() + item.len();
         self.slots.push(Slot { opening: opening.map(u64::from_be_bytes), range });
@@ -150,7 +151,8 @@ impl Runs {
 impl Sorted {
     fn merge(runs: Vec<(u32, File)>, held: Held) -> io::Result<Sorted> {
         let files = runs.into_iter().map(|(_, file)| BufReader::with_capacity(64 << 10, file)).collect();
-        let (mut runs, mut heads) = (Runs { files, held, held_given: 0 }, BinaryHeap::new());
+        let mut runs = Runs { files, held, held_given: 0 };
+        let mut heads = BinaryHeap::new();
         for run in 0..=runs.files.len() {
             heads.extend(runs.next_of(run)?.map(|item| Reverse((item, run))));
         }

@@ -109,7 +109,7 @@ impl StagedFile {
 
 /// A folder that is being filled. If it is dropped unpublished, nothing is left.
 pub struct StagedFolder {
-    holder: TemporaryFolder,
+    owner: TemporaryFolder,
     path: PathBuf,
 }
 
@@ -130,22 +130,22 @@ impl StagedFolder {
             return Err(Error::wrong_kind(path, expected));
         }
         let failed = |error| Error::io(path.display(), error);
-        let holder = TemporaryFolder::new(parent, DRAFT_PREFIX, DRAFT_SUFFIX).map_err(failed)?;
-        let staged = StagedFolder { holder, path: path.to_owned() };
+        let owner = TemporaryFolder::new(parent, DRAFT_PREFIX, DRAFT_SUFFIX).map_err(failed)?;
+        let staged = StagedFolder { owner, path: path.to_owned() };
         fs::create_dir(staged.draft()).map_err(failed)?;
         Ok(staged)
     }
 
     /// The folder to write into.
     pub fn draft(&self) -> PathBuf {
-        self.holder.path().join("new")
+        self.owner.path().join("new")
     }
 
     /// Renames the draft to its final name. Any earlier output is moved aside, and deleted with the temporary folder.
     pub fn publish(self) -> Result<()> {
         let failed = |error| Error::io(self.path.display(), error);
         sync_all_below(&self.draft()).map_err(failed)?;
-        let old = self.holder.path().join("old");
+        let old = self.owner.path().join("old");
         if self.path.exists() {
             fs::rename(&self.path, &old).map_err(failed)?;
         }

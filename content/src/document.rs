@@ -82,7 +82,9 @@ impl Document {
             return Err("the body is declared as text, but is binary");
         }
         let text = encoding.decode_with_bom_removal(body).0.into_owned();
-        let (page, tree, json) = (OnceLock::new(), OnceLock::new(), OnceLock::new());
+        let page = OnceLock::new();
+        let tree = OnceLock::new();
+        let json = OnceLock::new();
         Ok(Some(Document { text, encoding, syntax, page, tree, json }))
     }
 

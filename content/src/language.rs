@@ -28,7 +28,10 @@ pub fn language_of(prose: &str) -> Option<&'static str> {
 /// Detects Japanese, Korean and Chinese. whatlang goes by the one script with the most letters, but Japanese spreads
 /// its letters over three scripts, and Korean over two.
 fn east_asian(text: &str) -> Option<Lang> {
-    let (mut kana, mut hangul, mut han, mut others) = (0, 0, 0, 0);
+    let mut kana = 0;
+    let mut hangul = 0;
+    let mut han = 0;
+    let mut others = 0;
     for letter in text.chars().filter(|character| character.is_alphabetic()) {
         *match letter {
             '\u{3040}'..='\u{30ff}' | '\u{ff66}'..='\u{ff9f}' => &mut kana,

@@ -82,8 +82,10 @@ pub(crate) fn tree_of(mut html: &str) -> Result<Html, &'static str> {
     // No script runs, so what is in `noscript` counts as elements.
     options.tree_builder.scripting_enabled = false;
     let mut parser = html5ever::parse_document(HtmlTreeSink::new(Html::new_document()), options);
-    let (mut budget, most_parts) = (Budget::for_page(html), MAX_NODES.min(50_000 + html.len()));
-    let (mut nodes, mut parts) = (0, 0);
+    let mut budget = Budget::for_page(html);
+    let most_parts = MAX_NODES.min(50_000 + html.len());
+    let mut nodes = 0;
+    let mut parts = 0;
     while !html.is_empty() {
         let (stretch, rest) = html.split_at(html.floor_char_boundary(STRETCH_BYTES));
         parser.process(stretch.into());

@@ -12,12 +12,12 @@ use warcstore_format::digest::{Algorithm, Hasher};
 use warcstore_format::text::{has_extension, without_extension, without_gz};
 use warcstore_format::{Dialect, Error, Result};
 use warcstore_input::Names;
-use warcstore_query::{Capture, CaptureRecords, Format, Query, Source, index_line};
+use warcstore_query::{Capture, CaptureRecords, Query, Source};
 
 use crate::archive::warc::{self, Copier, RecordStyle};
 use crate::archive::{framed, wat, wet, write_warcinfo};
 use crate::index::zipnum::ZipNum;
-use crate::index::{CDX_HEADER, sorted_lines};
+use crate::index::{CDX_HEADER, IndexFormat, index_line, sorted_lines};
 use crate::job::{Job, Settings};
 use crate::output::{Sink, close, create, write_file};
 use crate::table::cc_index::{CcIndex, partition};
@@ -96,7 +96,8 @@ fn fill(job: &mut Job<'_, '_>, crawl: &str, root: &Path) -> Result<()> {
             "no selected file has the label {key}; `warcstore files --fields filename,labels` shows them"
         )));
     }
-    let (selected, numbers) = (job.done, 0..paths.names.len());
+    let selected = job.done;
+    let numbers = 0..paths.names.len();
     // Warnings about the copies are dropped, because the original source has already reported what is missing.
     let copies = Source::open_archives(numbers.clone().map(|number| root.join(paths.path(number, "warc"))))?
         .on_warning(|_| {});
@@ -120,7 +121,7 @@ fn fill(job: &mut Job<'_, '_>, crawl: &str, root: &Path) -> Result<()> {
         ZipNum::create(&root.join(format!("cc-index/collections/{crawl}/indexes"))).map_err(output_failed)?;
     let line_of = |capture: &Capture| {
         let (path, _) = locate(capture.filename());
-        index_line(capture, Format::Cdxj, Some((&path, capture.offset(), capture.length())))
+        index_line(capture, IndexFormat::Cdxj, Some((&path, capture.offset(), capture.length())))
     };
     sorted_lines(&copies, line_of, &mut |line| cluster.add(line).map_err(output_failed))?;
     cluster.finish().map_err(output_failed)?;
@@ -167,8 +168,11 @@ fn style_of(capture: &Capture) -> Result<(RecordStyle, String)> {
 }
 
 fn copy_archives(job: &mut Job<'_, '_>, paths: &mut Paths<'_>) -> Result<()> {
-    let (captures, mut copier, mut stems) = (job.in_file_order(true)?, Copier::default(), Names::default());
-    let (mut open, segment_label) = (None::<BufWriter<File>>, job.settings.segment_label.as_deref());
+    let captures = job.in_file_order(true)?;
+    let mut copier = Copier::default();
+    let mut stems = Names::default();
+    let mut open = None::<BufWriter<File>>;
+    let segment_label = job.settings.segment_label.as_deref();
     let copy = |capture: &Capture| {
         let (style, name) = style_of(capture)?;
         Ok((warc::copy_all(capture, style)?, style, name))
@@ -210,7 +214,8 @@ impl Derivatives {
             }
             Ok(file)
         };
-        let (wat, wet) = (start("wat", Some(wat::DESCRIPTION))?, start("wet", Some(wet::DESCRIPTION))?);
+        let wat = start("wat", Some(wat::DESCRIPTION))?;
+        let wet = start("wet", Some(wet::DESCRIPTION))?;
         Ok(Derivatives { wat, wet, cdx: start("cdx", None)?, lines: Default::default() })
     }
 
@@ -229,7 +234,8 @@ fn write_derivatives(
     paths: &Paths<'_>,
     number_of: &HashMap<&str, usize>,
 ) -> Result<()> {
-    let (captures, mut copier) = (job.in_file_order(false)?, Copier::default());
+    let captures = job.in_file_order(false)?;
+    let mut copier = Copier::default();
     let mut open: Option<Derivatives> = None;
     let derive = |capture: &Capture| Ok((wat::records_of(capture)?, wet::record_of(capture)?));
     job.map(captures, derive, |capture, (wat, wet)| {
@@ -241,7 +247,7 @@ fn write_derivatives(
                 open.insert(Derivatives::create(paths, number)?)
             }
         };
-        files.lines.push(index_line(&capture, Format::Cdx, None)).map_err(output_failed)?;
+        files.lines.push(index_line(&capture, IndexFormat::Cdx, None)).map_err(output_failed)?;
         wet.map_or(Ok(()), |record| record.write_to(&mut files.wet))?;
         copier.write(capture, wat, &mut files.wat)
     })?;

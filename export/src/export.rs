@@ -7,7 +7,7 @@ use std::path::Path;
 use warcstore_common::{Compression, output_failed, write_output, write_uncompressed};
 use warcstore_format::text::has_extension;
 use warcstore_format::{Error, Result, Timestamp};
-use warcstore_query::{Field, Query, RuledSource, Source, check_output};
+use warcstore_query::{Field, Query, RuledSource, Source};
 use warcstore_rules::{Gate, PUBLIC};
 
 use crate::archive::ZstdFrames;
@@ -112,11 +112,12 @@ impl<'a> Export<'a> {
 
     /// Writes a file or a folder, which appears under its name only when it is complete.
     pub fn run(self, source: &Source, query: &Query, output: impl AsRef<Path>) -> Result<ExportReport> {
-        let (path, overwrites) = (output.as_ref(), self.settings.overwrites);
+        let path = output.as_ref();
+        let overwrites = self.settings.overwrites;
         let (.., writer) = self.format.describe();
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         self.with_job(source, query, name.to_string(), |job| {
-            check_output(source, path)?;
+            source.check_output(path)?;
             match writer {
                 // Other tools trust the extension, so a file named `.warc` must not be gzipped.
                 Writer::Archive(write) if has_extension(&name, ".warc") => {

@@ -35,7 +35,9 @@ const EXTENSIONS: [(&str, &[&str]); 12] = [
 pub(crate) fn write(job: &mut Job<'_, '_>, output: &Path) -> Result<()> {
     let is_ours = |path: &str| path == MANIFEST || path.starts_with("bodies/");
     let staged = StagedFolder::create(output, job.settings.overwrites, MANIFEST, &is_ours)?;
-    let (captures, root, fields) = (job.source.query(job.query)?, staged.draft(), job.settings.columns());
+    let captures = job.source.query(job.query)?;
+    let root = staged.draft();
+    let fields = job.settings.columns();
     let save = move |capture: &Capture| {
         let path = capture.tolerating_damage(|| save_body(capture, &root))?;
         let mut row = Map::from_iter([("path".to_owned(), path.into())]);
@@ -57,7 +59,8 @@ fn save_body(capture: &Capture, root: &Path) -> Result<Option<String>> {
     fs::create_dir_all(root.join(&folder)).map_err(output_failed)?;
     let position = format!("{} {} {}", capture.urlkey(), capture.filename(), capture.offset());
     let tag = Digest::of(Algorithm::Sha1, position.as_bytes()).bare()[..8].to_ascii_lowercase();
-    let (name, mut twins) = (file_name(capture)?, String::new());
+    let name = file_name(capture)?;
+    let mut twins = String::new();
     loop {
         let path = format!("{folder}/{}-{tag}{twins}-{name}", capture.time());
         match File::create_new(root.join(&path)) {

@@ -7,7 +7,7 @@ use std::str::FromStr;
 
 use warcstore_common::choice_named;
 use warcstore_format::{Error, Result};
-use warcstore_query::Format;
+use warcstore_table::Format;
 
 use crate::archive::{wacz, warc, wat, wet};
 use crate::files;
@@ -16,7 +16,7 @@ use crate::job::Job;
 use crate::output::Sink;
 use crate::table::{lineage, links, write_text};
 #[cfg(feature = "parquet")]
-use crate::{dataset, table::cc_index, table::parquet};
+use crate::{dataset, table::cc_index, table::write_parquet};
 
 type ToStream = fn(&mut Job<'_, '_>, Sink<'_>) -> Result<()>;
 type ToPath = fn(&mut Job<'_, '_>, &Path) -> Result<()>;
@@ -76,7 +76,7 @@ export_formats! {
     Files("files", fields: true) = Writer::Path(files::write);
     /// Fields as a Parquet file.
     #[cfg(feature = "parquet")]
-    Parquet("parquet", fields: true) = Writer::Stream(parquet::write);
+    Parquet("parquet", fields: true) = Writer::Stream(write_parquet);
     /// `cc-index`: Common Crawl's columnar index.
     #[cfg(feature = "parquet")]
     CcIndex("cc-index", fields: false) = Writer::Either(cc_index::write_stream, cc_index::write_at);

@@ -70,10 +70,12 @@ impl<'a, 'b> Job<'a, 'b> {
     }
 
     pub fn advance(&mut self, capture: &Capture) -> Result<()> {
-        let is_restricted =
-            |public: &Gate| !public.allows(capture.url().as_bytes(), capture.urlkey(), capture.time());
-        self.restricted += u64::from(self.public.as_ref().is_some_and(is_restricted));
-        self.done += 1;
+        self.restricted += u64::from(is_restricted(self.public.as_ref(), capture));
+        self.advance_by(1)
+    }
+
+    pub fn advance_by(&mut self, captures: u64) -> Result<()> {
+        self.done += captures;
         if (self.on_progress)(self.done).is_break() { Err(Error::Interrupted) } else { Ok(()) }
     }
 
@@ -114,11 +116,14 @@ impl<'a, 'b> Job<'a, 'b> {
         work: impl Fn(&Capture) -> Result<T> + Send + Sync + 'static,
         mut take: impl FnMut(Capture, T) -> Result<()>,
     ) -> Result<()> {
-        let (mut captures, work) = (captures.fuse().peekable(), Arc::new(work));
+        let mut captures = captures.fuse().peekable();
+        let work = Arc::new(work);
         let mut jobs = OrderedJobs::new(Workers::default());
         loop {
             while !jobs.is_full() && captures.peek().is_some() {
-                let (mut batch, mut bytes, work) = (Vec::new(), 0, Arc::clone(&work));
+                let mut batch = Vec::new();
+                let mut bytes = 0;
+                let work = Arc::clone(&work);
                 while batch.len() < BATCH_CAPTURES
                     && bytes < BATCH_BYTES
                     && let Some(capture) = captures.next().transpose()?
@@ -143,7 +148,11 @@ impl<'a, 'b> Job<'a, 'b> {
     }
 }
 
-/// Graphs and statistics sort items of up to four words with this between them. Only the last word may contain it.
+pub(crate) fn is_restricted(public: Option<&Gate>, capture: &Capture) -> bool {
+    public.is_some_and(|public| !public.allows(capture.url().as_bytes(), capture.urlkey(), capture.time()))
+}
+
+/// Graphs sort items of up to four words with this between them. Only the last word may contain it.
 pub(crate) const SEPARATOR: char = '\0';
 
 pub(crate) fn words(item: &[u8]) -> [&str; 4] {

@@ -21,9 +21,11 @@ pub use archive::wacz::write_wacz;
 pub use export::{Export, ExportReport};
 pub use formats::ExportFormat;
 pub use graph::{Completeness, Graph, GraphReport, Level};
-pub use index::{Index, IndexFormat, IndexReport};
+pub use index::{
+    Index, IndexFormat, IndexReport, index_line, post_index_line, push_ascii_object, push_words,
+    write_index_lines,
+};
 pub use link_kind::LinkKind;
-pub use stats::{Dimension, Group, Stats, Tally};
-#[cfg(feature = "parquet")]
-pub use table::arrow::Batches;
+pub use stats::{Group, Stats, Tally};
+pub use table::links::{Link, links};
 pub use terms::{Term, Terms};

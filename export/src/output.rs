@@ -7,7 +7,7 @@ use std::path::Path;
 use tempfile::SpooledTempFile;
 use warcstore_common::output_failed;
 use warcstore_format::{Error, Result};
-use warcstore_query::{Format, RowWriter};
+use warcstore_table::{Format, RowWriter};
 
 pub(crate) type Sink<'a> = &'a mut (dyn Write + Send);
 
@@ -42,8 +42,7 @@ pub(crate) fn write_table(
     write: impl FnOnce(&mut Table<'_>) -> Result<()>,
 ) -> Result<()> {
     write_file(path, |file| {
-        let mut rows =
-            RowWriter::with_columns(file, Format::Csv, names.split(',').map(str::to_owned).collect());
+        let mut rows = RowWriter::new(file, Format::Csv, names.split(',').map(str::to_owned).collect());
         write(&mut rows).and_then(|()| rows.finish()).map(drop)
     })
 }

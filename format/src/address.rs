@@ -13,7 +13,8 @@ pub fn with_scheme(url: &[u8]) -> Cow<'_, [u8]> {
     let url = url.trim_ascii_start();
     let authority = url.split(|byte| b"/?#".contains(byte)).next().unwrap_or_default();
     let has_port = authority.iter().position(|&byte| byte == b':').is_some_and(|colon| {
-        let (host, port) = (&authority[..colon], &authority[colon + 1..]);
+        let host = &authority[..colon];
+        let port = &authority[colon + 1..];
         let is_host = host.contains(&b'.') || host == b"localhost";
         is_host && !port.is_empty() && port.iter().all(u8::is_ascii_digit)
     });
@@ -57,7 +58,8 @@ pub fn differ_in_case(one: &str, other: &str) -> bool {
         let (_, path) = rest.split_once('/').unwrap_or_default();
         percent_decode_str(path.trim_end_matches('/')).collect::<Vec<u8>>()
     };
-    let (one, other) = (path(one), path(other));
+    let one = path(one);
+    let other = path(other);
     one != other && one.eq_ignore_ascii_case(&other)
 }
 

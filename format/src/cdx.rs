@@ -203,8 +203,8 @@ impl Fields<'_> {
         let period = Period::parse(if decimal(time).is_some() { &time[..time.len().min(14)] } else { time });
         let time = period.map_err(|_| format!("{} is not a timestamp", excerpt(time)))?.start();
         let status = number("a status", self.status, 999)?.map(|status| status as u16);
-        let (length, offset) =
-            (number("a length", self.length, 1 << 62)?, number("an offset", self.offset, 1 << 62)?);
+        let length = number("a length", self.length, 1 << 62)?;
+        let offset = number("an offset", self.offset, 1 << 62)?;
         let mime = self.mime.and_then(mime_of);
         let is_web = starts_with_ignore_case(url, b"http");
         let capture_type = match (mime.as_deref(), status) {
@@ -256,7 +256,8 @@ impl IndexLine {
     /// The capture's SURT key, computed afresh because the line's own key, `written`, may follow other rules. `written`
     /// is kept only if it is the key of the URL as it was before the indexer escaped its white space.
     pub fn canonical_key(&self, written: Option<&str>) -> String {
-        let (url, key) = (&self.entry.facts.url, surt(&self.entry.facts.url));
+        let url = &self.entry.facts.url;
+        let key = surt(&self.entry.facts.url);
         let is_of_unescaped_url = |written: &str| self.is_escaped && written == surt(&unescaped(url));
         match written {
             Some(written) if written != key && is_of_unescaped_url(written) => written.to_owned(),
@@ -281,7 +282,8 @@ impl Block {
     pub fn parse(line: &[u8]) -> Option<Block> {
         let line = str::from_utf8(line).ok()?;
         if let [_, shard, offset, length, ..] = line.split('\t').collect::<Vec<_>>()[..] {
-            let (offset, length) = (offset.parse().ok()?, length.parse().ok()?);
+            let offset = offset.parse().ok()?;
+            let length = length.parse().ok()?;
             return Some(Block { shard: Some(shard.to_owned()), offset, length });
         }
         let members: Value = serde_json::from_str(line.splitn(3, ' ').nth(2)?).ok()?;

@@ -74,7 +74,8 @@ impl Digest {
 
     /// The hash, if [`Digest::of_sha1`] gives this very digest for it.
     pub fn sha1(&self) -> Option<[u8; 20]> {
-        let (text, mut hash) = (self.0.strip_prefix("sha1:").filter(|text| text.len() == 32)?, [0; 20]);
+        let text = self.0.strip_prefix("sha1:").filter(|text| text.len() == 32)?;
+        let mut hash = [0; 20];
         BASE32_NOPAD.decode_mut(text.as_bytes(), &mut hash).ok().map(|_| hash)
     }
 

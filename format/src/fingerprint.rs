@@ -101,7 +101,8 @@ impl Fingerprint {
 
     /// The fingerprint of a line of a crawl log. It leaves out the last columns, which a growing log may still lack.
     pub fn of_fetch(line: &LogLine<'_>) -> Fingerprint {
-        let (seconds, nanos) = (line.time.unix_seconds(), line.time.subsec_nanos());
+        let seconds = line.time.unix_seconds();
+        let nanos = line.time.subsec_nanos();
         Fingerprint::of(&[&line.url, &seconds.to_be_bytes(), &nanos.to_be_bytes(), b"fetch"])
     }
 

@@ -51,7 +51,8 @@ impl Headers {
     }
 
     pub(crate) fn push(&mut self, name: &[u8], value: &[u8]) {
-        let (start, middle) = (self.text.len(), self.text.len() + name.len());
+        let start = self.text.len();
+        let middle = self.text.len() + name.len();
         self.text.extend_from_slice(name);
         self.text.extend_from_slice(value);
         self.fields.push((start..middle, middle..self.text.len()));

@@ -40,8 +40,8 @@ impl RequestQuery {
         if self.method == "GET" {
             return surt(url);
         }
-        let (start, body) =
-            (if url.contains(&b'?') { '&' } else { '?' }, self.body.replace("WB_wombat_", ""));
+        let start = if url.contains(&b'?') { '&' } else { '?' };
+        let body = self.body.replace("WB_wombat_", "");
         let separator = if body.is_empty() { "" } else { "&" };
         surt(&[url, format!("{start}{METHOD_PARAMETER}{}{separator}{body}", self.method).as_bytes()].concat())
     }
@@ -96,7 +96,8 @@ fn parameter<'a>(value: &'a str, name: &str) -> Option<&'a str> {
 }
 
 fn of_parts(content_type: &str, payload: &[u8]) -> Option<String> {
-    let (boundary, mut query) = (format!("--{}", parameter(content_type, "boundary")?), String::new());
+    let boundary = format!("--{}", parameter(content_type, "boundary")?);
+    let mut query = String::new();
     let mut starts = memchr::memmem::find_iter(payload, &boundary).peekable();
     while let Some((start, &end)) = starts.next().zip(starts.peek()) {
         let part = payload[start + boundary.len()..end].trim_ascii_start();
@@ -113,7 +114,8 @@ fn of_parts(content_type: &str, payload: &[u8]) -> Option<String> {
 }
 
 fn of_json(payload: &[u8]) -> Option<String> {
-    let (json, mut query) = (serde_json::from_slice(payload).ok()?, String::new());
+    let json = serde_json::from_slice(payload).ok()?;
+    let mut query = String::new();
     add_scalars(&json, "", &mut HashMap::new(), &mut query);
     Some(query)
 }

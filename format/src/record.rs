@@ -125,7 +125,8 @@ impl Record {
 
     /// The payload without its encodings.
     pub fn into_body(mut self, on_cut_short: &OnCutShort) -> io::Result<Data> {
-        let (start, length) = (self.head_bytes().len(), self.head.block_length);
+        let start = self.head_bytes().len();
+        let length = self.head.block_length;
         match self.http.take() {
             Some(http) => body::decode(self.data_from(start), length, &http.headers, on_cut_short),
             None => Ok(self.data_from(start)),

@@ -98,6 +98,17 @@ pub struct Period {
 }
 
 impl Period {
+    /// Parses a period, or a range of them such as `2008..2011`.
+    pub fn parse_range(text: &str) -> Result<Period, crate::Error> {
+        let (first, last) = text.split_once("..").unwrap_or((text, text));
+        let start = first.parse::<Period>()?.start();
+        let end = last.parse::<Period>()?.end();
+        if start > end {
+            return Err(crate::Error::InvalidArgument(format!("{text} ends before it starts")));
+        }
+        Ok(Period::between(start, end))
+    }
+
     /// The period from one moment to another, both included.
     pub fn between(start: Timestamp, end: Timestamp) -> Period {
         Period { start, end }

@@ -19,13 +19,13 @@ impl Warcinfo {
     pub fn read(record: Record) -> io::Result<Warcinfo> {
         static ELEMENT: LazyLock<Result<Regex, regex::Error>> =
             LazyLock::new(|| Regex::new(r"<(?:[a-z]+:)?([A-Za-z-]+)[^<>]*>([^<>]+)</"));
-        let (is_arc, mut block) = (record.head.dialect == Dialect::Arc, Vec::new());
+        let is_arc = record.head.dialect == Dialect::Arc;
+        let mut block = Vec::new();
         if record.head.is("warcinfo") {
             record.into_block().into_stream().take(MAX_HEAD_BYTES as u64).read_to_end(&mut block)?;
         }
-        let (text, owned) = (header_text(&block), |(name, value): (&str, &str)| {
-            (name.trim().to_owned(), value.trim().to_owned())
-        });
+        let text = header_text(&block);
+        let owned = |(name, value): (&str, &str)| (name.trim().to_owned(), value.trim().to_owned());
         Ok(Warcinfo(if is_arc {
             let elements = ELEMENT.iter().flat_map(|element| element.captures_iter(&text));
             elements.map(|found| owned((&found[1], &found[2]))).collect()

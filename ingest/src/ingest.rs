@@ -91,7 +91,8 @@ impl<'a> IngestJob<'a> {
             .filter(|_| self.settings.is_in_place && indexes.is_none())
             .try_for_each(|input| input.address().map(drop))?;
         let lock = Arc::new(Lock::create_or_take(store)?);
-        let (mut mended_files, mut still_corrupt) = (None, None);
+        let mut mended_files = None;
+        let mut still_corrupt = None;
         if let Some(salvage) = Salvage::if_corrupt(&lock, self.settings.mends)? {
             match Mending::plan(salvage, &inputs, indexes.is_some(), lock.path()) {
                 Ok(mending) => {
@@ -167,7 +168,8 @@ impl<'a> IngestJob<'a> {
         manifests: Option<Manifests>,
         observer: Observer<Summary>,
     ) -> Result<Run<'a, Summary>> {
-        let (is_scratch, is_in_place) = (writer.is_scratch(), self.settings.is_in_place);
+        let is_scratch = writer.is_scratch();
+        let is_in_place = self.settings.is_in_place;
         let prepare = Arc::new(move |piece: &Piece, record: Option<&[u8]>| {
             let summary = match (&piece.content, record) {
                 (Content::Capture(entry), Some(record)) => observer(entry, record),

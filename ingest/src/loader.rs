@@ -83,8 +83,8 @@ impl<Summary> Loader<'_, Summary> {
 
     /// Whether a piece of a file is something that was removed from the store.
     pub fn withholds(&self, input: &Input, file: &FileRecord, piece: &Piece) -> bool {
-        let gap = self.withheld.gaps.get(&Location { file: file.lineage, place: piece.place });
-        // A file that is read again for a readmission gets a new lineage, which has only the gaps of this run.
+        let gap = self.withheld.gaps.get(&Location { file: file.ancestor, place: piece.place });
+        // A file that is read again for a readmission gets itself as its ancestor, and so only the gaps of this run.
         gap.is_some_and(|gap| gap.covers(&piece.content))
             || match &self.readmission {
                 Some(readmission) => readmission.keeps_out(input, piece.place),
@@ -105,8 +105,8 @@ impl<Summary> Loader<'_, Summary> {
     }
 
     fn note_gap(&mut self, file: &FileRecord, place: Place, gap: Gap) -> Result<()> {
-        self.withheld.gaps.insert(Location { file: file.lineage, place }, gap);
-        self.writer.note_gap(Location { file: file.lineage, place }, gap)
+        self.withheld.gaps.insert(Location { file: file.ancestor, place }, gap);
+        self.writer.note_gap(Location { file: file.ancestor, place }, gap)
     }
 
     /// Stores a line of a log with other text. What held the line becomes a gap, and the line a piece inside that.
@@ -202,7 +202,9 @@ impl<Summary> Loader<'_, Summary> {
         prepared: Prepared,
         bytes: &mut dyn Read,
     ) -> Result<()> {
-        let (place, span, damage) = (piece.place, piece.span, piece.content.problem());
+        let place = piece.place;
+        let span = piece.span;
+        let damage = piece.content.problem();
         if let Some(damage) = damage {
             self.problem(Problem::new(&file.input.origin, Some(place), &damage.reason))?;
         }

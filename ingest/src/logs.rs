@@ -50,7 +50,8 @@ fn log_in(
     }
     let mut copy = tempfile::tempfile()?;
     io::copy(&mut block.into_stream(), &mut copy)?;
-    let (offset, ending) = (location.place.shown(), if start.starts_with(b"\x1f\x8b") { ".gz" } else { "" });
+    let offset = location.place.shown();
+    let ending = if start.starts_with(b"\x1f\x8b") { ".gz" } else { "" };
     let name = format!("{}-{offset}.log{ending}", file.input.name.replace('.', "-"));
     let origin = format!("{}{BEFORE_PLACE}{})", file.input.origin, location.place);
     Ok(Some(Input::of_bytes(origin, name, Arc::new(LocalFile::new(copy)?))))

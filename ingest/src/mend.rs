@@ -73,7 +73,9 @@ impl Mending {
                 Some(Some(input)) => {
                     let failed = |error| Error::io(&input.origin, error);
                     let archive = archive_of(input, &file).map_err(failed)?;
-                    let (id, size, stored) = (file.id, archive.size(), file.stored);
+                    let id = file.id;
+                    let size = archive.size();
+                    let stored = file.stored;
                     let loading = run.prepare(input, &archive, file.emptied()).map_err(failed)?;
                     run.load(archive, loading)?;
                     run.walk.finish()?;

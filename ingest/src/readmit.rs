@@ -125,10 +125,11 @@ impl Search<'_> {
         };
         let Some(archive) = archive else { return Ok(()) };
         let candidate = Candidate::new(&input.name, &opened.source)?;
-        let stored = self.registry.starts_of(&candidate)?.pop().map(|file| file.lineage);
-        let lineage = stored.or(self.registry.displaced_by(&candidate, &archive, None)?.lineage);
+        let stored = self.registry.starts_of(&candidate)?.pop().map(|file| file.ancestor);
+        let ancestor = stored.or(self.registry.displaced_by(&candidate, &archive, None)?.ancestor);
         archive.all_pieces(&mut |piece| {
-            let gap = lineage.and_then(|file| self.withheld.gaps.get(&Location { file, place: piece.place }));
+            let gap =
+                ancestor.and_then(|file| self.withheld.gaps.get(&Location { file, place: piece.place }));
             let is_in_gap = piece.content.is_record() && gap.is_some_and(|gap| gap.covers(&piece.content));
             let marks = self.marks_of(self.withheld.marks_on(piece));
             if is_in_gap || !marks.is_empty() {

@@ -102,7 +102,8 @@ impl<Summary: Send + 'static> Run<'_, Summary> {
 
     fn amend(&mut self, id: FileId, change: impl FnOnce(&mut FileRecord)) -> Result<()> {
         let mut file = self.take_file(id)?;
-        let (before, loader) = (file.clone(), &mut self.walk.visitor);
+        let before = file.clone();
+        let loader = &mut self.walk.visitor;
         change(&mut file);
         if file != before {
             loader.writer.save(&file)?;
@@ -138,7 +139,8 @@ impl<Summary: Send + 'static> Run<'_, Summary> {
     }
 
     fn read_input(&mut self, input: &Arc<Input>) -> Step {
-        let (opened, loader) = (input.open()?, &mut self.walk.visitor);
+        let opened = input.open()?;
+        let loader = &mut self.walk.visitor;
         let size = opened.source.size();
         loader.progress.bytes_total = (loader.progress.bytes_total + size).saturating_sub(input.size);
         let readmits = loader.readmission.is_some();
@@ -148,7 +150,8 @@ impl<Summary: Send + 'static> Run<'_, Summary> {
             loader.registry.by_stamp(stamp_of(&opened))
             && !is_read_again(file)
         {
-            let (id, prefix) = (file.id, PrefixHash { length, hash });
+            let id = file.id;
+            let prefix = PrefixHash { length, hash };
             let record = self.describe(input, &opened, Some(known))?;
             return Ok(self.pass_over(input, &opened, record, id, prefix, Displaced::default())?);
         }
@@ -205,7 +208,8 @@ impl<Summary: Send + 'static> Run<'_, Summary> {
     ) -> Result<Option<Outside>> {
         let wanted = if self.is_in_place { in_place::place_of(input)? } else { None };
         let registry = &self.walk.visitor.registry;
-        let (file, namesake) = (continued.and_then(|id| registry.get(id)), registry.named(&input.name));
+        let file = continued.and_then(|id| registry.get(id));
+        let namesake = registry.named(&input.name);
         let is_held = file.is_some_and(|file| file.outside.is_none() && file.stored.length > 0);
         let address = wanted.as_ref().map(|outside| &outside.address);
         let replaced =
@@ -301,7 +305,8 @@ impl<Summary: Send + 'static> Run<'_, Summary> {
     ) -> Result<()> {
         let before = self.take_file(id)?;
         self.passed_over.insert(id);
-        let (mut file, mut is_unchanged) = (before.clone(), true);
+        let mut file = before.clone();
+        let mut is_unchanged = true;
         if file.outside.is_some() {
             match if self.is_in_place { in_place::place_of(input)? } else { None } {
                 None => is_unchanged = !self.take_in(&mut file, opened)?,
@@ -382,7 +387,8 @@ impl<Summary: Send + 'static> Run<'_, Summary> {
 
     fn resume(&mut self, newcomer: Newcomer<'_>, stored: FileRecord, tail: Tail) -> Step {
         let Newcomer { input, archive, record, openings, outside } = newcomer;
-        let (id, start) = (stored.id, stored.settled.length);
+        let id = stored.id;
+        let start = stored.settled.length;
         let mut loading = self.prepare(input, &archive, stored)?;
         loading.hasher.advance(&**archive.source(), start)?;
         self.repeat_problems(input, id, start)?;
@@ -401,8 +407,9 @@ impl<Summary: Send + 'static> Run<'_, Summary> {
         let loader = &mut self.walk.visitor;
         let mut draft =
             FileRecord { openings, outside, ..FileRecord::new(loader.writer.new_file_id()?, record) };
-        let lineage = old.and_then(|id| loader.registry.get(id)).map(|old| old.lineage).or(displaced.lineage);
-        draft.lineage = lineage.filter(|_| loader.readmission.is_none()).unwrap_or(draft.id);
+        let ancestor =
+            old.and_then(|id| loader.registry.get(id)).map(|old| old.ancestor).or(displaced.ancestor);
+        draft.ancestor = ancestor.filter(|_| loader.readmission.is_none()).unwrap_or(draft.id);
         loader.writer.start_draft(draft.id)?;
         let loading = Loading { is_draft: true, ..self.prepare(input, &archive, draft)? };
         self.load(archive, loading)?;

@@ -67,7 +67,8 @@ impl Address {
             (Some(own), Some(old)) => own.strip_prefix(old).ok()?.to_owned(),
             (None, None) => {
                 self.to_string().strip_prefix(old.to_string().trim_end_matches('/'))?.strip_prefix('/')?;
-                let (own, old) = (InputPath::of(&self.0).ok()?, InputPath::of(&old.0).ok()?);
+                let own = InputPath::of(&self.0).ok()?;
+                let old = InputPath::of(&old.0).ok()?;
                 own.segments().get(old.segments().len()..)?.iter().collect()
             }
             _ => return None,

@@ -85,7 +85,8 @@ impl Input {
 
     /// Bytes that are in no file of their own.
     pub fn of_bytes(origin: String, name: String, bytes: Arc<dyn ReadAt>) -> Input {
-        let (size, spooled) = (bytes.size(), Mutex::new(Some(bytes)));
+        let size = bytes.size();
+        let spooled = Mutex::new(Some(bytes));
         Input { number: serial_number(), origin, name, size, is_found: false, location: None, spooled }
     }
 

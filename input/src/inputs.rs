@@ -30,7 +30,8 @@ impl Inputs {
         for argument in arguments {
             match InputPath::of(argument)? {
                 location if argument == Path::new("-") => {
-                    let (origin, name) = ("standard input".to_owned(), "stdin".to_owned());
+                    let origin = "standard input".to_owned();
+                    let name = "stdin".to_owned();
                     let input =
                         Input { origin, name, size: 0, location: None, ..Input::new(location, false) };
                     inputs.files.push(Arc::new(input));

@@ -7,13 +7,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use pyo3::exceptions::{PyAttributeError, PyValueError};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
-use warcstore::{Error, Field, FieldType};
+use warcstore::{Error, Field};
 use warcstore_query::CaptureMemory;
 
-use crate::convert::{raised, to_python};
+use crate::convert::{datetime, raised, raised_as, typed};
 use crate::names::Names;
 use crate::waiting::{Running, Watch};
 
@@ -47,19 +47,8 @@ impl Capture {
 
     fn value<'py>(&self, py: Python<'py>, field: &Field) -> PyResult<Bound<'py, PyAny>> {
         let value = self.reading(py, |capture| capture.field(field))?;
-        if let Some(time) = value.as_str().filter(|_| field.field_type() == FieldType::Time) {
-            return datetime(py, &time.replace('Z', "+00:00"));
-        }
-        let Some(base64) = value.as_str().filter(|_| field.field_type() == FieldType::Bytes) else {
-            return to_python(py, &value);
-        };
-        let bytes = data_encoding::BASE64.decode(base64.as_bytes()).unwrap_or_default();
-        Ok(PyBytes::new(py, &bytes).into_any())
+        typed(py, &value, field.field_type())
     }
-}
-
-fn datetime<'py>(py: Python<'py>, iso: &str) -> PyResult<Bound<'py, PyAny>> {
-    py.import("datetime")?.getattr("datetime")?.call_method1("fromisoformat", (iso,))
 }
 
 #[pymethods]
@@ -69,7 +58,7 @@ impl Capture {
     }
 
     fn __getattr__<'py>(&self, py: Python<'py>, name: &str) -> PyResult<Bound<'py, PyAny>> {
-        self.value(py, &self.names.field(name).map_err(|error| PyAttributeError::new_err(error.to_string()))?)
+        self.value(py, &self.names.field(name).map_err(|error| raised_as("NoSuchField", error.to_string()))?)
     }
 
     /// When the capture was made, in UTC.
@@ -162,7 +151,8 @@ impl Captures {
 
 impl Iteration {
     fn fetch(mut self) -> Iteration {
-        let (started, mut bytes) = (Instant::now(), 0);
+        let started = Instant::now();
+        let mut bytes = 0;
         while self.ready.is_empty()
             || (self.ready.len() < self.batch_size && bytes < BATCH_BYTES && started.elapsed() < BATCH_TIME)
         {

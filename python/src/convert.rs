@@ -1,7 +1,7 @@
 //! Values and errors, between Rust and Python.
 
 use pyo3::IntoPyObjectExt;
-use pyo3::exceptions::{PyKeyboardInterrupt, PyRuntimeError, PyStopIteration};
+use pyo3::exceptions::{PyKeyboardInterrupt, PyRuntimeError, PyStopIteration, PyTypeError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PyString};
 use warcstore::{Error, FieldType, Value};
@@ -25,6 +25,11 @@ pub fn raised(error: Error) -> PyErr {
         Error::Locked(_) => ("Locked", error.to_string()),
         _ => ("Error", error.to_string()),
     };
+    raised_as(class, message)
+}
+
+/// An exception of a class of `warcstore.errors`.
+pub fn raised_as(class: &str, message: String) -> PyErr {
     Python::attach(|py| of_class(py, class, message).map_or_else(|failure| failure, PyErr::from_value))
 }
 
@@ -51,9 +56,28 @@ pub fn to_python<'py>(py: Python<'py>, value: &Value) -> PyResult<Bound<'py, PyA
     }
 }
 
-/// Wraps a StopIteration from the user's function in a RuntimeError, or it would quietly end the loop over a result.
+/// A value of a column: a time as a datetime, and bytes as bytes.
+pub fn typed<'py>(py: Python<'py>, value: &Value, field_type: FieldType) -> PyResult<Bound<'py, PyAny>> {
+    match (value.as_str(), field_type) {
+        (Some(time), FieldType::Time) => datetime(py, &time.replace('Z', "+00:00")),
+        (Some(base64), FieldType::Bytes) => {
+            let bytes = data_encoding::BASE64.decode(base64.as_bytes()).unwrap_or_default();
+            Ok(PyBytes::new(py, &bytes).into_any())
+        }
+        _ => to_python(py, value),
+    }
+}
+
+pub fn datetime<'py>(py: Python<'py>, iso: &str) -> PyResult<Bound<'py, PyAny>> {
+    py.import("datetime")?.getattr("datetime")?.call_method1("fromisoformat", (iso,))
+}
+
+/// Marks an exception from the user's function, so that it is never taken for one of ours.
+///
+/// It also wraps a StopIteration from the user's function in a RuntimeError, or it would quietly end the loop over a result.
 pub fn contained(py: Python<'_>, exception: PyErr) -> PyErr {
     if !exception.is_instance_of::<PyStopIteration>(py) {
+        drop(exception.value(py).setattr("_warcstore_passes", true));
         return exception;
     }
     let error = PyRuntimeError::new_err("a function raised StopIteration");
@@ -89,7 +113,15 @@ fn from_python(value: &Bound<'_, PyAny>) -> PyResult<Value> {
         number.into()
     } else {
         // Python's own encoder says what cannot be a value, and notices a list that holds itself.
-        let json: String = value.py().import("json")?.call_method1("dumps", (value,))?.extract()?;
+        let json = value.py().import("json")?.call_method1("dumps", (value,)).map_err(|exception| {
+            let class = if exception.is_instance_of::<PyTypeError>(value.py()) {
+                "WrongType"
+            } else {
+                "InvalidArgument"
+            };
+            raised_as(class, format!("a field's value cannot be used: {}", exception.value(value.py())))
+        })?;
+        let json: String = json.extract()?;
         serde_json::from_str(&json)
             .map_err(|error| invalid(format!("a field's value cannot be used: {error}")))?
     })

@@ -40,7 +40,8 @@ pub fn ingest(
     options: Options,
 ) -> PyResult<Bound<'_, PyAny>> {
     let watch = Arc::new(Watch::default());
-    let (listener, asked) = (Arc::clone(&watch), Arc::clone(&watch));
+    let listener = Arc::clone(&watch);
+    let asked = Arc::clone(&watch);
     let ingest = options.manifests.into_iter().fold(Ingest::new(inputs), Ingest::manifest);
     let labels = options.labels.iter().map(|label| label.parse()).collect::<Result<Vec<_>, _>>();
     let ingest = labels.map_err(raised)?.into_iter().fold(ingest, Ingest::label).logs(options.logs);
@@ -127,6 +128,10 @@ fn fingerprint(input: &warcstore_input::Input, is_index: bool) -> io::Result<Opt
         let mut end = io::BufReader::with_capacity(END_BYTES as usize, range);
         io::copy(&mut end, &mut hasher).map(|_| hasher.finish_hex())
     };
-    let (size, is_archive) = (source.size(), Archive::open(Arc::clone(&source), &input.name)?.is_some());
-    Ok(Some((size, hash(0)?, hash(size.saturating_sub(END_BYTES))?)).filter(|_| is_archive || is_index))
+    let size = source.size();
+    let is_archive = Archive::open(Arc::clone(&source), &input.name)?.is_some();
+    if !is_archive && !is_index {
+        return Ok(None);
+    }
+    Ok(Some((size, hash(0)?, hash(size.saturating_sub(END_BYTES))?)))
 }

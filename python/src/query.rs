@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use pyo3::prelude::*;
-use warcstore::{Error, Field, FieldType, OptionValue};
+use warcstore::{Error, Field, FieldType, OptionValue, UrlList};
 use warcstore_query::Partition;
 
 use crate::capture::Capture;
@@ -47,6 +47,41 @@ impl Query {
             .written
             .extend([format!("--{name}"), value.to_owned()].into_iter().filter(|word| !word.is_empty()));
         query.inner.check_values().map(|()| query).map_err(raised)
+    }
+
+    /// Keeps some of what it gives so far.
+    fn narrowed(&self, expression: &str) -> PyResult<Query> {
+        let mut query = self.with(self.inner.clone().narrow(expression));
+        query.written.extend(["--filter".to_owned(), expression.to_owned()]);
+        query.inner.check_values().map(|()| query).map_err(raised)
+    }
+
+    fn with_urls(&self, urls: Vec<String>) -> Query {
+        let mut query = self.with(self.inner.clone().urls(UrlList::of(&urls)));
+        query.written.extend(["--urls".to_owned(), format!("a list of {}", urls.len())]);
+        query
+    }
+
+    /// The same query, or one that leaves out captures of other keys than this URL's.
+    fn near_url(&self, url: &str) -> Query {
+        if self.inner.thins_out() {
+            return self.with(self.inner.clone());
+        }
+        let urlkey = warcstore::surt(url.as_bytes());
+        self.within(urlkey.clone(), Some(urlkey + "\u{1}"))
+    }
+
+    /// Whether each of these fields is known without reading a record.
+    fn are_indexed(&self, names: Vec<String>) -> PyResult<Vec<bool>> {
+        names
+            .iter()
+            .map(|name| self.names.field(name).map(|field| field.is_indexed()).map_err(raised))
+            .collect()
+    }
+
+    #[staticmethod]
+    fn split_fields(lists: Vec<String>) -> Vec<String> {
+        warcstore::Fields::named(lists).names().to_vec()
     }
 
     /// The name of each option, whether it is a flag, and whether it judges each capture alone.

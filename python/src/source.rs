@@ -4,13 +4,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use pyo3::prelude::*;
-use warcstore::{Difference, Export, Fate, Field, Hit, Search};
+use warcstore::{Chosen, Difference, Export, Fate, Field, Hit, Period, Reader, Search};
 use warcstore_query::{CaptureMemory, Partition, StoreSource};
 
 use crate::capture::{Capture, Captures};
 use crate::convert::raised;
 use crate::query::Query;
-use crate::stream::Stream;
+use crate::table::Table;
 use crate::waiting::Watch;
 
 /// A partition's first key and end key.
@@ -24,7 +24,7 @@ type ExportOptions = (bool, Option<String>, Option<String>, Option<String>);
 type DifferenceTuple = (String, Option<&'static str>, Option<Capture>, Option<Capture>);
 
 #[pyclass(frozen, module = "warcstore._native")]
-pub struct Source(warcstore::Source);
+pub struct Source(pub warcstore::Source);
 
 #[pymethods]
 impl Source {
@@ -55,13 +55,26 @@ impl Source {
 
     fn as_user(&self, py: Python<'_>, user: String, rules: Vec<PathBuf>) -> PyResult<Source> {
         let source = self.0.clone();
-        Watch::default().wait(py, move || source.as_user_with(&user, rules)).map(Source)
+        Watch::default()
+            .wait(py, move || source.as_user(rules.iter().fold(Reader::from(user), Reader::rules)))
+            .map(Source)
     }
 
     /// Makes a folder remember its stores, so that the loss of one is noticed.
     #[staticmethod]
     fn note_shards(py: Python<'_>, folder: PathBuf) -> PyResult<()> {
         Watch::default().wait(py, move || warcstore::Store::note_shards(folder))
+    }
+
+    #[staticmethod]
+    fn open_logs(py: Python<'_>, path: PathBuf) -> PyResult<Source> {
+        Watch::default().wait(py, move || warcstore::Source::open_logs(path)).map(Source)
+    }
+
+    fn get(&self, py: Python<'_>, url: String, at: Option<String>) -> PyResult<Option<Capture>> {
+        let (source, watch) = Watch::over(&self.0);
+        let found = watch.wait(py, move || source.get(url, at.as_deref().map(str::parse).transpose()?))?;
+        Ok(found.map(|inner| Capture { inner, names: Arc::default(), watch: Some(watch) }))
     }
 
     fn shards(&self) -> Vec<PathBuf> {
@@ -93,7 +106,8 @@ impl Source {
         words: &str,
         every_capture: bool,
     ) -> PyResult<Vec<HitTuple>> {
-        let (search, inner) = (Search::new(words).every_capture(every_capture), query.inner.clone());
+        let search = Search::new(words).every_capture(every_capture);
+        let inner = query.inner.clone();
         let (source, watch) = Watch::over(&self.0);
         let hits = watch.wait(py, move || {
             let with_snippet = |mut hit: Hit| {
@@ -105,7 +119,8 @@ impl Source {
         })?;
         watch.finish(py)?;
         let tuple = |(hit, snippet): (Hit, String)| {
-            let (names, watch) = (Arc::clone(&query.names), Some(Arc::clone(&watch)));
+            let names = Arc::clone(&query.names);
+            let watch = Some(Arc::clone(&watch));
             (Capture { inner: hit.capture, names, watch }, hit.score, hit.captures, snippet)
         };
         Ok(hits.into_iter().map(tuple).collect())
@@ -119,8 +134,11 @@ impl Source {
         second: String,
     ) -> PyResult<Vec<DifferenceTuple>> {
         let ((source, watch), inner) = (Watch::over(&self.0), query.inner.clone());
-        let found = watch
-            .wait(py, move || source.diff(first, second, &inner)?.collect::<warcstore::Result<Vec<_>>>())?;
+        let found = watch.wait(py, move || {
+            let differences =
+                source.diff(Period::parse_range(&first)?, Period::parse_range(&second)?, &inner)?;
+            differences.collect::<warcstore::Result<Vec<_>>>()
+        })?;
         watch.finish(py)?;
         let capture =
             |inner| Capture { inner, names: Arc::clone(&query.names), watch: Some(Arc::clone(&watch)) };
@@ -134,8 +152,34 @@ impl Source {
         self.run(py, query, move |source, query| Ok(source.save_subset(&name, &query, &selection)?.captures))
     }
 
-    fn stream(&self, query: &Query, fields: Vec<String>) -> PyResult<Stream> {
-        Ok(Stream::new(self.0.clone(), query.inner.clone(), query.names.fields(&fields).map_err(raised)?))
+    fn stream(&self, query: &Query, fields: Vec<String>) -> PyResult<Table> {
+        let fields = query.names.fields(&fields).map_err(raised)?;
+        let inner = query.inner.clone().prefetch(fields.clone());
+        Ok(Table::deferred(columns_of(&fields).headings(), &self.0, move |source| {
+            let captures = source.query(&inner)?;
+            let items_in_job = captures.items_in_job(&fields);
+            Ok(columns_of(&fields).table_in_jobs(captures, items_in_job))
+        }))
+    }
+
+    /// The same for some captures that have been found already.
+    fn table_of(
+        &self,
+        query: &Query,
+        captures: Vec<PyRef<'_, Capture>>,
+        fields: Vec<String>,
+    ) -> PyResult<Table> {
+        /// A thread reads this many bodies at a time.
+        const BODIES_IN_JOB: usize = 16;
+        let fields = query.names.fields(&fields).map_err(raised)?;
+        let captures: Vec<warcstore::Capture> =
+            captures.iter().map(|capture| capture.inner.unread()).collect();
+        let items_in_job =
+            if fields.iter().all(Field::is_indexed) { captures.len().max(1) } else { BODIES_IN_JOB };
+        Ok(Table::deferred(columns_of(&fields).headings(), &self.0, move |_| {
+            let unread: Vec<_> = captures.iter().map(|capture| Ok(capture.unread())).collect();
+            Ok(columns_of(&fields).table_in_jobs(unread.into_iter(), items_in_job))
+        }))
     }
 
     fn export(
@@ -160,7 +204,7 @@ impl Source {
 }
 
 impl Source {
-    fn run<T: Send + 'static>(
+    pub fn run<T: Send + 'static>(
         &self,
         py: Python<'_>,
         query: &Query,
@@ -170,4 +214,8 @@ impl Source {
         let result = watch.wait(py, move || work(source, query))?;
         watch.finish(py).map(|()| result)
     }
+}
+
+fn columns_of(fields: &[Field]) -> Chosen<warcstore::Capture> {
+    Chosen(fields.iter().map(|field| field.column(|capture| capture)).collect())
 }

@@ -39,7 +39,8 @@ impl Watch {
     /// Returns a new watch, and a copy of the source that sends it warnings and stops when it is interrupted.
     pub fn over(source: &Source) -> (Source, Arc<Watch>) {
         let watch = Arc::new(Watch::default());
-        let (listener, asked) = (Arc::clone(&watch), Arc::clone(&watch));
+        let listener = Arc::clone(&watch);
+        let asked = Arc::clone(&watch);
         let source = source.clone().on_warning(move |warning| listener.hear(warning));
         (source.interrupt_when(move || asked.is_interrupted()), watch)
     }
@@ -54,7 +55,8 @@ impl Watch {
     }
 
     pub fn hear(&self, warning: &Warning) {
-        let (mut heard, kind) = (self.heard.lock(), usize::from(!matches!(warning, Warning::Damage(_))));
+        let mut heard = self.heard.lock();
+        let kind = usize::from(!matches!(warning, Warning::Damage(_)));
         heard.counts[kind] += 1;
         if heard.counts[kind] <= MAX_WARNINGS {
             heard.unsaid.push((CLASSES[kind], warning.to_string()));

@@ -6,11 +6,16 @@
 """
 
 from ._ingest import IngestReport, Problem, ingest, relocate
+from ._lists import Difference, Differences, Hits
 from ._native import Capture, __version__
 from ._pack import PackReport, pack
-from ._result import Difference, Result
-from ._source import Source, open
+from ._programs import bench, index, serve
+from ._result import GraphReport, Result
+from ._rules import Rules, Verdict, rules
+from ._source import Source, Verification, open
+from ._table import Table
 from ._text import Hit, index_text
+from ._upkeep import RemovalReport, backup, compact, delete_subset, merge, remove, restore
 from .errors import (
     AlreadyExists,
     ArchiveWarning,
@@ -19,7 +24,12 @@ from .errors import (
     Error,
     InvalidArgument,
     Locked,
+    MissingModule,
+    NoSuchField,
     NotFound,
+    OutOfRange,
+    Unencodable,
+    WrongType,
 )
 
 __all__ = [
@@ -29,20 +39,43 @@ __all__ = [
     "DamageWarning",
     "Damaged",
     "Difference",
+    "Differences",
     "Error",
+    "GraphReport",
     "Hit",
+    "Hits",
     "IngestReport",
     "InvalidArgument",
     "Locked",
+    "MissingModule",
+    "NoSuchField",
     "NotFound",
+    "OutOfRange",
     "PackReport",
     "Problem",
+    "RemovalReport",
     "Result",
+    "Rules",
     "Source",
+    "Table",
+    "Unencodable",
+    "Verdict",
+    "Verification",
+    "WrongType",
     "__version__",
+    "backup",
+    "bench",
+    "compact",
+    "delete_subset",
+    "index",
     "index_text",
     "ingest",
+    "merge",
     "open",
     "pack",
     "relocate",
+    "remove",
+    "restore",
+    "rules",
+    "serve",
 ]

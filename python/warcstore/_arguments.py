@@ -8,6 +8,8 @@ from datetime import date, datetime, timezone
 from types import ModuleType
 from typing import TypeAlias, TypeVar
 
+from .errors import InvalidArgument, MissingModule
+
 Path: TypeAlias = str | os.PathLike[str]
 Time: TypeAlias = str | int | date | datetime
 
@@ -26,11 +28,28 @@ def paths(values: Path | Iterable[Path] | None) -> list[str]:
     return [os.path.expanduser(path) for path in given]
 
 
+def one_path(value: Path) -> str:
+    return os.path.expanduser(value)
+
+
+def texts(values: object) -> list[str]:
+    """None, one value or several, each as text."""
+    given: list[object] = listed(values)
+    return [text_of(value) for value in given]
+
+
+def optional_text(value: object) -> str | None:
+    return None if value is None else text_of(value)
+
+
 def text_of(value: object) -> str:
     """A datetime with no time zone is taken as UTC, like every other time."""
     if isinstance(value, os.PathLike):
         return os.path.expanduser(os.fsdecode(value))
     if isinstance(value, datetime):
+        # pandas writes a missing time as a datetime that is not equal to itself.
+        if value != value:
+            raise InvalidArgument(f"{value} is not a time")
         return (
             (value.astimezone(timezone.utc) if value.tzinfo else value)
             .strftime("%Y-%m-%dT%H:%M:%S")
@@ -46,4 +65,4 @@ def needed(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise ImportError(f"this needs {module}: pip install 'warcstore[{extra}]'") from error
+        raise MissingModule(f"this needs {module}: pip install 'warcstore[{extra}]'") from error

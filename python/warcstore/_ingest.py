@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from . import _native
 from ._arguments import Path, paths
+from ._reporting import reporting
 
 
 class Problem(NamedTuple):
@@ -31,6 +32,7 @@ class IngestReport:
     first_problems: list[Problem] = field(repr=False)
 
 
+@reporting
 def ingest(
     store: Path,
     inputs: Path | Iterable[Path],
@@ -65,6 +67,7 @@ def ingest(
     return IngestReport(**report, first_problems=problems)
 
 
+@reporting
 def relocate(store: Path, old: Path, new: Path) -> int:
     """Tell a store, or a folder of them, that the files left in place at or below `old` are now below `new`.
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from . import _native
 from ._arguments import Path, paths
+from ._reporting import reporting
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class PackReport:
     spare_bytes: int
 
 
+@reporting
 def pack(store: Path, *, dry_run: bool = False) -> PackReport:
     """Keep each distinct body once, and compress text together, in a store or in each store of a folder.
 

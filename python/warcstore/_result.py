@@ -3,58 +3,67 @@
 from __future__ import annotations
 
 import copy
-import html
 import itertools
-import os
 import shlex
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from . import _native
-from ._arguments import Path, Time, needed, text_of
+from ._arguments import Path, Time, needed, one_path, text_of, texts
 from ._entities import KINDS, Recogniser
+from ._lazy import lazy_frame
+from ._lists import Difference, Differences, Hits
 from ._native import Capture
+from ._reporting import reporting_methods
+from ._table import SHOWN_ROWS, HasRows, Table, arrow_table, html_table
 from ._text import Hit
-from .errors import ArchiveWarning
+from .errors import ArchiveWarning, InvalidArgument
 
 if TYPE_CHECKING:
-    import pandas
+    import polars
     import pyarrow
 
+Names: TypeAlias = str | Iterable[str] | None
+Period: TypeAlias = Time | tuple[Time, Time]
 Condition: TypeAlias = str | Callable[[Capture], object]
 
 _SHOWN_FIELDS = ("timestamp", "status", "mime", "type", "length", "url")
-_SHOWN_ROWS = 10
 _BATCH_CAPTURES = 64
-_SHOWN_CHARACTERS = 120
 _condition_numbers = itertools.count(1)
 
 
-class Difference(NamedTuple):
-    """A URL's last capture in each of two periods."""
+@dataclass(frozen=True)
+class GraphReport:
+    """What a graph holds, and how many of the URLs that its pages refer to were never captured."""
 
-    url: str
-    change: str | None
-    """`added`, `removed`, `changed` or `same`, or None if a missing body leaves it open."""
-    before: Capture | None
-    after: Capture | None
+    pages: int
+    nodes: int
+    edges: int
+    missing_links: int
+    missing_embeds: int
 
 
-class Result:
+@reporting_methods
+class Result(HasRows):
     """A query, which runs anew each time that it is iterated, counted or converted.
 
     DuckDB and Polars read it directly, through the Arrow stream interface.
     """
 
     def __init__(self, source: _native.Source, query: _native.Query, fields: tuple[str, ...]) -> None:
-        self._source, self._query, self._fields = source, query, fields
+        self._source = source
+        self._query = query
+        self._fields = fields
         self._own_fields: tuple[str, ...] = ()
         self._recogniser: Recogniser | None = None
 
     def _with(self, query: _native.Query, fields: tuple[str, ...], own_fields: tuple[str, ...]) -> Result:
         result = copy.copy(self)
-        result._query, result._fields, result._own_fields = query, fields, own_fields
+        result._query = query
+        result._fields = fields
+        result._own_fields = own_fields
         return result
 
     @property
@@ -115,14 +124,20 @@ class Result:
     def filter(self, *conditions: Condition) -> Result:
         """Keep the captures for which each expression holds, or each function is true.
 
-        Functions run after all other conditions, but before `latest`, `collapse` and `limit`.
+        It keeps some of this very result, also after `latest`, `collapse`, `sample` or `limit`. To filter before those
+        choose, give the condition to `query`. Functions run after all other conditions.
         """
+        return self._filtered(conditions, _native.Query.narrowed)
+
+    def _filtered(
+        self, conditions: Iterable[Condition], add: Callable[[_native.Query, str], _native.Query]
+    ) -> Result:
         query = self._query
         for condition in conditions:
             if callable(condition):
                 name = f"Python function {next(_condition_numbers)}"
                 query, condition = query.with_field(name, "bool", _truth_of(condition)), f"{name}=true"
-            query = query.with_option("filter", condition)
+            query = add(query, condition)
         return self._with(query, self._fields, self._own_fields)
 
     def __iter__(self) -> Iterator[Capture]:
@@ -138,13 +153,65 @@ class Result:
         """The number of captures."""
         return self._source.count(self._query)
 
-    def search(self, words: str, *, every_capture: bool = False) -> list[Hit]:
+    def search(self, words: str, *, every_capture: bool = False) -> Hits:
         """The captures that have these words, best first: one for each URL, and 20 unless the query has a limit."""
-        return [Hit(*hit) for hit in self._source.search(self._query, words, every_capture)]
+        found = self._source.search(self._query, words, every_capture)
+        return Hits((Hit(*hit) for hit in found), self._source, self._query)
 
-    def diff(self, first: Time, second: Time) -> list[Difference]:
-        """What became of each URL between two periods, as `warcstore diff` says it."""
-        return [Difference(*row) for row in self._source.diff(self._query, text_of(first), text_of(second))]
+    def diff(self, first: Period, second: Period) -> Differences:
+        """What became of each URL between two periods. A range of times is a pair, or text such as `"2008..2011"`."""
+        found = self._source.diff(self._query, _range_of(first), _range_of(second))
+        return Differences(Difference(*row) for row in found)
+
+    def stats(self, by: Names = None, *, top: int | None = None, fields: Names = None) -> Table:
+        """The counts of captures, URLs, bytes and duplicates for each value of some fields, or in all."""
+        grouping = (texts(by), top)
+        return Table(lambda names: _native.stats(self._source, self._query, grouping, names), fields)
+
+    def terms(self, by: str = "url", *, top: int = 10, stem: bool = False, fields: Names = None) -> Table:
+        """The words that mark each value of a field."""
+        return Table(lambda names: _native.terms(self._source, self._query, by, top, stem, names), fields)
+
+    def links(
+        self,
+        by: Names = None,
+        *,
+        top: int | None = None,
+        kind: Literal["link", "embed", "image"] | None = None,
+        fields: Names = None,
+    ) -> Table:
+        """The links and embeds of the pages, or their counts by some fields, such as `target_domain`."""
+        grouping = (texts(by), top)
+        if top is not None and not grouping[0]:
+            raise InvalidArgument("top counts groups, and so needs by")
+        return Table(lambda names: _native.links(self._source, self._query, kind, grouping, names), fields)
+
+    def coverage(self, *, fields: Names = None) -> Table:
+        """For each seed that the query was given as `urls`, whether it was captured, and if not, why."""
+        return Table(lambda names: _native.coverage(self._source, self._query, names), fields)
+
+    def graph(
+        self,
+        folder: Path,
+        *,
+        level: Literal["page", "host", "domain"] = "host",
+        by: Literal["year", "month"] | None = None,
+        bias: Path | None = None,
+        common: tuple[str, str] | None = None,
+        redirects: bool = False,
+        once: bool = False,
+        details: bool = False,
+        force: bool = False,
+    ) -> GraphReport:
+        """Write the link graph into a folder, as `warcstore graph` does."""
+        options: dict[str, object] = {
+            "level": level,
+            "by": by,
+            "bias": bias and one_path(bias),
+            "common": common,
+        }
+        options |= {"redirects": redirects, "once": once, "details": details, "force": force}
+        return GraphReport(**_native.graph(self._source, self._query, one_path(folder), options))
 
     def save_subset(self, name: str) -> int:
         """Freeze the captures in their store, where `subset=name` then selects them, and return their number."""
@@ -157,19 +224,17 @@ class Result:
 
     def to_arrow(self, *fields: str) -> pyarrow.Table:
         """A table of these fields, or by default of `self.fields`."""
-        arrow, result = needed("pyarrow", "arrow"), self.select(*fields)
+        result = self.select(*fields)
         if self._recogniser and "entities" in result.fields:
             return result._with_entity_column(self._recogniser).read_all()
-        stream = self._source.stream(self._query, result.fields)
-        try:
-            return arrow.RecordBatchReader.from_stream(stream).read_all()
-        except arrow.ArrowException as error:
-            raise (stream.failure() or error) from None
+        return arrow_table(self._source.stream(self._query, result.fields))
 
-    def to_pandas(self, *fields: str) -> pandas.DataFrame:
-        """A data frame of these fields, or by default of `self.fields`. Whole numbers stay whole beside gaps."""
-        whole_numbers = {needed("pyarrow", "pandas").int64(): needed("pandas", "pandas").Int64Dtype()}
-        return self.to_arrow(*fields).to_pandas(types_mapper=whole_numbers.get)
+    def lazy(self, *fields: str) -> polars.LazyFrame:
+        """A Polars LazyFrame of these fields, or by default of `self.fields`.
+
+        Polars, or DuckDB through it, then reads only the columns and the records that its own query needs.
+        """
+        return lazy_frame(self._source, self._query, self.select(*fields).fields)
 
     def export(
         self,
@@ -184,7 +249,7 @@ class Result:
         """Write the captures as `warcstore export` does, and return their number. The last three describe a WACZ."""
         fields = self.fields if self._fields or self._own_fields else []
         count, restricted = self._source.export(
-            self._query, format, os.path.expanduser(path), fields, (force, title, description, rights)
+            self._query, format, one_path(path), fields, (force, title, description, rights)
         )
         if restricted:
             message = f"the access rules keep {restricted} of these captures from the public; as_='public' obeys them"
@@ -193,19 +258,8 @@ class Result:
 
     def _repr_html_(self) -> str:
         fields = [*(self._fields or _SHOWN_FIELDS), *self._own_fields]
-        captures = list(itertools.islice(self._source.captures(self._query, ()), _SHOWN_ROWS + 1))
-        head = "".join(f"<th>{html.escape(name)}</th>" for name in fields)
-        rows = "".join(
-            f"<tr>{''.join(_cell(capture[name]) for name in fields)}</tr>"
-            for capture in captures[:_SHOWN_ROWS]
-        )
-        note = (
-            f"The first {_SHOWN_ROWS} captures"
-            if len(captures) > _SHOWN_ROWS
-            else f"Captures: {len(captures)}"
-        )
-        # These classes keep Jupyter from reading a dollar sign as the start of a formula.
-        return f'<table class="tex2jax_ignore mathjax_ignore"><thead><tr>{head}</tr></thead><tbody>{rows}</tbody></table><p>{note}</p>'
+        captures = itertools.islice(self._source.captures(self._query, ()), SHOWN_ROWS + 1)
+        return html_table(fields, [map(capture.__getitem__, fields) for capture in captures], "captures")
 
     def __repr__(self) -> str:
         return f"<Result with the fields {', '.join(self.fields)}>"
@@ -215,6 +269,8 @@ def _truth_of(condition: Callable[[Capture], object]) -> Callable[[Capture], boo
     return lambda capture: bool(condition(capture))
 
 
-def _cell(value: object) -> str:
-    text = "" if value is None else str(value)
-    return f"<td>{html.escape(text[:_SHOWN_CHARACTERS])}{'…' if len(text) > _SHOWN_CHARACTERS else ''}</td>"
+def _range_of(period: Period) -> str:
+    if not isinstance(period, tuple | list):
+        return text_of(period)
+    first, last = period
+    return f"{text_of(first)}..{text_of(last)}"

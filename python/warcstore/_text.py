@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from . import _native
 from ._arguments import Path, paths
 from ._native import Capture
+from ._reporting import reporting
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Hit:
     """The passage of its text that shows the words."""
 
 
+@reporting
 def index_text(store: Path) -> int:
     """Build the text index of a store, or of each store in a folder, and return how many captures were added.
 

@@ -9,6 +9,26 @@ class InvalidArgument(Error, ValueError):
     """A time, field, filter or other argument is not valid."""
 
 
+class WrongType(InvalidArgument, TypeError):
+    """An argument, or the value of a field of your own, is of a type that cannot be used."""
+
+
+class OutOfRange(InvalidArgument, OverflowError):
+    """A number is negative or too large."""
+
+
+class Unencodable(InvalidArgument, UnicodeEncodeError):
+    """A text has a lone surrogate, as one does that was read from bytes which are not UTF-8."""
+
+
+class NoSuchField(InvalidArgument, AttributeError):
+    """A capture has no field of this name."""
+
+
+class MissingModule(Error, ImportError):
+    """A call needs one of the package's extras."""
+
+
 class NotFound(Error, FileNotFoundError):
     """A path or location names nothing."""
 

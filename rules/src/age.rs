@@ -48,8 +48,8 @@ impl FromStr for Age {
 
     fn from_str(text: &str) -> Result<Age> {
         let parse = || {
-            let (compact, mut age) =
-                (text.replace(", ", "").replace(' ', "").to_ascii_lowercase(), Age::default());
+            let compact = text.replace(", ", "").replace(' ', "").to_ascii_lowercase();
+            let mut age = Age::default();
             let mut rest = compact.as_str();
             while !rest.is_empty() {
                 let (count, after) = rest.split_at(rest.find(|next: char| !next.is_ascii_digit())?);

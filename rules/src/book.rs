@@ -106,8 +106,8 @@ impl Book {
     pub fn change(folder: &Path, decide: impl FnOnce(&Book) -> Result<Vec<Change>>) -> Result<()> {
         let _lock = lock(folder)?;
         let mut book = Book::of(folder)?;
-        let (time, account) =
-            (Timestamp::now(), std::env::var("SUDO_USER").or_else(|_| std::env::var("USER")).ok());
+        let time = Timestamp::now();
+        let account = std::env::var("SUDO_USER").or_else(|_| std::env::var("USER")).ok();
         let changes = decide(&book)?;
         if changes.is_empty() {
             return Ok(());
@@ -122,7 +122,8 @@ impl Book {
     }
 
     fn write(&self, folder: &Path) -> Result<()> {
-        let (staged, mut lines) = (StagedFile::create(&folder.join(FILE_NAME), true)?, Vec::new());
+        let staged = StagedFile::create(&folder.join(FILE_NAME), true)?;
+        let mut lines = Vec::new();
         let failed = |error| Error::io(folder.join(FILE_NAME).display(), error);
         for change in &self.0 {
             serde_json::to_writer(&mut lines, change).map_err(|error| failed(error.into()))?;

@@ -5,13 +5,12 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use warcstore_format::surt::SECONDS_AROUND_PAGE;
-use warcstore_format::surt::{page_within, surt};
+use warcstore_format::surt::{SECONDS_AROUND_PAGE, page_within, surt};
 use warcstore_format::{Result, Timestamp, is_crawlers_own};
 
 use crate::age::Age;
 use crate::policy::Policy;
-use crate::rule::{Access, Rule};
+use crate::rule::{Access, EXACT, Rule};
 use crate::set::{RuleSet, plainer_keys};
 
 /// Decides about captures for one reader.
@@ -131,6 +130,39 @@ impl Gate {
             });
         let (access, cause) = decisions.max_by_key(|(access, _)| *access).unzip();
         Decision { access: access.unwrap_or(Access::Allow), cause }
+    }
+
+    /// The starts of the row keys about which [`Gate::decide`] must be asked to learn whether a capture by HTTP is excluded. Any other
+    /// such capture is excluded just if it is later than [`Gate::last_free_second`].
+    pub fn prefixes_in_doubt(&self) -> Vec<String> {
+        let rules = self.policy.sets.iter().flat_map(|set| &set.rules);
+        let relevant = rules.filter(|rule| rule.access == Access::Exclude || rule.ignores_embargo);
+        let mut prefixes = Vec::new();
+        for key in relevant.filter(|rule| rule.binds(&self.user, self.now)).flat_map(|rule| &rule.keys) {
+            // A rule also covers other ports, and the same page with other parameters.
+            if let Some((host, _)) = key.split_once(')') {
+                prefixes.push(format!("{host}:"));
+            }
+            match key.split_once('?').map(|(path, _)| path).or(key.strip_suffix(EXACT)) {
+                Some(path) => prefixes.extend([format!("{path}\0"), format!("{path}?")]),
+                None => prefixes.push(key.clone()),
+            }
+        }
+        prefixes
+    }
+
+    /// The last Unix second that is under no embargo.
+    pub fn last_free_second(&self) -> i64 {
+        self.last_free_seconds.iter().copied().min().unwrap_or(i64::MAX)
+    }
+
+    /// The Unix seconds, in order, at which a decision about a capture by HTTP may differ from that about the second before.
+    pub fn turning_seconds(&self) -> Vec<i64> {
+        let bounds =
+            self.policy.sets.iter().flat_map(|set| &set.rules).flat_map(|rule| rule.bounds(self.now));
+        let all = bounds.chain(self.last_free_seconds.iter().copied());
+        let seconds: BTreeSet<i64> = all.flat_map(|bound| [bound, bound.saturating_add(1)]).collect();
+        seconds.into_iter().collect()
     }
 
     /// Whether the reader gets all of the capture of a URL, which has this SURT key, at a time.

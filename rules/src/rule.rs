@@ -95,6 +95,12 @@ pub struct Rule {
 pub(crate) type Conditions<'a> = (Option<&'a str>, [Option<i64>; 2], [Option<Age>; 2]);
 
 impl Rule {
+    /// The SURT keys that it covers. One that ends in `*` stands for all that start with it.
+    pub fn key_patterns(&self) -> Vec<String> {
+        let pattern = |key: &String| key.strip_suffix(EXACT).map_or(format!("{key}*"), str::to_owned);
+        self.keys.iter().map(pattern).collect()
+    }
+
     pub(crate) fn conditions(&self) -> Conditions<'_> {
         let seconds = [self.from, self.to].map(|time| time.map(Timestamp::unix_seconds));
         (self.user.as_deref(), seconds, [self.newer, self.older])

@@ -63,7 +63,8 @@ impl RuleSet {
             entries.extend(rule.keys.iter().map(String::as_str).map(entry));
         }
         entries.sort_by_key(|&(key, number, is_exact)| (key, !is_exact, rules[number].breadth()));
-        let (mut nodes, mut ancestors) = (Vec::<Node>::new(), Vec::<usize>::new());
+        let mut nodes = Vec::<Node>::new();
+        let mut ancestors = Vec::<usize>::new();
         for alike in entries.chunk_by(|one, other| one.0 == other.0) {
             let key = alike[0].0;
             while ancestors.pop_if(|ancestor| !key.starts_with(&*nodes[*ancestor].key)).is_some() {}
@@ -123,7 +124,8 @@ impl RuleSet {
     }
 
     fn place_of(&self, urlkey: &str) -> usize {
-        let (is_before, last) = (|node: &Node| *node.key <= *urlkey, self.last_place.load(Ordering::Relaxed));
+        let is_before = |node: &Node| *node.key <= *urlkey;
+        let last = self.last_place.load(Ordering::Relaxed);
         if self.nodes[..last].last().is_none_or(is_before) && !self.nodes.get(last).is_some_and(is_before) {
             return last;
         }

@@ -158,10 +158,12 @@ async fn answer(app: Arc<App>, request: Request, route: &'static str, handler: H
         (facts.collection, facts.url) =
             (Some(name), request.get("url").filter(|_| route != "replay").map(str::to_owned));
     }
-    let (request, served, door) = (Arc::new(request), Arc::clone(collection), Arc::clone(&app.door));
+    let request = Arc::new(request);
+    let served = Arc::clone(collection);
+    let door = Arc::clone(&app.door);
     // A CDX request for one URL is first tried without a worker.
-    let (asked, may_be_quick) =
-        (Arc::clone(&request), route.starts_with("cdx") && collection.looks_up_quickly());
+    let asked = Arc::clone(&request);
+    let may_be_quick = route.starts_with("cdx") && collection.looks_up_quickly();
     // Every attempt at the request sees the collection as it is now.
     let snapshot = collection.snapshot();
     let work = move |attempt: &_| handler(View::new(&served, &snapshot, &door, &asked, attempt)?, &asked);

@@ -256,7 +256,8 @@ fn watch(kind: SignalKind) -> Result<Signal> {
 
 /// Ends at SIGTERM or SIGINT.
 fn stop() -> Result<impl Future<Output = ()>> {
-    let (mut terminate, mut interrupt) = (watch(SignalKind::terminate())?, watch(SignalKind::interrupt())?);
+    let mut terminate = watch(SignalKind::terminate())?;
+    let mut interrupt = watch(SignalKind::interrupt())?;
     Ok(async move {
         tokio::select! {
             _ = terminate.recv() => {}
@@ -283,7 +284,8 @@ async fn serve(
     }
     tokio::spawn(keep_fresh(Arc::clone(&app), log));
     if app.monitor.log.is_some() {
-        let (mut hang_ups, monitor) = (watch(SignalKind::hangup())?, Arc::clone(&app.monitor));
+        let mut hang_ups = watch(SignalKind::hangup())?;
+        let monitor = Arc::clone(&app.monitor);
         tokio::spawn(async move {
             while hang_ups.recv().await.is_some() {
                 monitor.log.iter().for_each(AuditLog::reopen);

@@ -120,6 +120,14 @@ Examples:
   warcstore stats my-store --text '\"climate change\"' --by year")]
     Stats(stats::StatsArguments),
 
+    /// List or count the links and embeds of pages
+    #[command(after_help = "\
+Examples:
+  warcstore links my-store example.com/about
+  warcstore links my-store '*.example.com' --by target_domain --top 20
+  warcstore links my-store --kind image --fields source,target,text -o images.csv")]
+    Links(crate::links::LinksArguments),
+
     /// Write the link graph of a selection, and list what it refers to that was never captured
     #[command(after_help = "\
 Examples:

@@ -8,8 +8,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use parking_lot::Mutex;
-use warcstore::{Problem, Progress, Result, Source, Warning, printable};
-use warcstore_common::output_failed;
+pub use warcstore::counted;
+use warcstore::{Problem, Progress, Result, Source, Warning, output_failed, printable};
 
 /// Notes are capped, since millions of revisits may lack their originals. Warnings about damage are always shown.
 const MAX_NOTES_SHOWN: u64 = 20;
@@ -66,7 +66,8 @@ impl Console {
 
     /// Makes a source show its warnings and progress on this console.
     pub fn listening_to(&self, source: Source) -> Source {
-        let (for_warnings, for_progress) = (self.clone(), self.clone());
+        let for_warnings = self.clone();
+        let for_progress = self.clone();
         source.on_warning(move |warning| for_warnings.warn(warning)).on_progress(move |progress| {
             let flow = for_progress.progress(progress);
             if progress.bytes_done >= progress.bytes_total {
@@ -139,9 +140,9 @@ impl Console {
 }
 
 /// Buffered standard output. On a terminal, control characters are escaped so that an archive cannot command it.
-pub fn output() -> BufWriter<Box<dyn Write>> {
-    let stdout = io::stdout().lock();
-    let sink: Box<dyn Write> = if stdout.is_terminal() {
+pub fn output() -> BufWriter<Box<dyn Write + Send>> {
+    let stdout = io::stdout();
+    let sink: Box<dyn Write + Send> = if stdout.is_terminal() {
         Box::new(Escaped { inner: stdout, partial: Vec::new() })
     } else {
         Box::new(stdout)
@@ -152,11 +153,6 @@ pub fn output() -> BufWriter<Box<dyn Write>> {
 pub fn print(text: impl Display) -> Result<()> {
     let mut output = output();
     write!(output, "{text}").and_then(|()| output.flush()).map_err(output_failed)
-}
-
-/// "1 file", "12,345 files".
-pub fn counted(count: u64, one: &str, many: &str) -> String {
-    format!("{} {}", indicatif::HumanCount(count), if count == 1 { one } else { many })
 }
 
 struct Escaped<W> {

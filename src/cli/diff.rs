@@ -1,16 +1,16 @@
 //! `warcstore diff`
 
 use std::io::Write;
+use std::sync::Arc;
 
 use clap::Args;
-use warcstore::{Capture, Difference, Edit, Fate, Period, Result, RowWriter, Value, printable};
-use warcstore_common::output_failed;
+use parking_lot::Mutex;
+use warcstore::{Difference, Fate, Period, Result, output_failed, printable, tables};
 
 use crate::Outcome;
-use crate::console::{self, Console, counted};
+use crate::console::{Console, counted};
+use crate::listing::Listing;
 use crate::selection::{Selection, SourceArguments};
-
-const COLUMNS: [&str; 7] = ["change", "before", "after", "status_before", "status_after", "url", "lines"];
 
 #[derive(Args)]
 pub struct DiffArguments {
@@ -18,11 +18,11 @@ pub struct DiffArguments {
     source: SourceArguments,
 
     /// The first period, such as 2008, 2008-04 or 2008..2011
-    #[arg(value_name = "TIME", value_parser = period)]
+    #[arg(value_name = "TIME", value_parser = Period::parse_range)]
     first: Period,
 
     /// The second period
-    #[arg(value_name = "TIME", value_parser = period)]
+    #[arg(value_name = "TIME", value_parser = Period::parse_range)]
     second: Period,
 
     #[command(flatten)]
@@ -32,37 +32,44 @@ pub struct DiffArguments {
     #[arg(long)]
     lines: bool,
 
-    /// How to write the rows
-    #[arg(long, default_value = "table", value_parser = ["table", "jsonl", "csv"])]
-    format: String,
+    #[command(flatten)]
+    listing: Listing,
 }
 
-fn period(text: &str) -> Result<Period> {
-    let (first, last) = text.split_once("..").unwrap_or((text, text));
-    let (start, end) = (first.parse::<Period>()?.start(), last.parse::<Period>()?.end());
-    let backward = || warcstore::Error::InvalidArgument("it ends before it starts".to_owned());
-    if start <= end { Ok(Period::between(start, end)) } else { Err(backward()) }
+/// What the differences so far have shown.
+#[derive(Default)]
+struct Seen {
+    unknown: u64,
+    has_first: bool,
+    has_second: bool,
 }
 
 pub fn diff(arguments: &DiffArguments, console: &Console) -> Result<Outcome> {
+    let listing = &arguments.listing;
     let query = arguments.selection.to_query()?;
-    let differences = arguments.source.open(console)?.diff(arguments.first, arguments.second, &query)?;
-    let (mut unknown, mut has_captures) = (0, [false; 2]);
-    let differences = differences.inspect(|difference| {
-        let Ok(Difference { change, before, after, .. }) = difference else { return };
-        unknown += u64::from(change.is_none());
-        has_captures = [has_captures[0] || before.is_some(), has_captures[1] || after.is_some()];
+    let source = arguments.source.open(console)?;
+    listing.check(&source)?;
+    let seen = Arc::new(Mutex::new(Seen::default()));
+    let shared = Arc::clone(&seen);
+    let differences = source.diff(arguments.first, arguments.second, &query)?.inspect(move |difference| {
+        let Ok(difference) = difference else { return };
+        let mut seen = shared.lock();
+        seen.unknown += u64::from(difference.change.is_none());
+        seen.has_first |= difference.before.is_some();
+        seen.has_second |= difference.after.is_some();
     });
-    if arguments.lines && arguments.format == "table" {
-        write_lines(differences)
+    if arguments.lines && listing.is_for_people() && listing.fields().names().is_empty() {
+        listing.write_with(|output| write_lines(differences, output))?;
     } else {
-        write_rows(differences, arguments)
-    }?;
-    if let Some(at) = has_captures.iter().position(|has| !has) {
-        console.say(format_args!("note: the {} period has no selected capture", ["first", "second"][at]));
+        listing.write(tables::differences(differences, &listing.fields(), arguments.lines)?)?;
     }
-    if unknown > 0 {
-        let urls = counted(unknown, "URL has", "URLs have");
+    let seen = seen.lock();
+    if !seen.has_first || !seen.has_second {
+        let period = if seen.has_first { "second" } else { "first" };
+        console.say(format_args!("note: the {period} period has no selected capture"));
+    }
+    if seen.unknown > 0 {
+        let urls = counted(seen.unknown, "URL has", "URLs have");
         console.say(format_args!(
             "note: {urls} no value for change, since a body is missing, damaged or blocked"
         ));
@@ -70,55 +77,14 @@ pub fn diff(arguments: &DiffArguments, console: &Console) -> Result<Outcome> {
     Ok(Outcome::Done)
 }
 
-/// Each line that went or came, after a `-` or a `+`.
-fn lines_of(difference: &Difference) -> Result<Vec<String>> {
-    let edits = if difference.change == Some(Fate::Changed) { difference.edits()? } else { Vec::new() };
-    let signed = |Edit { removed, added, .. }| {
-        removed
-            .into_iter()
-            .map(|line| format!("- {line}"))
-            .chain(added.into_iter().map(|line| format!("+ {line}")))
-    };
-    let mut lines = Vec::new();
-    if let (Some(Fate::Changed), Some(before), Some(after)) =
-        (difference.change, &difference.before, &difference.after)
-        && before.redirect() != after.redirect()
-    {
-        lines.extend(before.redirect().map(|target| format!("- Location: {target}")));
-        lines.extend(after.redirect().map(|target| format!("+ Location: {target}")));
-    }
-    lines.extend(edits.into_iter().flat_map(signed));
-    Ok(lines)
-}
-
-fn write_rows(
-    differences: impl Iterator<Item = Result<Difference>>,
-    arguments: &DiffArguments,
-) -> Result<()> {
-    let names = COLUMNS[..COLUMNS.len() - usize::from(!arguments.lines)].iter().map(|&name| name.to_owned());
-    let mut rows = RowWriter::with_columns(console::output(), arguments.format.parse()?, names.collect());
-    for difference in differences {
-        let difference = difference?;
-        let both = [difference.before.as_ref(), difference.after.as_ref()];
-        let mut row = vec![difference.change.map(Fate::name).into()];
-        row.extend(both.map(|capture| Value::from(capture.map(|capture| capture.time().to_string()))));
-        row.extend(both.map(|capture| Value::from(capture.and_then(Capture::status))));
-        row.push(difference.url.as_str().into());
-        row.extend(arguments.lines.then(|| lines_of(&difference)).transpose()?.map(Value::from));
-        rows.write_values(&row)?;
-    }
-    rows.finish().map(drop)
-}
-
-fn write_lines(differences: impl Iterator<Item = Result<Difference>>) -> Result<()> {
-    let mut output = console::output();
+fn write_lines(differences: impl Iterator<Item = Result<Difference>>, output: &mut dyn Write) -> Result<()> {
     for difference in differences {
         let difference = difference?;
         let change = difference.change.map_or("-", Fate::name);
         writeln!(output, "{change:<7}  {}", printable(&difference.url)).map_err(output_failed)?;
-        for line in lines_of(&difference)? {
+        for line in difference.lines()? {
             writeln!(output, "  {}", printable(&line)).map_err(output_failed)?;
         }
     }
-    output.flush().map_err(output_failed)
+    Ok(())
 }

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use clap::builder::PossibleValuesParser;
-use warcstore::{Error, Export, ExportFormat, Result};
+use warcstore::{Error, Export, ExportFormat, Fields, Result};
 
 use crate::Outcome;
 use crate::console::{Console, counted};
-use crate::query::parse_fields;
+use crate::query::named_fields;
 use crate::selection::{Selection, SourceArguments};
 
 #[derive(Args)]
@@ -63,7 +63,7 @@ pub struct ExportArguments {
 
 pub fn export(arguments: &ExportArguments, console: &Console) -> Result<Outcome> {
     let mut export = Export::new(arguments.format.parse()?)
-        .fields(parse_fields(&arguments.fields)?)
+        .fields(named_fields(&Fields::named(&arguments.fields))?)
         .crawl(&arguments.crawl)
         .overwrite(arguments.force)
         .on_progress(|count| console.captures_done(count));
@@ -73,7 +73,8 @@ pub fn export(arguments: &ExportArguments, console: &Console) -> Result<Outcome>
     export = arguments.rights.as_deref().into_iter().fold(export, Export::rights);
     export =
         arguments.kind.as_deref().map(str::parse).transpose()?.into_iter().fold(export, Export::link_kind);
-    let (query, source) = (arguments.selection.to_query()?, arguments.source.open(console)?);
+    let query = arguments.selection.to_query()?;
+    let source = arguments.source.open(console)?;
     let report = if arguments.output != Path::new("-") {
         let report = export.run(&source, &query, &arguments.output)?;
         console.finish();

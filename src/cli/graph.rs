@@ -98,7 +98,8 @@ pub fn graph(arguments: &GraphArguments, console: &Console) -> Result<Outcome> {
     console.print(format_args!("Wrote {nodes} and {edges} from {pages} to {}.", arguments.output.display()));
     let share =
         |counts: Completeness, kind: &str| format!("{} of {} {kind} URLs", counts.missing, counts.urls);
-    let (embedded, linked) = (share(report.embeds, "embedded"), share(report.links, "linked"));
+    let embedded = share(report.embeds, "embedded");
+    let linked = share(report.links, "linked");
     console.print(format_args!("Never captured: {embedded} and {linked}. missing.csv lists them."));
     if report.unmatched_bias > 0 {
         console.say(format_args!(

@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use clap::Args;
 use warcstore::{Index, IndexFormat, Result, Source};
-use warcstore_common::Compression;
 
 use crate::Outcome;
 use crate::console::{self, Console, counted};
@@ -33,13 +32,9 @@ pub struct IndexArguments {
 }
 
 pub fn index(arguments: &IndexArguments, console: &Console) -> Result<Outcome> {
-    let is_compressed = Compression::of(&arguments.output).is_some();
-    let name = if is_compressed { arguments.output.with_extension("") } else { arguments.output.clone() };
-    let extension = name.extension().unwrap_or_default();
     let format = match &arguments.format {
         Some(name) => name.parse()?,
-        None if extension.eq_ignore_ascii_case("cdx") => IndexFormat::Cdx,
-        None => IndexFormat::Cdxj,
+        None => IndexFormat::of_path(&arguments.output),
     };
     let source = console.listening_to(Source::open_archives(&arguments.inputs)?);
     let index = Index::new(format).overwrite(arguments.force).post_keys(arguments.post_keys);

@@ -6,7 +6,8 @@ use std::time::Instant;
 use clap::Args;
 use indicatif::DecimalBytes;
 use serde_json::{Value, json};
-use warcstore::{Error, Ingest, IngestReport, Label, Merge, Problem, RemovalId, Result};
+use warcstore::tables::problem_json;
+use warcstore::{Error, Ingest, IngestReport, Label, Merge, RemovalId, Result};
 
 use crate::console::{Console, counted};
 use crate::{Outcome, merge};
@@ -238,8 +239,4 @@ fn json_summary(report: &IngestReport, seconds: f64) -> Value {
         "seconds": (seconds * 1000.0).round() / 1000.0,
         "first_problems": report.first_problems.iter().map(problem_json).collect::<Value>(),
     })
-}
-
-pub fn problem_json(problem: &Problem) -> Value {
-    json!({"file": problem.file(), "offset": problem.offset(), "reason": problem.reason()})
 }

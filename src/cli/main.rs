@@ -12,6 +12,8 @@ mod files;
 mod graph;
 mod index;
 mod ingest;
+mod links;
+mod listing;
 mod merge;
 mod pack;
 mod query;
@@ -87,6 +89,7 @@ fn run(command: Command, console: &Console) -> Result<Outcome> {
         Command::Index(arguments) => index::index(&arguments, console),
         Command::Export(arguments) => export::export(&arguments, console),
         Command::Stats(arguments) => stats::stats(&arguments, console),
+        Command::Links(arguments) => links::links(&arguments, console),
         Command::Graph(arguments) => graph::graph(&arguments, console),
         Command::Diff(arguments) => diff::diff(&arguments, console),
         Command::CrawlLog(arguments) => crawl_log::crawl_log(&arguments, console),

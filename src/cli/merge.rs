@@ -5,10 +5,11 @@ use std::time::Instant;
 
 use indicatif::DecimalBytes;
 use serde_json::json;
-use warcstore::{Format, Label, Merge, MergeReport, Result, RowWriter, Store};
+use warcstore::{Label, Merge, MergeReport, Result, Store};
 
 use crate::Outcome;
 use crate::console::{Console, counted};
+use crate::listing::Preview;
 use crate::remove::is_confirmed;
 
 pub struct Asked<'a> {
@@ -21,8 +22,8 @@ pub struct Asked<'a> {
 pub fn merge(store: &Path, other: &Path, asked: &Asked<'_>, console: &Console) -> Result<Outcome> {
     let started = Instant::now();
     // Standard output is for the summary, which may be JSON.
-    let mut rows = RowWriter::new(std::io::stderr(), Format::Table, Vec::new());
-    let merge = Merge::plan(store, other, asked.files, |capture| rows.write(capture))?;
+    let mut rows = Preview::new(std::io::stderr())?;
+    let merge = Merge::plan(store, other, asked.files, |capture| rows.show(capture))?;
     let merge = asked.labels.iter().cloned().fold(merge, Merge::label);
     if merge.removed_captures() > 0 {
         rows.finish()?;

@@ -52,7 +52,8 @@ pub fn pack(arguments: &PackArguments, console: &Console) -> Result<Outcome> {
 }
 
 fn announce(plan: &Pack, arguments: &PackArguments, console: &Console) {
-    let (bytes, spare) = (DecimalBytes(plan.bytes()), DecimalBytes(plan.spare_bytes()));
+    let bytes = DecimalBytes(plan.bytes());
+    let spare = DecimalBytes(plan.spare_bytes());
     console.say(format_args!("Packing {bytes} of records needs up to {spare} of spare disk."));
     let free = rustix::fs::statvfs(&arguments.store).map(|disk| disk.f_bavail.saturating_mul(disk.f_frsize));
     if let Some(free) = free.ok().filter(|&free| free < plan.spare_bytes()) {
@@ -64,8 +65,8 @@ fn announce(plan: &Pack, arguments: &PackArguments, console: &Console) {
 }
 
 fn describe(report: &PackReport, is_estimate: bool, console: &Console) {
-    let (before, after) =
-        (DecimalBytes(report.bytes_before), beside_input(report.bytes_after, report.input_bytes));
+    let before = DecimalBytes(report.bytes_before);
+    let after = beside_input(report.bytes_after, report.input_bytes);
     if is_estimate {
         return console.print(format_args!("The store takes {before}, and would take about {after}."));
     }
@@ -83,7 +84,8 @@ fn describe(report: &PackReport, is_estimate: bool, console: &Console) {
 
 /// "250 MB, which is 0.23 times its 1.10 GB of input".
 pub fn beside_input(disk_bytes: u64, input_bytes: u64) -> String {
-    let (disk, input) = (DecimalBytes(disk_bytes), DecimalBytes(input_bytes));
+    let disk = DecimalBytes(disk_bytes);
+    let input = DecimalBytes(input_bytes);
     match input_bytes {
         0 => format!("{disk}, and holds no archives itself"),
         _ => format!(

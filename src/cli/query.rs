@@ -4,15 +4,23 @@ use std::ffi::OsString;
 use std::io::{self, Read, Write};
 
 use clap::Args;
-use warcstore::{Capture, Captures, Field, Match, Period, Query, Result, RowWriter};
-use warcstore_common::output_failed;
-use warcstore_query::CaptureResponse;
+use warcstore::{
+    Capture, Explanation, Field, Fields, Match, Period, Query, Result, output_failed, tables,
+    write_index_lines,
+};
 
 use crate::Outcome;
 use crate::console::{self, Console};
+use crate::listing::{Listing, formats_and};
 use crate::selection::{Selection, SourceArguments};
 
+const INDEX_FORMATS: [&str; 2] = ["cdx", "cdxj"];
+
 #[derive(Args)]
+#[command(mut_arg("format", |format| format.value_parser(formats_and(&INDEX_FORMATS))))]
+#[command(mut_arg("fields", |fields| {
+    fields.long_help(format!("The columns, with commas between them\n\n{}", Field::names().join(", ")))
+}))]
 pub struct QueryArguments {
     #[command(flatten)]
     source: SourceArguments,
@@ -20,16 +28,11 @@ pub struct QueryArguments {
     #[command(flatten)]
     selection: Selection,
 
-    /// The fields to show, with commas between them
-    #[arg(long, value_name = "LIST", long_help = format!("The fields to show, with commas between them\n\n{}", Field::names().join(", ")))]
-    fields: Vec<String>,
-
-    /// How to write the rows
-    #[arg(long, default_value = "table", value_parser = ["table", "jsonl", "csv", "cdx", "cdxj"])]
-    format: String,
+    #[command(flatten)]
+    listing: Listing,
 
     /// Print only the number of captures
-    #[arg(long)]
+    #[arg(long, conflicts_with = "output")]
     count: bool,
 
     /// Afterwards, show the plan and the work done on standard error
@@ -37,38 +40,48 @@ pub struct QueryArguments {
     explain: bool,
 }
 
-pub fn parse_fields(lists: &[String]) -> Result<Vec<Field>> {
-    Ok(lists.iter().map(|list| Field::parse_list(list)).collect::<Result<Vec<_>>>()?.concat())
+/// The fields that some lists name.
+pub fn named_fields(lists: &Fields) -> Result<Vec<Field>> {
+    lists.names().iter().map(|name| name.parse()).collect()
 }
 
 pub fn query(arguments: &QueryArguments, console: &Console) -> Result<Outcome> {
-    let (query, fields) = (arguments.selection.to_query()?, parse_fields(&arguments.fields)?);
-    let query = if arguments.count { query } else { query.prefetch(fields.clone()) };
-    let mut captures = arguments.source.open(console)?.query(&query)?;
-    let mut count = 0;
+    let listing = &arguments.listing;
+    let named = named_fields(&listing.fields())?;
+    let mut query = arguments.selection.to_query()?;
+    if !arguments.count {
+        query = query.prefetch(named.clone());
+    }
+    let source = arguments.source.open(console)?;
+    listing.check(&source)?;
+    let mut captures = source.query(&query)?;
+    let mut explanation = captures.explain();
+    let count;
     if arguments.count {
-        captures.try_for_each(|capture| capture.map(|_| count += 1))?;
+        count = captures.total()?;
+        explanation = captures.explain();
         console::print(format_args!("{count}\n"))?;
+    } else if INDEX_FORMATS.contains(&listing.format_name()) {
+        let format = listing.format_name().parse()?;
+        count = listing.write_with(|output| write_index_lines(captures, format, &named, output))?;
     } else {
-        let mut rows = RowWriter::new(console::output(), arguments.format.parse()?, fields);
-        captures.try_for_each(|capture| rows.write(&capture?).map(|()| count += 1))?;
-        rows.finish()?;
-        if count == 0 && io::IsTerminal::is_terminal(&io::stdout()) {
-            console.say("No captures match.");
-        }
+        count = listing.write(tables::captures(captures, &query, &listing.fields())?)?;
+    }
+    if count == 0 && !arguments.count && io::IsTerminal::is_terminal(&io::stdout()) {
+        console.say("No captures match.");
     }
     if arguments.explain {
-        explain(&captures, count, console);
+        explain(&explanation, count, console);
     }
     Ok(Outcome::Done)
 }
 
-fn explain(captures: &Captures, count: u64, console: &Console) {
-    let statistics = captures.statistics();
+fn explain(explanation: &Explanation, count: u64, console: &Console) {
+    let statistics = explanation.statistics();
     let total: u64 = statistics.records_read.iter().map(|(_, count)| count).sum();
     let places: Vec<String> =
         statistics.records_read.iter().map(|(place, count)| format!("{place}: {count}")).collect();
-    captures.explain().lines().for_each(|line| console.say(line));
+    explanation.to_string().lines().for_each(|line| console.say(line));
     console.say(format_args!("rows examined: {}", statistics.rows_examined));
     let by_place = if total > 0 { format!(" ({})", places.join(", ")) } else { String::new() };
     console.say(format_args!("records read:  {total}{by_place}"));
@@ -119,7 +132,7 @@ pub fn get(arguments: &GetArguments, console: &Console) -> Result<Outcome> {
         console.say("It holds a range of its file. The other ranges were joined to it.");
         (Some(Box::new(file)), "file")
     } else {
-        if capture.status() == Some(206) && capture.is_partial()? {
+        if capture.is_range()? {
             console.say("note: it holds only a range of its file");
         }
         (capture.body_reader()?.map(|body| Box::new(body) as _), "body in this source")
@@ -139,7 +152,8 @@ fn describe(capture: &Capture) -> String {
     let record_type = capture.field(&Field::Type).unwrap_or_default();
     let facts = [record_type.as_str(), status.as_deref(), capture.mime()];
     let facts: Vec<&str> = facts.into_iter().flatten().collect();
-    let (time, file) = (capture.time(), capture.filename());
+    let time = capture.time();
+    let file = capture.filename();
     // A WET does not say where the record is.
     let place =
         if file.is_empty() { String::new() } else { format!(" from {file}, offset {}", capture.offset()) };

@@ -4,10 +4,11 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use clap::Args;
-use warcstore::{Belonging, Error, Format, Removal, Result, RowWriter, Source, Store};
+use warcstore::{Belonging, Error, Removal, Result, Source, Store};
 
 use crate::Outcome;
 use crate::console::{self, Console, counted};
+use crate::listing::Preview;
 use crate::selection::Selection;
 
 /// How many captures, files or revisits a removal lists before it only counts them.
@@ -47,7 +48,8 @@ pub fn remove(arguments: &RemoveArguments, console: &Console) -> Result<Outcome>
         return forget_shard(arguments, name, console);
     }
     let removal = arguments.reason.iter().fold(plan_removal(arguments, console)?, Removal::reason);
-    let (files, captures) = (removal.files()?, counted(removal.captures(), "capture", "captures"));
+    let files = removal.files()?;
+    let captures = counted(removal.captures(), "capture", "captures");
     let captures = match removal.log_lines() {
         0 => captures,
         lines => format!("{captures} and {}", counted(lines, "line of a crawl log", "lines of crawl logs")),
@@ -58,7 +60,8 @@ pub fn remove(arguments: &RemoveArguments, console: &Console) -> Result<Outcome>
     }
     // With --file every file is listed, since some may go only because they are copies of one that was named.
     let shown = if arguments.file.is_empty() { files.len().min(PREVIEW_ROWS as usize) } else { files.len() };
-    let (names, more) = (files[..shown].join(", "), if shown < files.len() { ", …" } else { "" });
+    let names = files[..shown].join(", ");
+    let more = if shown < files.len() { ", …" } else { "" };
     let extent = if arguments.file.is_empty() { "from" } else { "and all else in" };
     let file_count = counted(files.len() as u64, "file", "files");
     console.print(format_args!("This removes {captures} {extent} {file_count}: {names}{more}"));
@@ -83,7 +86,8 @@ pub fn remove(arguments: &RemoveArguments, console: &Console) -> Result<Outcome>
         console.say("Nothing was removed. Answer yes, or pass --yes.");
         return Ok(Outcome::Failed);
     }
-    removal.commit_reporting(|progress| console.migration(progress))?;
+    let shown = console.clone();
+    removal.on_migration(move |progress| shown.migration(progress)).commit()?;
     console.finish();
     let erased =
         if in_place.is_empty() { "the bytes from disk" } else { "what the store itself has of them" };
@@ -95,11 +99,11 @@ fn plan_removal(arguments: &RemoveArguments, console: &Console) -> Result<Remova
     match (arguments.file.is_empty(), arguments.selection == Selection::default()) {
         (false, true) => Removal::of_files(&arguments.store, &arguments.file),
         (true, false) => {
-            let mut rows = RowWriter::new(console::output(), Format::Table, Vec::new());
+            let mut rows = Preview::new(console::output())?;
             let mut shown = 0..if arguments.dry_run { u64::MAX } else { PREVIEW_ROWS };
             let query = arguments.selection.to_query()?;
             let removal = Removal::of_captures(&arguments.store, &query, |capture| {
-                shown.next().map_or(Ok(()), |_| rows.write(capture))
+                shown.next().map_or(Ok(()), |_| rows.show(capture))
             })?;
             if query.url_list().is_some() {
                 // A query says which entries match nothing, and which column it has taken.
@@ -153,8 +157,8 @@ fn name_what_stays(removal: &Removal, console: &Console) -> Result<()> {
         ));
     }
     removal.damage_left().iter().for_each(|problem| console.say(format_args!("warning: {problem}")));
-    for (copy, holder) in removal.copies_of_kept_files() {
-        console.print(format_args!("The captures of {copy} stay, because {holder} holds them too."));
+    for (copy, owner) in removal.copies_of_kept_files() {
+        console.print(format_args!("The captures of {copy} stay, because {owner} holds them too."));
     }
     Ok(())
 }
@@ -165,7 +169,8 @@ fn warn_of_orphans(removal: &Removal, console: &Console) -> Result<()> {
         let revisit = revisit?;
         count += 1;
         if count <= PREVIEW_ROWS {
-            let (url, time) = (revisit.url(), revisit.time());
+            let url = revisit.url();
+            let time = revisit.time();
             console.say(format_args!("warning: the revisit of {url} at {time} loses its original"));
         }
     }

@@ -4,21 +4,17 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
 use warcstore::{
-    Access, Change, Error, Match, NewRule, Period, Query, Result, RowWriter, Rule, Rules, Source, Timestamp,
-    UrlList, Value, Verdict,
+    Access, Error, Match, NewRule, Period, Query, Result, Rule, Rules, Source, Timestamp, UrlList, Verdict,
+    tables, write_output,
 };
-use warcstore_common::write_output;
-use warcstore_rules::EXACT;
 
 use crate::Outcome;
 use crate::console::{self, Console, counted};
+use crate::listing::Listing;
 
 /// What a new rule covers is counted this far.
 const COUNTED_CAPTURES: u64 = 1_000_000;
 const MATCHES: [&str; 4] = ["exact", "prefix", "host", "domain"];
-const FORMATS: [&str; 3] = ["table", "jsonl", "csv"];
-const COLUMNS: [&str; 11] =
-    ["access", "url", "match", "user", "from", "to", "newer", "older", "until", "ignores_embargo", "reason"];
 
 #[derive(Args)]
 pub struct RulesArguments {
@@ -53,18 +49,10 @@ enum Action {
     },
 
     /// List the rules that stand
-    List {
-        /// How to write them
-        #[arg(long, default_value = "table", value_parser = FORMATS)]
-        format: String,
-    },
+    List(Listing),
 
     /// List every change that has been made
-    History {
-        /// How to write them
-        #[arg(long, default_value = "table", value_parser = FORMATS)]
-        format: String,
-    },
+    History(Listing),
 
     /// Say what a reader gets of a URL, and which rule decides
     Check {
@@ -166,8 +154,8 @@ pub fn rules(arguments: &RulesArguments, console: &Console) -> Result<Outcome> {
             rules.set_embargo((!is_lifted).then(|| age.parse()).transpose()?)?;
             console.print(embargo_of(&rules)?.unwrap_or("There is no embargo.".to_owned()));
         }
-        Action::List { format } => list(&rules, format, console)?,
-        Action::History { format } => history(&rules, format)?,
+        Action::List(listing) => list(&rules, listing, console)?,
+        Action::History(listing) => drop(listing.write(tables::rule_changes(&rules, &listing.fields())?)?),
         Action::Check { url, at, user } => {
             check(&rules, &arguments.store, url, at.as_deref(), user, console)?
         }
@@ -210,8 +198,7 @@ fn add_one(rules: &Rules, store: &Path, new: NewRule, console: &Console) -> Resu
     let (rule, replaced) = rules.add(new)?;
     replaced.iter().for_each(|old| console.print(format_args!("Replaced: {old}")));
     console.print(format_args!("Added: {rule}"));
-    let key = |key: &String| key.strip_suffix(EXACT).map_or(format!("{key}*"), str::to_owned);
-    let keys = rule.keys.iter().map(key).collect::<Vec<_>>().join("  ");
+    let keys = rule.key_patterns().join("  ");
     console.print(format_args!("In this and every later crawl, it covers the keys  {keys}"));
     if rule.until.is_some_and(|until| until < Timestamp::now()) {
         console.say("note: the rule has expired already");
@@ -247,70 +234,17 @@ fn embargo_of(rules: &Rules) -> Result<Option<String>> {
     Ok(rules.embargo()?.map(said))
 }
 
-fn values(rule: &Rule) -> [Value; COLUMNS.len()] {
-    let [from, to, until] = [rule.from, rule.to, rule.until].map(|time| time.map(Timestamp::to_iso).into());
-    let [newer, older] = [rule.newer, rule.older].map(|age| age.map(|age| age.to_string()).into());
-    let [matching, user, reason] =
-        [&rule.matching, &rule.user, &rule.reason].map(|text| text.as_deref().into());
-    let (access, url) = (rule.access.to_string().into(), rule.url.as_str().into());
-    [
-        access,
-        url,
-        matching,
-        user,
-        from,
-        to,
-        newer,
-        older,
-        until,
-        rule.ignores_embargo.then_some(true).into(),
-        reason,
-    ]
-}
-
-fn list(rules: &Rules, format: &str, console: &Console) -> Result<()> {
-    let all: Vec<_> = rules.list()?.iter().map(values).collect();
-    // A table leaves out the columns that no rule uses.
-    let is_shown = |&column: &usize| format != "table" || all.iter().any(|row| !row[column].is_null());
-    let shown: Vec<usize> = (0..COLUMNS.len()).filter(is_shown).collect();
-    let names = shown.iter().map(|&column| COLUMNS[column].to_owned()).collect();
-    if shown.is_empty() {
+fn list(rules: &Rules, listing: &Listing, console: &Console) -> Result<()> {
+    if listing.write(tables::rules(rules, &listing.fields())?)? == 0 && listing.is_plain() {
         console.print("There are no rules.");
-    } else {
-        let mut rows = RowWriter::with_columns(console::output(), format.parse()?, names);
-        all.iter().try_for_each(|row| {
-            rows.write_values(&shown.iter().map(|&column| row[column].clone()).collect::<Vec<_>>())
-        })?;
-        rows.finish()?;
     }
-    let tell = if format == "table" { Console::print } else { Console::say };
+    let tell = if listing.is_for_people() { Console::print } else { Console::say };
     embargo_of(rules)?.into_iter().for_each(|embargo| tell(console, embargo));
     rules
         .others()
         .iter()
         .for_each(|other| console.say(format_args!("note: the rules of {} apply too", other.display())));
     Ok(())
-}
-
-fn history(rules: &Rules, format: &str) -> Result<()> {
-    let names = ["time", "account", "change", "rule", "reason"].map(str::to_owned).into();
-    let mut rows = RowWriter::with_columns(console::output(), format.parse()?, names);
-    for logged in rules.history()? {
-        let (change, rule, reason) = match logged.change {
-            Change::Add(rule) => ("add", rule.to_string(), rule.reason),
-            Change::Delete(rule) => ("delete", rule.to_string(), rule.reason),
-            Change::Embargo(age) => ("embargo", age.map_or("none".to_owned(), |age| age.to_string()), None),
-            _ => continue,
-        };
-        rows.write_values(&[
-            logged.time.to_iso().into(),
-            logged.account.into(),
-            change.into(),
-            rule.into(),
-            reason.into(),
-        ])?;
-    }
-    rows.finish().map(drop)
 }
 
 fn check(

@@ -3,18 +3,16 @@
 use std::path::Path;
 
 use clap::Args;
-use rayon::prelude::*;
-use warcstore::{Error, Field, Format, Hit, Result, RowWriter, Search, Store, Terms, Value};
-use warcstore_query::split_fields;
+use warcstore::{Fields, Result, Search, Store, Terms, Value, tables};
 
 use crate::Outcome;
 use crate::console::{self, Console, counted};
+use crate::listing::Listing;
 use crate::selection::{Selection, SourceArguments};
 
-/// This many hits have their bodies read at once.
-const HITS_AT_ONCE: usize = 32;
-
 #[derive(Args)]
+#[command(mut_arg("fields", |fields| fields.help("The columns: score, captures, snippet, and any field of `query`")))]
+#[command(mut_arg("format", |format| format.help("How to write the hits [default: a list, or with --fields a table]")))]
 pub struct SearchArguments {
     #[command(flatten)]
     source: SourceArguments,
@@ -26,91 +24,41 @@ pub struct SearchArguments {
     #[command(flatten)]
     selection: Selection,
 
-    /// The fields to show: score, captures, snippet, and any of `query`
-    #[arg(long, value_name = "LIST", default_value = "score,timestamp,captures,url,title,snippet")]
-    fields: Vec<String>,
-
-    /// How to write the hits [default: a list, or with --fields a table]
-    #[arg(long, value_parser = ["table", "jsonl", "csv"])]
-    format: Option<String>,
+    #[command(flatten)]
+    listing: Listing,
 
     /// Give each matching capture, and not just the best of each URL
     #[arg(long)]
     every_capture: bool,
 }
 
-enum Column {
-    Score,
-    Captures,
-    Snippet,
-    Field(Field),
-}
-
-impl Column {
-    fn named(name: &str) -> Result<Column> {
-        Ok(match name {
-            "score" => Column::Score,
-            "captures" => Column::Captures,
-            "snippet" => Column::Snippet,
-            _ => Column::Field(name.parse().map_err(|error| match error {
-                Error::InvalidArgument(list) if list.starts_with("there is no field") => {
-                    Error::InvalidArgument(format!("{list}, and in a search score, captures, snippet"))
-                }
-                other => other,
-            })?),
-        })
-    }
-
-    fn value(&self, hit: &Hit) -> Result<Value> {
-        Ok(match self {
-            Column::Score => rounded(hit.score.into()),
-            Column::Captures => hit.captures.into(),
-            Column::Snippet => hit.snippet()?.to_string().into(),
-            Column::Field(field) => hit.capture.field(field)?,
-        })
-    }
-}
-
-/// A word that every page has scores very little, and gets more places.
-fn rounded(score: f64) -> Value {
-    let scale = if score < 0.1 { 1e8 } else { 1e4 };
-    ((score * scale).round() / scale).into()
-}
-
 pub fn search(arguments: &SearchArguments, console: &Console) -> Result<Outcome> {
-    let names: Vec<String> = arguments
-        .fields
-        .iter()
-        .flat_map(|list| split_fields(list))
-        .map(|name| name.trim().to_owned())
-        .collect();
-    let columns: Vec<Column> = names.iter().map(|name| Column::named(name)).collect::<Result<_>>()?;
+    let listing = &arguments.listing;
     let query = arguments.selection.to_query()?;
+    // Mistakes are reported before the search takes its time.
+    tables::hit_columns(&query, &listing.fields())?;
     query.clone().text(&arguments.words).check()?;
-    let search = Search::new(&arguments.words).every_capture(arguments.every_capture);
-    let mut hits = search.run(&arguments.source.open(console)?, &query)?.peekable();
+    let source = arguments.source.open(console)?;
+    listing.check(&source)?;
+    let mut hits =
+        Search::new(&arguments.words).every_capture(arguments.every_capture).run(&source, &query)?.peekable();
     if hits.peek().is_none() {
         console.say("No captures match.");
     }
-    let is_list =
-        arguments.format.is_none() && names == ["score", "timestamp", "captures", "url", "title", "snippet"];
-    let format = arguments.format.as_deref().map_or(Ok(Format::Table), str::parse)?;
-    let mut rows = (!is_list).then(|| RowWriter::with_columns(console::output(), format, names));
-    while hits.peek().is_some() {
-        let batch: Vec<Hit> = hits.by_ref().take(HITS_AT_ONCE).collect::<Result<_>>()?;
-        let row_of = |hit: Hit| columns.iter().map(|column| column.value(&hit)).collect::<Result<Vec<_>>>();
-        for row in batch.into_par_iter().map(row_of).collect::<Result<Vec<_>>>()? {
-            rows.as_mut().map_or_else(|| list(&row), |rows| rows.write_values(&row))?;
-        }
+    if listing.is_plain() && !listing.has_format() {
+        tables::hits(hits, &query, &Fields::default())?.rows().try_for_each(|row| list(&row?))?;
+    } else {
+        listing.write(tables::hits(hits, &query, &listing.fields())?)?;
     }
-    rows.map(RowWriter::finish).transpose().map(|_| Outcome::Done)
+    Ok(Outcome::Done)
 }
 
 /// Writes the usual fields as a search engine would, since a snippet is too long for a table.
 fn list(row: &[Value]) -> Result<()> {
     let [_, time, captures, url, title, snippet] = row else { return Ok(()) };
     let text = |value: &Value| warcstore::printable(value.as_str().unwrap_or_default()).into_owned();
-    let (captures, title) = (counted(captures.as_u64().unwrap_or(1), "capture", "captures"), text(title));
+    let captures = counted(captures.as_u64().unwrap_or(1), "capture", "captures");
+    let title = text(title);
     let title = if title.is_empty() { "(no title)" } else { &title };
     console::print(format_args!(
         "{title}\n  {} at {}, {captures}\n  {}\n\n",
@@ -128,7 +76,7 @@ pub struct TermsArguments {
     #[command(flatten)]
     selection: Selection,
 
-    /// What to group by: year, month, or a field such as url, host or domain
+    /// What to group by: any field, such as url, host, domain or year
     #[arg(long, value_name = "FIELD", default_value = "url")]
     by: String,
 
@@ -140,22 +88,19 @@ pub struct TermsArguments {
     #[arg(long)]
     stem: bool,
 
-    /// How to write the rows
-    #[arg(long, default_value = "table", value_parser = ["table", "jsonl", "csv"])]
-    format: String,
+    #[command(flatten)]
+    listing: Listing,
 }
 
 pub fn terms(arguments: &TermsArguments, console: &Console) -> Result<Outcome> {
-    let (query, source) = (arguments.selection.to_query()?, arguments.source.open(console)?);
+    let TermsArguments { by, listing, .. } = arguments;
+    let query = arguments.selection.to_query()?;
+    let source = arguments.source.open(console)?;
+    listing.check(&source)?;
     console.busy("counting words");
-    let terms = Terms::by(&arguments.by).top(arguments.top).stem(arguments.stem).run(&source, &query)?;
+    let terms = Terms::by(by).top(arguments.top).stem(arguments.stem).run(&source, &query)?;
     console.finish();
-    let names = [arguments.by.trim(), "term", "count", "score"].map(str::to_owned).into();
-    let mut rows = RowWriter::with_columns(console::output(), arguments.format.parse()?, names);
-    for term in terms {
-        rows.write_values(&[term.group.into(), term.term.into(), term.count.into(), rounded(term.score)])?;
-    }
-    rows.finish().map(|_| Outcome::Done)
+    listing.write(tables::terms(terms, by, &listing.fields())?).map(|_| Outcome::Done)
 }
 
 pub fn index_text(store: &Path, console: &Console) -> Result<Outcome> {

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, value_parser};
-use warcstore::{OptionValue, Query, Result, Source};
+use warcstore::{OptionValue, Query, Reader, Result, Source};
 
 use crate::console::Console;
 
@@ -51,7 +51,7 @@ pub struct ReaderArguments {
 impl ReaderArguments {
     pub fn view_of(&self, source: Source, console: &Console) -> Result<Source> {
         let source = match &self.user {
-            Some(user) => source.as_user_with(user, &self.rules)?,
+            Some(user) => source.as_user(self.rules.iter().fold(Reader::from(user), Reader::rules))?,
             None => source,
         };
         Ok(console.advising(console.listening_to(source)))

@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use indicatif::DecimalBytes;
-use serde_json::{Value, json};
 use warcstore::{Result, Status, Store, Timestamp};
 
 use crate::Outcome;
@@ -23,7 +22,7 @@ pub struct StatusArguments {
 pub fn status(arguments: &StatusArguments, console: &Console) -> Result<Outcome> {
     let status = Store::open(&arguments.store)?.status()?;
     if arguments.json {
-        console.print(as_json(&status));
+        console.print(status.to_json());
         return Ok(Outcome::Done);
     }
     for (name, value) in facts(&status) {
@@ -34,27 +33,6 @@ pub fn status(arguments: &StatusArguments, console: &Console) -> Result<Outcome>
         None => console.print("Nothing needs doing."),
     }
     Ok(Outcome::Done)
-}
-
-fn as_json(status: &Status) -> Value {
-    json!({
-        "stores": status.stores,
-        "captures": status.captures,
-        "may_count_copies": status.may_count_copies,
-        "files": status.files,
-        "disk_bytes": status.disk_bytes,
-        "format": status.format,
-        "last_ingest": status.last_ingest.map(Timestamp::to_iso),
-        "last_verify": status.last_verify.map(Timestamp::to_iso),
-        "faults_at_last_verify": status.faults_at_last_verify,
-        "shows_corruption": status.shows_corruption,
-        "unfinished_files": status.unfinished_files,
-        "unerased_removals": status.unerased_removals,
-        "text_index_lag": status.text_index_lag,
-        "rules": status.rules,
-        "embargo": status.embargo.map(|age| age.to_string()),
-        "needs": status.needs(),
-    })
 }
 
 fn facts(status: &Status) -> [(&'static str, String); 9] {

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
-use warcstore::{Error, Result, RowWriter, Source, Subset};
-use warcstore_query::StoreSource;
+use warcstore::{Error, Result, Source, Subset, tables};
 
 use crate::Outcome;
-use crate::console::{self, Console, counted};
+use crate::console::{Console, counted};
+use crate::listing::Listing;
 use crate::selection::Selection;
 
 #[derive(Args)]
@@ -35,11 +35,7 @@ enum Action {
     },
 
     /// List the subsets
-    List {
-        /// How to write the rows
-        #[arg(long, default_value = "table", value_parser = ["table", "jsonl", "csv"])]
-        format: String,
-    },
+    List(Listing),
 
     /// Show what a paper should cite, and check that every capture is still there
     Show {
@@ -67,19 +63,16 @@ pub fn subset(arguments: &SubsetArguments, console: &Console) -> Result<Outcome>
             console
                 .print(format_args!("Saved {} as {name}.", counted(subset.captures, "capture", "captures")));
         }
-        Action::List { format } => {
-            let names = ["name", "captures", "created", "selection"].map(str::to_owned).into();
-            let mut rows = RowWriter::with_columns(console::output(), format.parse()?, names);
-            for Subset { name, captures, created, selection, .. } in source.subsets()? {
-                rows.write_values(&[name.into(), captures.into(), created.into(), selection.into()])?;
-            }
-            rows.finish()?;
+        Action::List(listing) => {
+            listing.check(&source)?;
+            listing.write(tables::subsets(&source, &listing.fields())?)?;
         }
         Action::Show { name } => {
-            let (file, held) = (source.subset_file(name)?, source.held_of_subset(name)?);
+            let file = source.subset_file(name)?;
+            let held = source.held_of_subset(name)?;
             let Subset { captures, created, selection, sha256, .. } = Subset::of_file(&file)?;
-            let (captures, file) =
-                (format!("{captures}, of which the store holds {held}"), file.display().to_string());
+            let captures = format!("{captures}, of which the store holds {held}");
+            let file = file.display().to_string();
             let facts = [
                 ("name", name),
                 ("captures", &captures),

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use indicatif::DecimalBytes;
-use warcstore::{Error, Result, Store};
+use warcstore::{Backup, Compact, Error, Result, Store};
 
 use crate::Outcome;
 use crate::console::{Console, counted};
@@ -28,8 +28,10 @@ pub struct RestoreArguments {
 }
 
 pub fn restore(arguments: &RestoreArguments, console: &Console) -> Result<Outcome> {
-    let (store, mut outcome) = (Store::open_readable(&arguments.store)?, Outcome::Done);
-    let (mut files, mut bytes) = (0, 0);
+    let store = Store::open_readable(&arguments.store)?;
+    let mut outcome = Outcome::Done;
+    let mut files = 0;
+    let mut bytes = 0;
     console.busy("restoring");
     let restored = store.restore(&arguments.output, &arguments.file, arguments.force, |file| {
         (files, bytes) = (files + 1, bytes + file.size);
@@ -42,7 +44,8 @@ pub fn restore(arguments: &RestoreArguments, console: &Console) -> Result<Outcom
     if files == 0 && restored.is_err() {
         return restored.map(|()| outcome);
     }
-    let (files, size) = (counted(files, "file", "files"), DecimalBytes(bytes));
+    let files = counted(files, "file", "files");
+    let size = DecimalBytes(bytes);
     console.print(format_args!("Restored {files} ({size}) into {}.", arguments.output.display()));
     let twins: usize = store.files().flatten().map(|file| file.copies.len()).sum();
     if twins > 0 && arguments.file.is_empty() {
@@ -75,7 +78,7 @@ pub fn relocate(arguments: &RelocateArguments, console: &Console) -> Result<Outc
 
 pub fn compact(store: &Path, console: &Console) -> Result<Outcome> {
     console.busy("compacting");
-    let compacted = Store::compact_reporting(store, |progress| console.migration(progress));
+    let compacted = Compact::default().on_migration(|progress| console.migration(progress)).run(store);
     console.finish();
     if let Err(waiting @ Error::OlderReader(_)) = compacted {
         console.say(format_args!("warning: {waiting}"));
@@ -109,14 +112,12 @@ pub fn backup(arguments: &BackupArguments, console: &Console) -> Result<Outcome>
     let target = arguments.target.clone().or(arguments.output.clone()).unwrap_or_default();
     console.busy("copying");
     let store = Store::open(&arguments.store)?;
-    let (copied, linked) = match &arguments.link_to {
-        None => (store.backup(&target)?, String::new()),
-        Some(earlier) => {
-            let size = store.backup_linked(&target, earlier)?;
-            (size.copied, format!(", and linked {} from {}", DecimalBytes(size.linked), earlier.display()))
-        }
+    let size = arguments.link_to.iter().fold(Backup::to(&target), Backup::link_to).run(&store)?;
+    let linked = match &arguments.link_to {
+        Some(earlier) => format!(", and linked {} from {}", DecimalBytes(size.linked), earlier.display()),
+        None => String::new(),
     };
     console.finish();
-    console.print(format_args!("Copied {} to {}{linked}.", DecimalBytes(copied), target.display()));
+    console.print(format_args!("Copied {} to {}{linked}.", DecimalBytes(size.copied), target.display()));
     Ok(Outcome::Done)
 }

@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use clap::Args;
 use serde_json::{Value, json};
-use warcstore::{Finding, Result, Store, Verification};
+use warcstore::tables::problem_json;
+use warcstore::{Finding, Result, Store, Verification, Verify};
 
 use crate::Outcome;
 use crate::console::{Console, counted};
-use crate::ingest::problem_json;
 
 /// How many findings of each kind the JSON summary lists.
 const MAX_LISTED: usize = 1000;
@@ -38,8 +38,9 @@ pub fn verify(arguments: &VerifyArguments, console: &Console) -> Result<Outcome>
         _ => {}
     };
     let store = Store::open_readable(&arguments.store)?;
+    let verify = arguments.manifest.iter().fold(Verify::default(), Verify::manifest);
     let totals =
-        store.verify_against(&arguments.manifest, on_finding, |progress| console.progress(progress))?;
+        verify.on_finding(on_finding).on_progress(|progress| console.progress(progress)).run(&store)?;
     console.finish();
     if arguments.json {
         console.print(json_summary(&totals, listed.concat()));

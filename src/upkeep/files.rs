@@ -10,6 +10,32 @@ use warcstore_store::{CopyRecord, FileId, FileRecord, Location, PieceKind, Remov
 use super::{Shard, Store};
 use crate::{Error, Problem, RemovalId, RemovalKind, Result, Timestamp};
 
+/// How much of an input file a store has. If several of these hold, it is the first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FileState {
+    /// Its ingest was interrupted, or its rows were lost to corruption.
+    Unfinished,
+    /// It has lost records to a removal.
+    PartlyRemoved,
+    /// It is known only from index lines. Its size is then where the last of their records ends.
+    Listed,
+    /// The store has all of it, or has left all of it in place.
+    Whole,
+}
+
+impl FileState {
+    /// Its name in lower case.
+    pub fn name(self) -> &'static str {
+        match self {
+            FileState::Unfinished => "unfinished",
+            FileState::PartlyRemoved => "partly removed",
+            FileState::Listed => "listed",
+            FileState::Whole => "whole",
+        }
+    }
+}
+
 /// One of a store's input files.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -42,8 +68,8 @@ pub struct StoredFile {
     pub store: PathBuf,
     /// The path or URL at which its bytes were left, unless the store holds them.
     pub location: Option<String>,
-    /// Whether it is known only from index lines. Its `size` is then where the last listed record ends.
-    pub is_listed: bool,
+    /// How much of it the store has.
+    pub state: FileState,
     /// Its labels, by their keys.
     pub labels: BTreeMap<String, String>,
     faults: Vec<String>,
@@ -148,14 +174,26 @@ impl Store {
 
     fn describe(&self, held: StoredInput) -> Result<StoredFile> {
         let shard = &self.shards()[held.shard_id];
-        let (removed, is_copy) = (held.gaps(shard)?, held.is_copy());
+        let removed = held.gaps(shard)?;
+        let is_copy = held.is_copy();
         let aliases =
             StoredInput::all_in(held.shard_id, &held.file).filter(|other| other.is_alias() && !is_copy);
         let copies = aliases.map(|alias| alias.copy.input.name).collect();
         let StoredInput { shard_id, file, copy: CopyRecord { input, length, .. } } = held;
         let counts = if is_copy { Default::default() } else { file.counts };
         let faults: Vec<String> = input.faults().collect();
-        let (location, is_listed) = (file.address().map(Address::to_string), file.listing().is_some());
+        let location = file.address().map(Address::to_string);
+        let is_listed = file.listing().is_some();
+        let ingested_bytes = if is_listed && file.is_finished() { input.size } else { length };
+        let state = if ingested_bytes < input.size {
+            FileState::Unfinished
+        } else if removed > 0 {
+            FileState::PartlyRemoved
+        } else if is_listed {
+            FileState::Listed
+        } else {
+            FileState::Whole
+        };
         let checksum = |stored| {
             let warcstore_store::Checksum { algorithm, listed, found, entry, .. } = stored;
             Checksum { algorithm, listed, found, entry }
@@ -164,9 +202,9 @@ impl Store {
             name: input.name,
             origin: input.origin,
             size: input.size,
-            ingested_bytes: if is_listed && file.is_finished() { input.size } else { length },
+            ingested_bytes,
             location,
-            is_listed,
+            state,
             captures: counts.captures,
             other_records: counts.other_records,
             problems: counts.problems + faults.len() as u64,

@@ -71,7 +71,8 @@ impl Pack {
 
     /// Estimates the outcome from a sample, and changes nothing.
     pub fn estimate(&self, on_progress: impl FnMut(Progress) -> ControlFlow<()>) -> Result<PackReport> {
-        let (before, mut saved) = (self.disk_use()?, 0);
+        let before = self.disk_use()?;
+        let mut saved = 0;
         self.for_each_store(on_progress, |path, on_progress| {
             warcstore_store::estimate_pack(&Shard::open(path)?, on_progress).map(|bytes| saved += bytes)
         })?;
@@ -81,7 +82,8 @@ impl Pack {
     /// Packs. Readers can go on meanwhile, and other writers cannot. If `on_progress` returns `Break`, it ends with
     /// [`Error::Interrupted`], and the next pack goes on from there.
     pub fn run(&self, on_progress: impl FnMut(Progress) -> ControlFlow<()>) -> Result<PackReport> {
-        let (before, mut counts) = (self.disk_use()?, PackCounts::default());
+        let before = self.disk_use()?;
+        let mut counts = PackCounts::default();
         self.for_each_store(on_progress, |path, on_progress| {
             warcstore_store::pack(path, on_progress).map(|more| counts += more)
         })?;
@@ -98,7 +100,9 @@ impl Pack {
         mut on_progress: impl FnMut(Progress) -> ControlFlow<()>,
         mut work: impl FnMut(&Path, warcstore_store::OnProgress<'_>) -> Result<()>,
     ) -> Result<()> {
-        let (mut done, total, mut outcome) = (0, self.bytes(), Ok(()));
+        let mut done = 0;
+        let total = self.bytes();
+        let mut outcome = Ok(());
         for (path, planned) in &self.stores {
             match work(path, &mut |own| on_progress(Progress::new(total.min(done + own.bytes_done), total))) {
                 Err(Error::Interrupted) => return Err(Error::Interrupted),

@@ -15,10 +15,13 @@ pub(super) fn for_pieces<T: Send + 'static>(
     file: FileId,
     work: impl Fn(Location, Layout) -> T + Clone + Send + 'static,
 ) -> impl Iterator<Item = Result<Vec<T>>> {
-    let (mut jobs, mut pieces) = (OrderedJobs::new(Workers::default()), shard.pieces(file, 0).peekable());
+    let mut jobs = OrderedJobs::new(Workers::default());
+    let mut pieces = shard.pieces(file, 0).peekable();
     let mut next = move || -> Result<Option<Vec<T>>> {
         while !jobs.is_full() && pieces.peek().is_some() {
-            let (mut batch, mut bytes, work) = (Vec::new(), 0, work.clone());
+            let mut batch = Vec::new();
+            let mut bytes = 0;
+            let work = work.clone();
             while let Some(piece) = pieces.next_if(|_| bytes < JOB_BYTES).transpose()? {
                 bytes += piece.1.piece.span.max(1024);
                 batch.push(piece);

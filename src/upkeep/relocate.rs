@@ -31,7 +31,8 @@ impl Store {
         old: impl AsRef<Path>,
         new: impl AsRef<Path>,
     ) -> Result<Relocation> {
-        let (old, new) = (Address::of(old.as_ref())?, Address::of(new.as_ref())?);
+        let old = Address::of(old.as_ref())?;
+        let new = Address::of(new.as_ref())?;
         let locks: Vec<Lock> =
             stores_at(path.as_ref())?.iter().map(|path| Lock::take(path)).collect::<Result<_>>()?;
         // If `new` is below `old`, a file that is there already must not move again.
@@ -39,7 +40,8 @@ impl Store {
         let new_address = |address: &Address| {
             address.moved(&old, &new).filter(|_| !is_nested || address.moved(&new, &new).is_none())
         };
-        let (mut relocation, mut remote_checks) = (Relocation::default(), 0..REMOTE_FILES_CHECKED);
+        let mut relocation = Relocation::default();
+        let mut remote_checks = 0..REMOTE_FILES_CHECKED;
         for lock in locks.into_iter().map(Arc::new) {
             let mut moved: Vec<FileRecord> = Vec::new();
             for file in lock.read()?.files() {

@@ -133,7 +133,8 @@ fn restore_one(shard: &Shard, held: &StoredInput, path: PathBuf, overwrite: bool
         return Err(Error::Damaged(Problem::new(&held.file.input.name, None, reason)));
     }
     let _through = shard.reading_through(&held.file);
-    let (copy, staged) = (&held.copy, StagedFile::create(&path, overwrite)?);
+    let copy = &held.copy;
+    let staged = StagedFile::create(&path, overwrite)?;
     let failed = |error| Error::io(path.display(), error);
     let shortfall = match held.gaps(shard)? {
         0 if copy.length == copy.input.size => None,
@@ -182,10 +183,12 @@ fn write_pieces(
     // The offset and framing of the last removed piece. If it was shared, its remaining records are written one by one.
     let mut missing = None;
     // The lines of a log are too short to compress one by one.
-    let (mut lines, mut framing_of_lines) = (Vec::new(), Framing::Plain);
+    let mut lines = Vec::new();
+    let mut framing_of_lines = Framing::Plain;
     for piece in pieces_ahead(shard, held) {
         let (location, layout, ahead) = piece?;
-        let (offset, is_removed) = (location.place.offset, layout.kind == PieceKind::Removed);
+        let offset = location.place.offset;
+        let is_removed = layout.kind == PieceKind::Removed;
         let bytes = || ahead.unwrap_or_else(|| shard.raw(location, &layout)).map(Data::into_stream);
         let outer = missing
             .filter(|(at, _)| *at == offset)
@@ -221,7 +224,8 @@ fn pieces_ahead(
     shard: &Shard,
     held: &StoredInput,
 ) -> impl Iterator<Item = Result<(Location, Layout, Option<Result<Data>>)>> {
-    let (store, may_be_packed) = (shard.clone(), shard.has(Flag::HasBlocks) && held.file.outside.is_none());
+    let store = shard.clone();
+    let may_be_packed = shard.has(Flag::HasBlocks) && held.file.outside.is_none();
     let jobs = for_pieces(shard, held.file.id, move |location, layout| {
         let is_record = matches!(layout.kind, PieceKind::Capture(..) | PieceKind::Record(_));
         let is_wanted = may_be_packed && is_record && location.place.inner.is_none();

@@ -7,8 +7,9 @@ use std::fs;
 use std::path::Path;
 
 use warcstore_common::{StagedFile, is_store};
-use warcstore_query::{erase_from_subsets, erase_text, faults_of_subsets, subset_files};
+use warcstore_query::{erase_from_subsets, faults_of_subsets, subset_files};
 use warcstore_rules::Book;
+use warcstore_search::erase_text;
 use warcstore_store::{FolderTakedowns, Members, check_identity, check_ledger};
 
 use super::Shard;

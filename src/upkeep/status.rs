@@ -2,16 +2,18 @@
 
 use std::collections::BTreeSet;
 
-use warcstore_query::{IndexSource, RuledSource, text_index_lag};
+use serde_json::{Value, json};
+use warcstore_query::{IndexSource, RuledSource};
 use warcstore_rules::Book;
+use warcstore_search::text_index_lag;
 use warcstore_store::FORMAT_VERSION;
 
-use super::Store;
 use super::remove::pending_takedowns;
 use super::verified::Verified;
+use super::{FileState, Store};
 use crate::{Age, Query, Result, Timestamp};
 
-/// Up to this many rows can be read in a moment, to count each capture once.
+/// Up to this many rows can be read in a moment, to count each capture once even if all of them have copies.
 const MOST_COUNTED_ROWS: u64 = 300_000;
 
 /// The state of a store, or of a folder of stores. It comes from their lists, and no record is read for it.
@@ -32,7 +34,7 @@ pub struct Status {
     pub format: u32,
     /// When bytes were last ingested.
     pub last_ingest: Option<Timestamp>,
-    /// When [`Store::verify`] last ran to its end.
+    /// When [`Verify`](crate::Verify) last ran to its end.
     pub last_verify: Option<Timestamp>,
     /// How many signs of corruption and unavailable files it found.
     pub faults_at_last_verify: u64,
@@ -51,6 +53,28 @@ pub struct Status {
 }
 
 impl Status {
+    /// All of it as JSON, with the commands that it `needs`.
+    pub fn to_json(&self) -> Value {
+        json!({
+            "stores": self.stores,
+            "captures": self.captures,
+            "may_count_copies": self.may_count_copies,
+            "files": self.files,
+            "disk_bytes": self.disk_bytes,
+            "format": self.format,
+            "last_ingest": self.last_ingest.map(Timestamp::to_iso),
+            "last_verify": self.last_verify.map(Timestamp::to_iso),
+            "faults_at_last_verify": self.faults_at_last_verify,
+            "shows_corruption": self.shows_corruption,
+            "unfinished_files": self.unfinished_files,
+            "unerased_removals": self.unerased_removals,
+            "text_index_lag": self.text_index_lag,
+            "rules": self.rules,
+            "embargo": self.embargo.map(|age| age.to_string()),
+            "needs": self.needs(),
+        })
+    }
+
     /// The names of the commands that should be run, the most urgent first.
     pub fn needs(&self) -> Vec<&'static str> {
         let commands = [
@@ -80,7 +104,8 @@ impl Store {
             let file = file?;
             status.files += 1;
             status.captures += file.captures;
-            status.unfinished_files += u64::from(file.ingested_bytes < file.size && file.copy_of.is_none());
+            status.unfinished_files +=
+                u64::from(file.state == FileState::Unfinished && file.copy_of.is_none());
             status.last_ingest = status.last_ingest.max(file.ingested.last().copied());
             files_with_captures += u64::from(file.captures > 0);
         }

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use warcstore_common::Workers;
-use warcstore_query::{TextScope, update_text_index};
+use warcstore_search::{TextScope, update_text_index};
 use warcstore_store::{Flag, Lock, Writer};
 
 use super::{Store, stores_at};
@@ -29,7 +29,8 @@ impl Store {
             if !lock.read()?.has(Flag::IndexesRevisits) {
                 Writer::open_reporting(&lock, &mut on_progress)?.finish()?;
             }
-            let (store, workers) = (lock.read()?, Workers::default());
+            let store = lock.read()?;
+            let workers = Workers::default();
             let report = update_text_index(
                 &store,
                 TextScope::Everything,

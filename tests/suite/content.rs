@@ -191,7 +191,7 @@ fn own_fields_run_last_and_once_and_a_record_is_read_once() {
         .map(|capture| wanted.each_ref().map(|field| capture.as_ref().unwrap().field(field).unwrap()))
         .collect();
     assert_eq!((rows.len(), &rows[0][0], calls.load(Ordering::Relaxed)), (5, &json!(12), 5));
-    assert_eq!(captures.statistics().records_read, [("html", 10)]);
+    assert_eq!(captures.explain().statistics().records_read, [("html", 10)]);
 }
 
 #[test]

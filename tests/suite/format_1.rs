@@ -4,7 +4,7 @@ use std::fs;
 use std::ops::ControlFlow;
 use std::time::Instant;
 
-use warcstore::{Error, Store};
+use warcstore::Error;
 
 use crate::archives::{gzip_warc, pages};
 use crate::harness::{Scratch, copy_folder, files_in, test_data};
@@ -140,7 +140,9 @@ fn a_migration_reports_progress_and_survives_being_stopped_at_any_moment() {
     for step in 0..12 {
         let scratch = scratch_with("history/store");
         if step == 0 {
-            let stopped = Store::compact_reporting(scratch.path("store"), |_| ControlFlow::Break(()));
+            let stopped = warcstore::Compact::default()
+                .on_migration(|_| ControlFlow::Break(()))
+                .run(scratch.path("store"));
             assert!(matches!(stopped, Err(Error::Interrupted)));
         } else {
             let mut child = scratch.command("compact store").spawn().unwrap();

@@ -77,6 +77,9 @@ fn a_stopped_ingest_keeps_its_work() {
 fn a_check_can_be_stopped() {
     let scratch = Scratch::with_store(&[("a.warc.gz", gzip_warc(&pages(3)))]);
     let store = warcstore::Store::open(scratch.path("store")).unwrap();
-    let outcome = store.verify(|finding| panic!("{finding}"), |_| ControlFlow::Break(()));
+    let outcome = warcstore::Verify::default()
+        .on_finding(|finding| panic!("{finding}"))
+        .on_progress(|_| ControlFlow::Break(()))
+        .run(&store);
     assert!(matches!(outcome, Err(Error::Interrupted)));
 }

@@ -131,7 +131,7 @@ fn a_bad_line_is_named_and_the_rest_load() {
         .says("line 9012: it has no file");
     assert_eq!(scratch.rows("", "url").len(), 9010);
     let day = "--from 2020-03-03 --to 2020-03-03 --status 200";
-    scratch.run(&format!("query store {day} --explain")).says("by day");
+    scratch.run(&format!("query store {day} --explain")).says("column of times");
     assert_eq!(scratch.rows(day, "url").len(), (0..9010).filter(|n| n % 12 == 2 && n % 28 == 2).count());
 }
 

@@ -4,6 +4,7 @@ use fastrand::Rng;
 use warcstore::{Field, Match, Query, Timestamp, surt};
 
 use crate::archives::{Record, gzip, sha1};
+use crate::columns::{GROUPINGS, assert_counts_agree};
 use crate::harness::Scratch;
 
 const HOSTS: [&str; 7] = [
@@ -250,6 +251,10 @@ fn random_queries_agree_with_the_model() {
         let sources = scratch.sources_with_text_indexes();
         for number in 0..150 {
             let (query, expected) = random_query(rng, &known);
+            // Words give a count other groups and another order of steps.
+            if query.searched_captures().is_none() {
+                assert_counts_agree(&sources[0], &query, GROUPINGS[number % GROUPINGS.len()]);
+            }
             let expected: Vec<_> = expected
                 .into_iter()
                 .map(|row| (row.file, row.offset, row.status, row.mime.to_owned(), row.body.len(), row.body))
@@ -276,6 +281,9 @@ fn random_queries_agree_with_the_model() {
                     "seed {seed}, query {number}, source {index}"
                 );
                 compared += expected.len();
+                if index == 0 || number % 8 == 1 {
+                    assert_eq!(source.count(&query).unwrap(), expected.len() as u64);
+                }
             }
         }
     }

@@ -21,7 +21,7 @@ fn collection() -> Scratch {
 
 fn work(scratch: &Scratch, query: Query) -> (usize, Statistics) {
     let mut captures = Source::open(scratch.path("store")).unwrap().query(&query).unwrap();
-    (captures.by_ref().map(Result::unwrap).count(), captures.statistics())
+    (captures.by_ref().map(Result::unwrap).count(), captures.explain().statistics())
 }
 
 #[test]
@@ -48,7 +48,7 @@ fn explain_shows_the_plan_and_the_counters() {
         .run("query store --from 20200203 --to 20200204 --mime text/html --contains body --count --explain")
         .exits(0);
     assert_eq!(ran.text(), "20\n");
-    ran.says("by day, merging 2 days")
+    ran.says("narrowed to 60 URLs by the column of times")
         .says("mime, then contains body")
         .says("rows examined: 60")
         .says("20 (html: 20)");

@@ -196,7 +196,7 @@ fn a_long_run_of_revisits_is_resolved_with_work_in_step_with_its_length() {
         {
             let mut captures = source.query(query).unwrap();
             assert!(captures.by_ref().all(|capture| capture.unwrap().body().unwrap() == Some(b"page")));
-            let work = captures.statistics();
+            let work = captures.explain().statistics();
             assert!(
                 work.rows_examined + work.records_read.iter().map(|(_, count)| count).sum::<u64>()
                     < 12 * COUNT as u64,
@@ -293,7 +293,7 @@ fn answers_that_confirm_nothing_held_take_work_in_step_with_their_number() {
     let source = Scratch::with_store(&[("a.warc.gz", gzip_warc(&records))]);
     let mut captures = source.sources()[0].query(&Query::all().filter("body_length>0")).unwrap();
     assert_eq!(captures.by_ref().count(), 300);
-    let work = captures.statistics();
+    let work = captures.explain().statistics();
     assert!(
         work.rows_examined + work.records_read.iter().map(|(_, count)| count).sum::<u64>() < 6000,
         "{work:?}"

@@ -86,7 +86,8 @@ impl Phrase {
         };
         let starts: Vec<Vec<u32>> = self.runs.iter().map(starts_of).collect();
         let mut unseen: Vec<&[u32]> = starts.iter().map(Vec::as_slice).collect();
-        let (room, mut found) = (self.words().count() as u32 + self.slack, Vec::new());
+        let room = self.words().count() as u32 + self.slack;
+        let mut found = Vec::new();
         // The narrowest window that starts with some run has the next occurrence of each other run.
         while unseen.iter().all(|starts| !starts.is_empty())
             && let Some(first) = (0..unseen.len()).min_by_key(|&run| unseen[run][0])

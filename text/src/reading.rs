@@ -60,7 +60,8 @@ impl Question {
             .filter_map(|word| word.text.bytes().next())
             .for_each(|byte| may_start[usize::from(byte)] = true);
         let mut seen = Sightings { positions: vec![Vec::new(); self.words.len()], length: 0 };
-        let (mut words, mut word) = (Words::of(if self.words.is_empty() { "" } else { text }), String::new());
+        let mut words = Words::of(if self.words.is_empty() { "" } else { text });
+        let mut word = String::new();
         while let Some(bytes) = words.next_into(&mut word) {
             if word.bytes().next().is_none_or(|byte| may_start[usize::from(byte)]) {
                 let started = prefixes.iter().filter(|(prefix, _)| word.starts_with(&prefix.text));

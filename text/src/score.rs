@@ -54,7 +54,8 @@ impl Corpus {
     /// What a phrase adds to a score, by its count and the length of its part.
     pub(crate) fn scorer(&self, question: &Question, phrase: &Phrase) -> impl Fn(u32, u32) -> f32 + use<> {
         let rarity = |word: usize| {
-            let (with, all) = (self.texts_with[word] as f32, self.texts.max(self.texts_with[word]) as f32);
+            let with = self.texts_with[word] as f32;
+            let all = self.texts.max(self.texts_with[word]) as f32;
             if question.words[word].is_prefix {
                 PREFIX_RARITY
             } else {
@@ -68,7 +69,8 @@ impl Corpus {
         } * phrase.words().map(rarity).sum::<f32>();
         let usual_length = (self.lengths[phrase.part as usize] as f32 / self.texts.max(1) as f32).max(1.0);
         move |count, length| {
-            let (count, damping) = (count as f32, K1 * (1.0 - B + B * length as f32 / usual_length));
+            let count = count as f32;
+            let damping = K1 * (1.0 - B + B * length as f32 / usual_length);
             weight * count * (K1 + 1.0) / (count + damping)
         }
     }

@@ -58,7 +58,8 @@ impl Question {
         let start = between_words(body, best.saturating_sub(LEAD_BYTES)).min(best);
         let end = between_words(body, start + SNIPPET_BYTES);
 
-        let (mut snippet, mut done) = (Snippet::default(), start);
+        let mut snippet = Snippet::default();
+        let mut done = start;
         snippet.push(if start > 0 { "…" } else { "" });
         for (bytes, _) in marks.iter().filter(|(bytes, _)| start <= bytes.start && bytes.end <= end) {
             snippet.push(&body[done..bytes.start]);
@@ -75,7 +76,8 @@ impl Question {
 
     /// The bytes of the words that belong to an occurrence of a wanted phrase, in order, each with that phrase's number.
     fn marks_in(&self, body: &str) -> Vec<(Range<usize>, usize)> {
-        let (mut places, mut marks) = (BTreeMap::new(), BTreeMap::new());
+        let mut places = BTreeMap::new();
+        let mut marks = BTreeMap::new();
         let positions = self.sightings(body, |position, bytes| _ = places.insert(position, bytes)).positions;
         let phrases = self.phrases.iter().zip(0..);
         for (phrase, number) in phrases.filter(|(phrase, _)| phrase.is_wanted && phrase.part == Part::Body) {

@@ -40,8 +40,8 @@ struct Parser<'a> {
 impl Question {
     /// The question that asks for all of these searches at once.
     pub fn parse(searches: &[String]) -> Result<Question> {
-        let (mut parser, mut all) =
-            (Parser { typed: "", rest: "", words: Vec::new(), phrases: Vec::new() }, Vec::new());
+        let mut parser = Parser { typed: "", rest: "", words: Vec::new(), phrases: Vec::new() };
+        let mut all = Vec::new();
         for typed in searches {
             if typed.len() > MAX_QUESTION_BYTES {
                 return Err(Error::InvalidArgument(format!(
@@ -95,7 +95,8 @@ impl<'a> Parser<'a> {
     }
 
     fn all(&mut self, scope: Scope) -> Result<Condition> {
-        let (start, mut all) = (self.rest.trim_start(), Vec::new());
+        let start = self.rest.trim_start();
+        let mut all = Vec::new();
         while !self.is_at_end_of_group() {
             if !all.is_empty() && self.takes_operator("AND") {
                 all.push(self.required(scope)?);
@@ -118,7 +119,8 @@ impl<'a> Parser<'a> {
 
     /// Returns `None` for punctuation that stands alone.
     fn one(&mut self, scope: Scope) -> Result<Option<Condition>> {
-        let (start, inner) = (self.rest, Scope { depth: scope.depth + 1, ..scope });
+        let start = self.rest;
+        let inner = Scope { depth: scope.depth + 1, ..scope };
         let is_negation = |rest: &str| {
             rest.strip_prefix('-')
                 .is_some_and(|rest| rest.starts_with(|next: char| !next.is_whitespace() && next != '-'))
@@ -149,7 +151,8 @@ impl<'a> Parser<'a> {
             return Err(self.mistake(&quoted[star..], "a * does not work within quotes"));
         }
         self.rest = after;
-        let (mut runs, mut slack) = (vec![self.run_of(inside)], 0);
+        let mut runs = vec![self.run_of(inside)];
+        let mut slack = 0;
         if self.takes("~") {
             let number = self.next_word();
             let wrong = || {
@@ -169,7 +172,8 @@ impl<'a> Parser<'a> {
     }
 
     fn bare(&mut self, scope: Scope) -> Result<Option<Condition>> {
-        let (start, typed) = (self.rest, self.next_word());
+        let start = self.rest;
+        let typed = self.next_word();
         let (stem, is_prefix) = typed.strip_suffix('*').map_or((typed, false), |stem| (stem, true));
         let is_foreign = |(field, _): (&str, &str)| FOREIGN_FIELDS.contains(&&*field.to_ascii_lowercase());
         if typed == "AND" {

@@ -24,7 +24,8 @@ impl Vocabulary {
     pub fn count(&self, text: &str, language: &str, stems: bool) -> HashMap<String, u64> {
         let stop_words = self.stop_words_of(language);
         let stemmer = Algorithm::from_name(language).ok().filter(|_| stems).map(Stemmer::new);
-        let (mut counts, mut last_alone) = (HashMap::new(), None::<std::ops::Range<usize>>);
+        let mut counts = HashMap::new();
+        let mut last_alone = None::<std::ops::Range<usize>>;
         for word in Words::of(text) {
             let is_alone = text[word.clone()].starts_with(stands_alone);
             let before = std::mem::replace(&mut last_alone, is_alone.then(|| word.clone()));

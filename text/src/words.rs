@@ -50,7 +50,8 @@ impl Iterator for Words<'_> {
 
     fn next(&mut self) -> Option<Range<usize>> {
         self.skip(|byte| !byte.is_ascii_alphanumeric(), |next| !next.is_alphanumeric() || is_attached(next));
-        let (start, first) = (self.position, self.text[self.position..].chars().next()?);
+        let start = self.position;
+        let first = self.text[self.position..].chars().next()?;
         if stands_alone(first) {
             self.position += first.len_utf8();
             self.skip(|_| false, is_attached);

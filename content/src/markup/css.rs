@@ -25,11 +25,13 @@ pub fn css_urls(css: &str) -> Vec<CssUrl> {
 
 /// Collects the URLs in a block. `of_strings` is the role of its quoted strings if they are URLs, as in `image-set()`.
 fn find_in_block(parser: &mut Parser<'_>, of_strings: Option<Role>, urls: &mut Vec<CssUrl>) {
-    let (mut is_import, mut is_namespace) = (false, false);
+    let mut is_import = false;
+    let mut is_namespace = false;
     loop {
         let start = parser.position();
         let Ok(token) = parser.next_including_whitespace_and_comments().cloned() else { return };
-        let (written, imported) = (parser.slice_from(start), is_import.then_some(Role::Style));
+        let written = parser.slice_from(start);
+        let imported = is_import.then_some(Role::Style);
         let mut add = |url: &str, opening: usize, closing: &str, role: Role| {
             let length = written[opening..].strip_suffix(closing).unwrap_or(&written[opening..]).len();
             let start = start.byte_index() + opening;

@@ -74,7 +74,8 @@ pub fn lazily_set_by(element: &str, attribute: &str) -> Option<&'static str> {
 
 /// Where the URLs are in a `srcset`. A URL may hold commas, and ends only at white space.
 pub fn srcset_urls(srcset: &str) -> Vec<Range<usize>> {
-    let (mut urls, mut at) = (Vec::new(), 0);
+    let mut urls = Vec::new();
+    let mut at = 0;
     let find = |from: usize, test: fn(char) -> bool| srcset[from..].find(test).map(|found| from + found);
     while let Some(start) = find(at, |c| c != ',' && !c.is_ascii_whitespace()) {
         let end = find(start, |c| c.is_ascii_whitespace()).unwrap_or(srcset.len());
@@ -92,7 +93,8 @@ pub fn refresh_url(content: &str) -> Option<Range<usize>> {
         rest = value.trim_start().strip_prefix('=').map_or(rest, str::trim_start);
     }
     let rest = rest.trim_start_matches(['"', '\'']);
-    let (start, length) = (content.len() - rest.len(), rest.trim_end().trim_end_matches(['"', '\'']).len());
+    let start = content.len() - rest.len();
+    let length = rest.trim_end().trim_end_matches(['"', '\'']).len();
     (length > 0).then_some(start..start + length)
 }
 

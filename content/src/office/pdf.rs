@@ -24,7 +24,8 @@ pub(super) fn read(body: &[u8]) -> Result<OfficeText, Failure> {
         LoadPdfError::Decryption(_) => Failure::Encrypted,
         _ => Failure::Broken,
     })?;
-    let (cache, mut letters) = (InterpreterCache::new(), Letters::default());
+    let cache = InterpreterCache::new();
+    let mut letters = Letters::default();
     for page in pdf.pages().iter() {
         let (width, height) = page.render_dimensions();
         let area = Rect::new(0.0, 0.0, width.into(), height.into());

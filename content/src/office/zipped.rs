@@ -71,8 +71,8 @@ pub(super) fn read(body: &[u8]) -> Result<OfficeText, Failure> {
         parts.sort();
         parts.into_iter().try_for_each(|(_, name)| push_text(&mut zip, name, IN_OFFICE_XML, &mut text))?;
     }
-    let (properties, mut title) =
-        (if is_open_document { "meta.xml" } else { "docProps/core.xml" }, String::new());
+    let properties = if is_open_document { "meta.xml" } else { "docProps/core.xml" };
+    let mut title = String::new();
     let title = push_text(&mut zip, properties, IN_PROPERTIES, &mut title).ok().map(|()| title);
     Ok(OfficeText { title, text })
 }
@@ -98,7 +98,8 @@ fn push_text(zip: &mut Zip<'_>, name: &str, holds_text: HoldsText, text: &mut St
     let mut reader = quick_xml::Reader::from_reader(BufReader::new(zip.by_name(name).map_err(broken)?));
     reader.config_mut().expand_empty_elements = true;
     // What each open element says, with its parents. Once one has said no, nothing within it is text.
-    let (mut open, mut buffer) = (Vec::<Option<bool>>::new(), Vec::new());
+    let mut open = Vec::<Option<bool>>::new();
+    let mut buffer = Vec::new();
     while text.len() <= MAX_TEXT_BYTES {
         buffer.clear();
         let state = open.last().copied().flatten();
@@ -142,7 +143,8 @@ fn push_cells(body: &[u8], text: &mut String) -> Result<(), Failure> {
         if sheet.typ != calamine::SheetType::WorkSheet {
             continue;
         }
-        let (mut cells, mut last_row) = (workbook.worksheet_cells_reader(&sheet.name).map_err(broken)?, None);
+        let mut cells = workbook.worksheet_cells_reader(&sheet.name).map_err(broken)?;
+        let mut last_row = None;
         while let Some(cell) = cells.next_cell().map_err(broken)?.filter(|_| text.len() <= MAX_TEXT_BYTES) {
             let row = Some(cell.get_position().0);
             text.push(if std::mem::replace(&mut last_row, row) == row { ' ' } else { '\n' });

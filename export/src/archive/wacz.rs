@@ -79,7 +79,8 @@ fn sha256(bytes: &mut dyn io::Read) -> io::Result<String> {
 }
 
 fn pack(work: &Path, output: &File, about: Map<String, Value>) -> io::Result<()> {
-    let (mut zip, mut resources) = (ZipWriter::new(io::BufWriter::new(output)), Vec::new());
+    let mut zip = ZipWriter::new(io::BufWriter::new(output));
+    let mut resources = Vec::new();
     // The ZIP entries are not compressed, because replay tools read the archive by offset.
     let stored = SimpleFileOptions::default().compression_method(CompressionMethod::Stored);
     for path in [ARCHIVE, INDEX, PAGES] {

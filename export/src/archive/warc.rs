@@ -101,7 +101,8 @@ pub(crate) fn write(job: &mut Job<'_, '_>, output: Sink<'_>) -> Result<()> {
 }
 
 pub(super) fn write_named(job: &mut Job<'_, '_>, filename: &str, output: Sink<'_>) -> Result<()> {
-    let (captures, mut copier) = (job.in_file_order(true)?, Copier::default());
+    let captures = job.in_file_order(true)?;
+    let mut copier = Copier::default();
     write_warcinfo(filename, "Selected captures", job.settings.date(), output).map_err(output_failed)?;
     let copy = |capture: &Capture| copy_all(capture, RecordStyle::WARC);
     job.map(captures, copy, |capture, copied| copier.write_copy(capture, copied, RecordStyle::WARC, output))
@@ -139,7 +140,8 @@ fn copy(
 
 /// Gives an ARC record's block a WARC header.
 fn convert(capture: &Capture, filed: &FiledRecord<'_>, output: &mut dyn Write) -> io::Result<()> {
-    let (head, mut hasher) = (&filed.record.head, Hasher::new(Algorithm::Sha1));
+    let head = &filed.record.head;
+    let mut hasher = Hasher::new(Algorithm::Sha1);
     io::copy(&mut filed.open()?.into_block().into_stream(), &mut hasher)?;
     let content_type = match filed.record.http {
         Some(_) => Some("application/http; msgtype=response"),

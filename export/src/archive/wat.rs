@@ -21,7 +21,8 @@ use crate::output::Sink;
 pub(crate) const DESCRIPTION: &str = "The headers and links of captured pages";
 
 pub(crate) fn write(job: &mut Job<'_, '_>, output: Sink<'_>) -> Result<()> {
-    let (captures, mut copier) = (job.in_file_order(false)?, Copier::default());
+    let captures = job.in_file_order(false)?;
+    let mut copier = Copier::default();
     write_warcinfo(&job.settings.filename, DESCRIPTION, job.settings.date(), output)
         .map_err(output_failed)?;
     job.map(captures, records_of, |capture, parts| copier.write(capture, parts, output))
@@ -68,7 +69,8 @@ fn measured(stream: &mut dyn Read) -> io::Result<(String, String)> {
 }
 
 fn envelope(capture: &Capture, filed: &FiledRecord<'_>) -> io::Result<Value> {
-    let (record, head) = (&filed.record, &filed.record.head);
+    let record = &filed.record;
+    let head = &filed.record.head;
     let (length, digest) = measured(&mut filed.open()?.into_block().into_stream())?;
     let mut payload = json!({"Actual-Content-Type": head.headers.get("content-type").map(header_text)});
     if let Some(http) = &record.http {
@@ -143,7 +145,9 @@ fn html_metadata(page: &ParsedHtml) -> Value {
     let metas =
         page.tags_named("meta").map(|meta| attributes(meta, &["name", "property", "http-equiv", "content"]));
     let metas: Vec<Value> = metas.filter(|meta| !meta.is_empty()).map(Value::from).collect();
-    let (mut related, mut scripts, mut links) = (Vec::<Value>::new(), Vec::<Value>::new(), Vec::new());
+    let mut related = Vec::<Value>::new();
+    let mut scripts = Vec::<Value>::new();
+    let mut links = Vec::new();
     for tag in &page.tags {
         let holds_url = |name: &str| Role::of(&tag.name, name, |other| tag.get(other)).is_some();
         for (name, url) in tag.attributes.iter().filter(|(name, _)| holds_url(name)) {

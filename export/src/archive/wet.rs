@@ -30,7 +30,9 @@ pub(crate) fn record_of(capture: &Capture) -> Result<Option<Spool>> {
     }
     let [title, text, language] =
         [Field::Title, Field::Text, Field::Language].map(|field| capture.field(&field));
-    let (title, text, language) = (title?, text?, language?);
+    let title = title?;
+    let text = text?;
+    let language = language?;
     // A document that was served with no type has text too, but no charset.
     if text.is_null() || capture.field(&Field::Charset)?.is_null() {
         return Ok(None);

@@ -21,7 +21,8 @@ pub(super) struct Bias {
 
 impl Bias {
     pub fn new(list: &UrlList, level: Level) -> Result<Bias> {
-        let (mut keys, mut patterns) = (HashMap::new(), Vec::<(Covers, bool)>::new());
+        let mut keys = HashMap::new();
+        let mut patterns = Vec::<(Covers, bool)>::new();
         for (_, url) in list.entries() {
             let bare = url.split_once("://").map_or(&**url, |(_, rest)| rest);
             if bare.starts_with("*.") || (level == Level::Page && url.ends_with('*')) {

@@ -56,7 +56,7 @@ impl Targets {
                 counts.failed += u64::from(has_success == Some(false));
                 if has_success.is_none() {
                     counts.missing += 1;
-                    rows.write_values(&[url.into(), kind.into(), references.into(), page.into()])?;
+                    rows.write(&[url.into(), kind.into(), references.into(), page.into()])?;
                 }
             }
             Ok(())

@@ -37,7 +37,7 @@ pub(super) fn write_degrees(network: &Network, folder: &Path) -> Result<()> {
     }
     write_table(&folder.join("degrees.csv"), "degree,nodes_in,nodes_out", |rows| {
         counts.into_iter().try_for_each(|(degree, [inward, outward])| {
-            rows.write_values(&[degree.into(), inward.into(), outward.into()])
+            rows.write(&[degree.into(), inward.into(), outward.into()])
         })
     })
 }
@@ -66,13 +66,7 @@ pub(super) fn write_bands(
     })?;
     write_table(&folder.join("bands.csv"), "band,lowest_pagerank,nodes,captured,completeness", |rows| {
         bands.into_iter().try_for_each(|(band, (lowest, nodes, captured))| {
-            rows.write_values(&[
-                band.into(),
-                lowest.into(),
-                nodes.into(),
-                captured.into(),
-                share(captured, nodes),
-            ])
+            rows.write(&[band.into(), lowest.into(), nodes.into(), captured.into(), share(captured, nodes)])
         })
     })
 }
@@ -89,7 +83,7 @@ pub(super) fn write_internal(items: Sorter, folder: &Path) -> Result<()> {
             {
                 links += words(&more)[2].parse().unwrap_or(0);
             }
-            rows.write_values(&[period.into(), host.into(), links.into()])?;
+            rows.write(&[period.into(), host.into(), links.into()])?;
         }
         Ok(())
     })
@@ -110,7 +104,7 @@ pub(super) fn write_ranks(items: Sorter, periods: &[String], folder: &Path) -> R
                     rank.parse::<f64>().ok().into();
             }
             row[0] = label.into();
-            rows.write_values(&row)?;
+            rows.write(&row)?;
         }
         Ok(())
     })
@@ -118,7 +112,8 @@ pub(super) fn write_ranks(items: Sorter, periods: &[String], folder: &Path) -> R
 
 /// The items are those of `PageItems::of_pair`. Returns how many there were for each host.
 pub(super) fn write_common(items: Sorter, folder: &Path) -> Result<[u64; 2]> {
-    let (mut items, mut totals) = (items.finish().map_err(Error::temporary)?.peekable(), [0; 2]);
+    let mut items = items.finish().map_err(Error::temporary)?.peekable();
+    let mut totals = [0; 2];
     write_table(&folder.join("common.csv"), "period,target,from_first,from_second", |rows| {
         while let Some(item) = items.next().transpose().map_err(Error::temporary)? {
             let [period, key, side, label] = words(&item);
@@ -127,7 +122,7 @@ pub(super) fn write_common(items: Sorter, folder: &Path) -> Result<[u64; 2]> {
             if let second @ 1.. = skip_repeats(&mut items, &[period, key]) {
                 totals[1] += second;
                 let target = if label.is_empty() { key } else { label };
-                rows.write_values(&[period.into(), target.into(), first.into(), second.into()])?;
+                rows.write(&[period.into(), target.into(), first.into(), second.into()])?;
             }
         }
         Ok(())

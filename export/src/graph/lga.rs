@@ -70,17 +70,19 @@ pub(crate) fn write(job: &mut Job<'_, '_>, output: &Path) -> Result<()> {
         }
         Ok(())
     })?;
-    let (mut mentions, mut ranked) =
-        (mentions.finish().map_err(Error::temporary)?.peekable(), Sorter::default());
+    let mut mentions = mentions.finish().map_err(Error::temporary)?.peekable();
+    let mut ranked = Sorter::default();
     while let Some(item) = mentions.next().transpose().map_err(Error::temporary)? {
         let [key, _, _, url] = words(&item);
-        let (host, count) = (host_of(key).unwrap_or_default(), 1 + skip_repeats(&mut mentions, &[key]));
+        let host = host_of(key).unwrap_or_default();
+        let count = 1 + skip_repeats(&mut mentions, &[key]);
         // Frequent hosts come first, and within each its frequent URLs.
         ranked
             .push(format!("{:016x}{host}\0{:016x}\0{key}\0{url}", !hosts[host], !count))
             .map_err(Error::temporary)?;
     }
-    let (mut ranked, mut ids) = (ranked.finish().map_err(Error::temporary)?, Ids::default());
+    let mut ranked = ranked.finish().map_err(Error::temporary)?;
+    let mut ids = Ids::default();
     write_lines(&staged.draft().join(FILES[0]), || {
         Ok(ranked.next().transpose().map_err(Error::temporary)?.map(|item| {
             let [_, _, key, url] = words(&item);

@@ -15,11 +15,10 @@ use std::path::Path;
 use warcstore_common::{Sorter, StagedFolder};
 use warcstore_format::{Error, Result};
 use warcstore_input::UrlList;
-use warcstore_query::{Query, Source, check_output};
+use warcstore_query::{Field, Query, Source};
 
 use crate::job::{Job, OnProgress, Settings};
 use crate::output::{Table, write_table};
-use crate::stats::Dimension;
 use bias::Bias;
 use completeness::Targets;
 use network::Network;
@@ -81,8 +80,8 @@ impl<'a> Graph<'a> {
         Graph { reading, bias: None, overwrites: false, on_progress: Box::new(|_| ControlFlow::Continue(())) }
     }
 
-    /// Makes one graph for each [`Dimension::Year`] or [`Dimension::Month`], in a folder of its own.
-    pub fn by(self, period: Dimension) -> Graph<'a> {
+    /// Makes one graph for each [`Field::Year`] or [`Field::Month`], in a folder of its own.
+    pub fn by(self, period: Field) -> Graph<'a> {
         Graph { reading: Reading { period: Some(period), ..self.reading }, ..self }
     }
 
@@ -125,8 +124,9 @@ impl<'a> Graph<'a> {
 
     /// Reads the selected pages. The folder appears when it is complete.
     pub fn run(mut self, source: &Source, query: &Query, output: impl AsRef<Path>) -> Result<GraphReport> {
-        let Reading { level, period, has_details, counts_once, .. } = self.reading;
-        if period.is_some_and(|period| ![Dimension::Year, Dimension::Month].contains(&period)) {
+        let Reading { level, has_details, counts_once, .. } = self.reading;
+        let period = self.reading.period.clone();
+        if period.as_ref().is_some_and(|period| ![Field::Year, Field::Month].contains(period)) {
             return Err(Error::InvalidArgument("graphs can be made by year or by month".to_owned()));
         } else if counts_once && !query.is_in_key_order() {
             return Err(Error::InvalidArgument(
@@ -134,12 +134,13 @@ impl<'a> Graph<'a> {
             ));
         }
         let mut bias = self.bias.as_ref().map(|list| Bias::new(list, level)).transpose()?;
-        check_output(source, output.as_ref())?;
+        source.check_output(output.as_ref())?;
         let names =
             [&["nodes.csv", "edges.csv", "graph.gexf", completeness::FILE][..], &details::FILES].concat();
         let is_ours = |path: &str| names.contains(&path.rsplit('/').next().unwrap_or(path));
         let staged = StagedFolder::create(output.as_ref(), self.overwrites, completeness::FILE, &is_ours)?;
-        let (folder, mut gathered) = (staged.draft(), Gathered::default());
+        let folder = staged.draft();
+        let mut gathered = Gathered::default();
         if has_details {
             let gather = |rows: &mut Table<'_>| self.gather(source, query, &mut gathered, Some(rows));
             write_table(&folder.join(details::PAGES), details::PAGE_COLUMNS, gather)?;
@@ -157,10 +158,12 @@ impl<'a> Graph<'a> {
         if period.is_none() && items.peek().is_none() {
             Network::new()?.write(&[], &folder)?;
         }
-        let (mut periods, mut all_ranks) = (Vec::new(), Sorter::default());
+        let mut periods = Vec::new();
+        let mut all_ranks = Sorter::default();
         let mut is_start = |key: &str| bias.as_mut().is_none_or(|bias| bias.lists(key));
         while let Some((name, network)) = Network::read(&mut items, &mut is_start)? {
-            let (ranks, folder) = (network.page_ranks()?, folder.join(&name));
+            let ranks = network.page_ranks()?;
+            let folder = folder.join(&name);
             network.write(&ranks, &folder)?;
             if has_details {
                 details::write_degrees(&network, &folder)?;
@@ -192,7 +195,8 @@ impl<'a> Graph<'a> {
         into: &mut Gathered,
         mut rows: Option<&mut Table<'_>>,
     ) -> Result<()> {
-        let (settings, reading) = (Settings::default(), self.reading.clone());
+        let settings = Settings::default();
+        let reading = self.reading.clone();
         let mut job = Job::new(&settings, source, query, &mut self.on_progress);
         job.map(
             self.reading.pages(source.query(query)?),
@@ -210,7 +214,7 @@ impl<'a> Graph<'a> {
                     items.into_iter().try_for_each(|item| sorter.push(item)).map_err(Error::temporary)?;
                 }
                 if let Some((rows, held)) = rows.as_mut().zip(items.held) {
-                    rows.write_values(&details::page_row(&page, held))?;
+                    rows.write(&details::page_row(&page, held))?;
                 }
                 into.targets.add(page, items.targets)
             },

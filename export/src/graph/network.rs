@@ -48,7 +48,9 @@ impl Network {
     /// Builds the next period's graph from sorted items. An item's words are the period, the source, the target and
     /// the target's label. An item with no target only adds its source as a node, and the label is then the source's.
     pub fn read(items: &mut Peekable<Sorted>, is_start: IsStart<'_>) -> Result<Option<(String, Network)>> {
-        let (mut period, mut network, mut ids) = (None::<String>, Network::new()?, Ids::default());
+        let mut period = None::<String>;
+        let mut network = Network::new()?;
+        let mut ids = Ids::default();
         while let Some(item) = items.next_if(|item| {
             item.as_ref().map_or(true, |item| period.as_deref().is_none_or(|period| period == words(item)[0]))
         }) {
@@ -64,7 +66,8 @@ impl Network {
                 }
                 Ok::<_, Error>(id as usize)
             };
-            let (from, to) = (id_of(from)?, (!to.is_empty()).then(|| id_of(to)).transpose()?);
+            let from = id_of(from)?;
+            let to = (!to.is_empty()).then(|| id_of(to)).transpose()?;
             network.add(from, to, weight).map_err(Error::temporary)?;
         }
         network.names.flush().and_then(|()| network.edges.flush()).map_err(Error::temporary)?;
@@ -136,13 +139,7 @@ impl Network {
         write_table(&folder.join("nodes.csv"), "id,label,in_degree,out_degree,pagerank", |rows| {
             self.each_node(|id, _, label| {
                 let Node { in_degree, out_degree, .. } = self.nodes[id];
-                rows.write_values(&[
-                    id.into(),
-                    label.into(),
-                    in_degree.into(),
-                    out_degree.into(),
-                    ranks[id].into(),
-                ])
+                rows.write(&[id.into(), label.into(), in_degree.into(), out_degree.into(), ranks[id].into()])
             })
         })?;
         write_file(&folder.join("edges.csv"), |file| {

@@ -11,13 +11,12 @@ use warcstore_query::{Capture, CaptureResponse, Captures, Field};
 
 use super::completeness::Targets;
 use super::level::Level;
-use crate::stats::Dimension;
 
 /// What decides which pages are read, and what is taken from them.
 #[derive(Clone)]
 pub(super) struct Reading {
     pub level: Level,
-    pub period: Option<Dimension>,
+    pub period: Option<Field>,
     pub follows_redirects: bool,
     pub counts_once: bool,
     pub has_details: bool,
@@ -52,7 +51,8 @@ pub(super) fn web_links(links: &Value) -> impl Iterator<Item = (&str, bool)> {
 
 impl Reading {
     fn period_of(&self, page: &Capture) -> String {
-        self.period.map(|period| period.of(page)).unwrap_or_default()
+        let value = self.period.as_ref().and_then(|period| page.field(period).ok());
+        value.map(|value| warcstore_query::text_of(&value).into_owned()).unwrap_or_default()
     }
 
     /// The captures to read.
@@ -83,7 +83,8 @@ impl Reading {
     }
 
     pub fn read(&self, page: &Capture) -> Result<Option<PageItems>> {
-        let (url, period) = (page.url(), self.period_of(page));
+        let url = page.url();
+        let period = self.period_of(page);
         // The body of a redirect mostly just repeats its target.
         let links = match page.response()?.destination().filter(|_| self.follows_redirects) {
             Some(target) => serde_json::json!([{"url": target.as_str(), "kind": "link"}]),

@@ -1,6 +1,9 @@
 //! Writing a sorted index of a source's captures.
 
+mod lines;
 pub(crate) mod zipnum;
+
+pub use lines::{index_line, post_index_line, push_ascii_object, push_words, write_index_lines};
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -9,7 +12,7 @@ use std::str::FromStr;
 
 use warcstore_common::{Sorter, StagedFolder, choice_named, output_failed, write_output};
 use warcstore_format::{Error, Problem, Result};
-use warcstore_query::{Capture, Field, Format, Query, Source, check_output, index_line, post_index_line};
+use warcstore_query::{Capture, Field, Query, Source};
 
 use zipnum::ZipNum;
 
@@ -25,6 +28,19 @@ pub enum IndexFormat {
     Cdx,
     /// A folder with CDXJ in gzipped blocks, and a summary of the blocks.
     ZipNum,
+}
+
+impl IndexFormat {
+    /// The format that a file's name asks for: CDX if it ends in `.cdx`, compressed or not, and otherwise CDXJ.
+    pub fn of_path(path: &Path) -> IndexFormat {
+        let is_compressed = warcstore_common::Compression::of(path).is_some();
+        let plain = if is_compressed { path.with_extension("") } else { path.to_owned() };
+        if plain.extension().is_some_and(|end| end.eq_ignore_ascii_case("cdx")) {
+            IndexFormat::Cdx
+        } else {
+            IndexFormat::Cdxj
+        }
+    }
 }
 
 impl FromStr for IndexFormat {
@@ -74,12 +90,13 @@ impl Index {
     /// Indexes all of a source, which as a rule is [`Source::open_archives`]. The output appears when complete.
     pub fn run(&self, source: &Source, output: impl AsRef<Path>) -> Result<IndexReport> {
         let output = output.as_ref();
-        check_output(source, output)?;
+        source.check_output(output)?;
         let failed = |error| Error::io(output.display(), error);
         if self.format == IndexFormat::ZipNum {
             let staged = StagedFolder::create(output, self.overwrites, zipnum::SUMMARY, &zipnum::is_part)?;
             let mut cluster = ZipNum::create(&staged.draft()).map_err(failed)?;
-            let report = self.lines(source, Format::Cdxj, &mut |line| cluster.add(line).map_err(failed))?;
+            let report =
+                self.lines(source, IndexFormat::Cdxj, &mut |line| cluster.add(line).map_err(failed))?;
             cluster.finish().map_err(failed)?;
             return staged.publish().map(|()| report);
         }
@@ -100,13 +117,13 @@ impl Index {
         output: &mut dyn Write,
         failed: &dyn Fn(io::Error) -> Error,
     ) -> Result<IndexReport> {
-        let format = if self.format == IndexFormat::Cdx { Format::Cdx } else { Format::Cdxj };
-        output.write_all(if format == Format::Cdx { CDX_HEADER } else { b"" }).map_err(failed)?;
+        let format = if self.format == IndexFormat::Cdx { IndexFormat::Cdx } else { IndexFormat::Cdxj };
+        output.write_all(if format == IndexFormat::Cdx { CDX_HEADER } else { b"" }).map_err(failed)?;
         let report = self.lines(source, format, &mut |line| output.write_all(line).map_err(failed))?;
         output.flush().map(|()| report).map_err(failed)
     }
 
-    fn lines(&self, source: &Source, format: Format, write: WriteLine<'_>) -> Result<IndexReport> {
+    fn lines(&self, source: &Source, format: IndexFormat, write: WriteLine<'_>) -> Result<IndexReport> {
         if !self.has_post_keys {
             return sorted_lines(source, |capture| index_line(capture, format, None), write);
         }
@@ -131,7 +148,8 @@ pub(crate) fn sorted_lines(
     write: WriteLine<'_>,
 ) -> Result<IndexReport> {
     // Captures come in order of key and time, so only the lines of one second are left to sort.
-    let (mut second, mut lines) = ((String::new(), 0), Vec::<Vec<u8>>::new());
+    let mut second = (String::new(), 0);
+    let mut lines = Vec::<Vec<u8>>::new();
     let mut flush = |lines: &mut Vec<Vec<u8>>| {
         lines.sort();
         lines.drain(..).try_for_each(|line| write(&line))

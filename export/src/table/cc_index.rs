@@ -10,9 +10,8 @@ use warcstore_content::common_crawl_code;
 use warcstore_format::text::{has_extension, url_text};
 use warcstore_format::{Error, Result, with_scheme};
 use warcstore_query::{Capture, CaptureRecords, Field, FieldType};
+use warcstore_table::{ParquetFile, array, arrow_failed};
 
-use super::arrow::{array, failed};
-use super::parquet::ParquetFile;
 use crate::job::Job;
 use crate::output::{Sink, write_file};
 
@@ -95,7 +94,8 @@ impl CcIndex<'_> {
         }
         let read =
             [Field::MimeDetected, Field::Charset, Field::Language, "warc_header(WARC-Truncated)".parse()?];
-        let (mut table, mut rows) = (ParquetFile::new(self.batch(&[])?.schema(), output)?, Vec::new());
+        let mut table = ParquetFile::new(self.batch(&[])?.schema(), output)?;
+        let mut rows = Vec::new();
         job.each(&read, |capture| {
             rows.push(self.row(capture, &read)?);
             if rows.len() < BATCH_ROWS { Ok(()) } else { table.add(&self.batch(&std::mem::take(&mut rows))?) }
@@ -105,7 +105,8 @@ impl CcIndex<'_> {
     }
 
     fn row(&self, capture: &Capture, read: &[Field]) -> Result<Vec<Value>> {
-        let (url, host) = (capture.url(), capture.host().unwrap_or_default());
+        let url = capture.url();
+        let host = capture.host().unwrap_or_default();
         let mut row: Vec<Value> = vec![capture.urlkey().into(), url.as_ref().into(), host.as_str().into()];
         row.extend(host_parts(&host));
         row.extend(url_parts(&url));
@@ -143,12 +144,12 @@ impl CcIndex<'_> {
                     Arc::new(numbers.map(|status| Some(status? as i16)).collect::<Int16Array>())
                 }
                 "fetch_time" => Arc::new(numbers.collect::<TimestampMillisecondArray>().with_timezone("UTC")),
-                "warc_record_offset" | "warc_record_length" => array(FieldType::Integer, &values),
-                _ => array(FieldType::Text, &values),
+                "warc_record_offset" | "warc_record_length" => array(FieldType::Integer, values.iter()),
+                _ => array(FieldType::Text, values.iter()),
             };
             (name, column, true)
         });
-        RecordBatch::try_from_iter_with_nullable(columns).map_err(failed)
+        RecordBatch::try_from_iter_with_nullable(columns).map_err(arrow_failed)
     }
 }
 

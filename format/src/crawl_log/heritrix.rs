@@ -17,8 +17,8 @@ fn split_column(text: &[u8]) -> (&[u8], &[u8]) {
 /// Reads 17 digits, and after a `+` perhaps a duration.
 fn start_and_duration(column: &[u8]) -> Option<(Timestamp, Option<u64>)> {
     let (digits, rest) = column.split_at_checked(17)?;
-    let (second, milliseconds) =
-        (decimal(&digits[..14]).and(Period::parse(&digits[..14]).ok())?, decimal(&digits[14..])?);
+    let second = decimal(&digits[..14]).and(Period::parse(&digits[..14]).ok())?;
+    let milliseconds = decimal(&digits[14..])?;
     let start = Timestamp::from_unix(second.start().unix_seconds(), milliseconds as u32 * 1_000_000)?;
     Some((start, rest.get(1..).and_then(decimal)))
 }

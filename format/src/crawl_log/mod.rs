@@ -9,6 +9,7 @@ use std::borrow::Cow;
 use std::ops::RangeInclusive;
 
 use crate::lines::content_of;
+use crate::text::header_text;
 use crate::time::Timestamp;
 
 /// Browsertrix logs a page's events one by one, and by default works on a page for less than this many seconds.
@@ -67,6 +68,28 @@ impl LogLine<'_> {
             Some(json) if json.starts_with(b"{") => browsertrix::parse(json),
             Some(columns) => heritrix::parse(columns).map(Some),
         }
+    }
+
+    /// Its MIME type as text.
+    pub fn lower_case_mime(&self) -> Option<String> {
+        self.mime.map(|mime| header_text(mime).to_ascii_lowercase())
+    }
+
+    /// Its annotations, which the commas that are not within quotes separate.
+    pub fn each_annotation(&self) -> impl Iterator<Item = &[u8]> {
+        let mut is_quoted = false;
+        let ends_one = move |&byte: &u8| {
+            is_quoted ^= byte == b'"';
+            byte == b',' && !is_quoted
+        };
+        self.annotations.as_deref().map(|text| text.split(ends_one)).into_iter().flatten()
+    }
+
+    /// Whether the fetch succeeded, and the crawler noted that it had the content already.
+    pub fn is_repeat(&self) -> bool {
+        let marks: [&[u8]; 3] = [b"duplicate:", b"warcRevisit:", b"unwritten:identicalDigest"];
+        matches!(self.status, Some(200..300))
+            && self.each_annotation().any(|note| marks.iter().any(|mark| note.starts_with(mark)))
     }
 
     /// The seconds in which the capture that the line tells of may be dated. Crawlers date it by the start or by the end.

@@ -33,7 +33,8 @@ pub(crate) enum InflateError {
 pub(crate) fn inflate_member(input: &[u8], output: &mut Vec<u8>, room: usize) -> Result<usize, InflateError> {
     output.clear();
     output.reserve(room);
-    let (mut consumed, mut written) = (0, 0);
+    let mut consumed = 0;
+    let mut written = 0;
     let result = DECOMPRESSOR.with(|decompressor| {
         // SAFETY: the decompressor is valid and belongs to this thread. `input` is readable for its length,
         // and `output` has capacity for the `room` bytes that libdeflate may write.

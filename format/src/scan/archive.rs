@@ -108,7 +108,8 @@ impl Archive {
         while from < offset
             && let Some(guess) = Scanner::new(self).guess_start(from..offset)?
         {
-            let (mut pieces, mut end) = (Vec::new(), guess);
+            let mut pieces = Vec::new();
+            let mut end = guess;
             let mut following = self.pieces_from(guess);
             while end < offset
                 && let Some(piece) = following.next().transpose()?
@@ -153,8 +154,10 @@ impl<'a> Scanner<'a> {
     }
 
     pub fn piece_at(&mut self, start: u64) -> io::Result<Piece> {
-        let (region, source) = (self.enter(start), &self.archive.source);
-        let (framing, region_end) = (region.codec.framing, region.range.end);
+        let region = self.enter(start);
+        let source = &self.archive.source;
+        let framing = region.codec.framing;
+        let region_end = region.range.end;
         self.plain.clear();
         let (content, end) = match &region.kind {
             RegionKind::Wrapping => (Content::Filler, region_end),

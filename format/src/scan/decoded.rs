@@ -121,7 +121,8 @@ impl<'a> Decoded<'a> {
     fn start_member(&mut self) -> io::Result<()> {
         let start = self.raw.skip_while(self.raw_position, |byte| byte == 0)?;
         self.raw_position = start;
-        let (framing, bytes) = (self.codec.framing, self.raw.at(start, 8)?);
+        let framing = self.codec.framing;
+        let bytes = self.raw.at(start, 8)?;
         let skipped = skippable_length(bytes).filter(|_| framing == Framing::Zstd);
         if bytes.is_empty() {
             self.has_ended = true;

@@ -79,11 +79,13 @@ pub(super) fn next_start(window: &mut dyn Window, range: Range<u64>) -> io::Resu
 
 /// The compressed lines from `start` on, up to the first member that ends with a line.
 pub(super) fn shared_at(source: &dyn ReadAt, region: &Region, start: u64) -> io::Result<(Content, u64)> {
-    let (mut decoded, mut end) = (Decoded::new(source, start..region.range.end, &region.codec), 0);
+    let mut decoded = Decoded::new(source, start..region.range.end, &region.codec);
+    let mut end = 0;
     loop {
         end = line_end(&mut decoded, end, u64::MAX)?;
         if decoded.at(end, 1)?.is_empty() {
-            let (verified, damage) = (decoded.verified, decoded.fault.map(|fault| fault.damage));
+            let verified = decoded.verified;
+            let damage = decoded.fault.map(|fault| fault.damage);
             return Ok((Content::Shared(Shared { damage, verified }), region.range.end));
         } else if let Some(boundary) = decoded.boundary_in(end..=end) {
             return Ok((Content::Shared(Shared { damage: None, verified: end }), boundary.raw));

@@ -27,7 +27,8 @@ pub(super) fn unpack(archive: &Archive, outer: &Piece, receive: &mut Receiver<'_
     }
     let view = || Decoded::new(&**archive.source(), outer.place.offset..outer.end(), &region.codec);
     // Large records are copied through a second decoder, because going back would restart decompression.
-    let (mut scanning, mut copying) = (view(), view());
+    let mut scanning = view();
+    let mut copying = view();
     if let RegionKind::Log(kind) = region.kind {
         let mut start = 0;
         while let Some(line) =
@@ -46,7 +47,8 @@ pub(super) fn unpack(archive: &Archive, outer: &Piece, receive: &mut Receiver<'_
     let rules = Rules { dialect: region.dialect, check_digests };
     let mut start = 0;
     while let Some(item) = plain::item_at(&mut scanning, start, rules)? {
-        let (end, span) = (item.end(), item.end() - start);
+        let end = item.end();
+        let span = item.end() - start;
         let is_trusted = item.trailer.start <= shared.verified || item.is_verified || is_merely_cut;
         // Stop at damage that the outer piece reports already. Records after corrupt data cannot be trusted either.
         let is_outer_damage = matches!(item.content, Content::Damage(_))
@@ -75,7 +77,8 @@ fn unpack_zip_entry(archive: &Archive, region: &Region, receive: &mut Receiver<'
     let source = Arc::new(LocalFile::new(file)?);
     let entry = Archive::of_zip_entry(source, region)?;
     let mut scanner = Scanner::new(&entry);
-    let (mut offset, mut inner) = (0, 0);
+    let mut offset = 0;
+    let mut inner = 0;
     let mut renumber = |piece: Piece, plain: Option<&[u8]>, bytes: &mut dyn Read| {
         let place = Place { offset: region.range.start, inner: Some(inner) };
         inner += piece.span;

@@ -37,7 +37,8 @@ pub(super) fn archive_regions(
         Err(error) => return unreadable(error),
     };
     let is_package = zip.index_for_name("datapackage.json").is_some();
-    let (mut regions, mut nested) = (Vec::new(), Vec::new());
+    let mut regions = Vec::new();
+    let mut nested = Vec::new();
     for index in 0..zip.len() {
         let entry = match zip.by_index_raw(index) {
             Ok(entry) => entry,

@@ -68,7 +68,9 @@ pub struct Walk<V: Visitor> {
 impl<V: Visitor> Walk<V> {
     /// Starts a walk with no files.
     pub fn new(visitor: V, workers: Workers, prepare: Prepare<V::Prepared>) -> Walk<V> {
-        let (jobs, stretch_ends, files) = (OrderedJobs::new(workers), VecDeque::new(), VecDeque::new());
+        let jobs = OrderedJobs::new(workers);
+        let stretch_ends = VecDeque::new();
+        let files = VecDeque::new();
         Walk { visitor, prepare, stretch_bytes: STRETCH_BYTES, jobs, stretch_ends, files }
     }
 
@@ -79,8 +81,10 @@ impl<V: Visitor> Walk<V> {
 
     /// Reads `archive` from the piece at `start`. Its last pieces may be visited only in a later call.
     pub fn add(&mut self, archive: Archive, mut start: u64, state: V::File) -> Result<(), V::Error> {
-        let (archive, position) = (Arc::new(archive), Arc::new(AtomicU64::new(start)));
-        let (first, size) = (start, archive.size());
+        let archive = Arc::new(archive);
+        let position = Arc::new(AtomicU64::new(start));
+        let first = start;
+        let size = archive.size();
         let file =
             OpenFile { archive: Arc::clone(&archive), state, position: Arc::clone(&position), failure: None };
         self.files.push_back(file);
@@ -91,8 +95,9 @@ impl<V: Visitor> Walk<V> {
             let stretch = start..size.min(start + self.stretch_bytes);
             start = stretch.end;
             self.stretch_ends.push_back(stretch.end);
-            let (archive, position, prepare) =
-                (Arc::clone(&archive), Arc::clone(&position), Arc::clone(&self.prepare));
+            let archive = Arc::clone(&archive);
+            let position = Arc::clone(&position);
+            let prepare = Arc::clone(&self.prepare);
             self.jobs.push(move || {
                 let known = position.load(Ordering::Relaxed).max(first);
                 read_stretch(&archive, stretch, known, &prepare)

@@ -46,7 +46,7 @@ fn read_list(list: &Input, given: &HashSet<Parts>) -> Result<Vec<Line>> {
     })
 }
 
-struct ListedFile {
+struct ManifestEntry {
     line: Line,
     list: usize,
     /// The path as the list gives it.
@@ -70,7 +70,7 @@ struct List {
 pub struct Manifests {
     lists: Vec<List>,
     /// The lines, by the name of their file.
-    entries: BTreeMap<String, Vec<ListedFile>>,
+    entries: BTreeMap<String, Vec<ManifestEntry>>,
     /// The payload folder of each bag.
     payloads: HashSet<Parts>,
 }
@@ -131,14 +131,16 @@ impl Manifests {
     }
 
     fn add(&mut self, input: &Input, lines: Vec<Line>, is_of_bag: bool) {
-        let (list, mut folder) = (self.lists.len(), input.segments());
+        let list = self.lists.len();
+        let mut folder = input.segments();
         folder.pop();
         for line in lines {
             let start = folder.iter().map(String::as_str).filter(|_| !line.path.starts_with('/'));
-            let (written, resolved) = (parts(line.path.split('/')), parts(start.chain(line.path.split('/'))));
+            let written = parts(line.path.split('/'));
+            let resolved = parts(start.chain(line.path.split('/')));
             let name = written.last().cloned().unwrap_or_default();
             let entry =
-                ListedFile { line, list, written, resolved, is_at_hand: false, is_accounted_for: false };
+                ManifestEntry { line, list, written, resolved, is_at_hand: false, is_accounted_for: false };
             self.entries.entry(name).or_default().push(entry);
         }
         self.lists.push(List { origin: input.origin.clone(), is_of_bag });
@@ -169,10 +171,10 @@ impl Manifests {
     ) -> io::Result<Verdict> {
         let path = parts_of(path);
         let entries = path.last().and_then(|name| self.entries.get_mut(name)).into_iter().flatten();
-        let may_be_meant = |entry: &&mut ListedFile| {
+        let may_be_meant = |entry: &&mut ManifestEntry| {
             entry.resolved == path || !(entry.is_at_hand || self.lists[entry.list].is_of_bag)
         };
-        let mut entries: Vec<&mut ListedFile> = entries.filter(may_be_meant).collect();
+        let mut entries: Vec<&mut ManifestEntry> = entries.filter(may_be_meant).collect();
 
         let whole = known.iter().filter(|checksum| checksum.entry.is_none());
         let mut found: HashMap<&str, String> =
@@ -188,7 +190,7 @@ impl Manifests {
         }
 
         // Of the lines with this name, each list's best match counts: by path first, and then by hash.
-        let group_of = |entry: &ListedFile| (entry.list, entry.line.algorithm);
+        let group_of = |entry: &ManifestEntry| (entry.list, entry.line.algorithm);
         entries.sort_by_cached_key(|entry| {
             let from_end = entry.written.iter().rev().zip(path.iter().rev());
             let common = from_end.take_while(|(one, other)| one == other).count();
@@ -196,9 +198,11 @@ impl Manifests {
             let fit = (entry.resolved == path, common, common == entry.written.len(), has_same_hash);
             (group_of(entry), std::cmp::Reverse(fit))
         });
-        let (mut checksums, mut is_in_bag) = (Vec::new(), false);
+        let mut checksums = Vec::new();
+        let mut is_in_bag = false;
         for group in entries.chunk_by_mut(|one, other| group_of(one) == group_of(other)) {
-            let (best, list) = (group[0].written.clone(), &self.lists[group[0].list]);
+            let best = group[0].written.clone();
+            let list = &self.lists[group[0].list];
             is_in_bag |= list.is_of_bag;
             for entry in group.iter_mut().filter(|entry| entry.written == best) {
                 entry.is_accounted_for = true;
@@ -230,7 +234,7 @@ impl Manifests {
             self.entries.iter().filter(|(name, _)| is_archive_name(name)).flat_map(|(_, entries)| entries);
         let mut seen = HashSet::new();
         let missing = archives.filter(|entry| !entry.is_accounted_for && seen.insert(&entry.resolved));
-        let problem = |entry: &ListedFile| {
+        let problem = |entry: &ManifestEntry| {
             let reason = format!("it is listed in {}, but is missing", self.lists[entry.list].origin);
             Problem::new(&entry.line.path, None, reason)
         };

@@ -29,7 +29,8 @@ pub fn check_package(source: &Arc<dyn ReadAt>) -> io::Result<(Vec<Checksum>, Vec
 }
 
 fn check_at_depth(source: &Arc<dyn ReadAt>, depth: u8) -> io::Result<(Vec<Checksum>, Vec<String>)> {
-    let (mut checksums, mut faults) = (Vec::new(), Vec::new());
+    let mut checksums = Vec::new();
+    let mut faults = Vec::new();
     let reader = || BufReader::new(RangeReader::new(Arc::clone(source), 0..u64::MAX));
     let Some(mut zip) = is_zip(&**source)?.then(|| ZipArchive::new(reader()).ok()).flatten() else {
         return Ok((checksums, faults));

@@ -16,8 +16,8 @@ pub(crate) struct Displaced {
     copies: Vec<(FileId, String)>,
     /// Files of which nothing is stored, or only index lines.
     files: Vec<FileId>,
-    /// The lineage of such a file that has lost captures to a removal, which must stay out of the input too.
-    pub lineage: Option<FileId>,
+    /// The ancestor of such a file that has lost captures to a removal, which must stay out of the input too.
+    pub ancestor: Option<FileId>,
 }
 
 impl Displaced {
@@ -44,7 +44,8 @@ impl Registry {
                 && archive.piece_at(witness.offset)?.capture().is_some_and(|entry| witness.is_of(entry))
             {
                 displaced.files.push(file.id);
-                displaced.lineage = displaced.lineage.or((file.counts.removed > 0).then_some(file.lineage));
+                displaced.ancestor =
+                    displaced.ancestor.or((file.counts.removed > 0).then_some(file.ancestor));
             }
         }
         for file in self.with_copy_named(input.name).filter(is_other) {

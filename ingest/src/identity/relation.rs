@@ -78,7 +78,8 @@ impl Registry {
 
     /// The files whose stored bytes the input starts with, shortest first.
     pub fn starts_of(&self, input: &Candidate<'_>) -> io::Result<Vec<&FileRecord>> {
-        let (mut hasher, mut starts) = (PrefixHasher::default(), Vec::new());
+        let mut hasher = PrefixHasher::default();
+        let mut starts = Vec::new();
         for (length, hashes) in self.possible_starts(&input.openings, input.source.size()) {
             let prefix = hasher.advance(&**input.source, length)?;
             starts.extend(hashes.get(&prefix.hash).and_then(|&id| self.get(id)));
@@ -113,7 +114,7 @@ pub(crate) fn is_start_of(
         gaps.get(gaps.partition_point(|gap| gap.end <= offset)).is_some_and(|gap| gap.start <= offset)
     };
     let fits_gap = |damage: &Piece| {
-        !withheld.differs_from_gap(damage, Location { file: file.lineage, place: damage.place })
+        !withheld.differs_from_gap(damage, Location { file: file.ancestor, place: damage.place })
     };
     let mut agrees = Ok(true);
     // The pieces inside a shared piece come before it.
@@ -156,7 +157,7 @@ fn was_stored(record: &Piece, file: &FileRecord, store: &Store, withheld: &Withh
     let Some(layout) = store.layout(location)?.filter(|layout| layout.piece.span >= record.span) else {
         return Ok(false);
     };
-    Ok(match (withheld.gaps.get(&Location { file: file.lineage, ..location }), &record.bytes) {
+    Ok(match (withheld.gaps.get(&Location { file: file.ancestor, ..location }), &record.bytes) {
         (Some(gap @ Gap::Record(_)), _) => gap.covers(&record.content),
         (_, Some(bytes)) if layout.kind != PieceKind::Removed => {
             has_same_bytes(store.raw(location, &layout)?.into_stream(), bytes, 0..record.span)?
@@ -174,7 +175,8 @@ pub(crate) fn has_same_bytes(
     const STEP: u64 = 256 << 10;
     for offset in range.clone().step_by(STEP as usize) {
         let length = STEP.min(range.end - offset) as usize;
-        let (mut ours, mut theirs) = (vec![0; length], vec![0; length]);
+        let mut ours = vec![0; length];
+        let mut theirs = vec![0; length];
         stored.read_exact(&mut ours)?;
         source.read_exact_at(&mut theirs, offset)?;
         if ours != theirs {

@@ -20,7 +20,7 @@ struct Target {
     /// The first place for which two lines give different digests.
     conflict: Option<Place>,
     /// The stored files that were found to have some of its lines.
-    holders: HashSet<FileId>,
+    owners: HashSet<FileId>,
     /// The stored files that may be this archive, since they have its name.
     namesakes: HashSet<FileId>,
     /// Those that are taken to be this archive, since they have its address or the very name that the index gives.
@@ -31,7 +31,7 @@ pub(super) struct ListedFiles<'a> {
     folders: &'a ArchiveFolders,
     /// The store's files, under the plain name of each of their inputs.
     stored: HashMap<String, Vec<FileRecord>>,
-    /// The places that were removed from files, by their lineage.
+    /// The places that were removed from files, by their ancestor.
     gaps: HashSet<Location>,
     by_name: HashMap<String, FileId>,
     by_address: HashMap<Address, FileId>,
@@ -91,7 +91,8 @@ impl<'a> ListedFiles<'a> {
             }
         };
         let is_twin = |file: &&FileRecord| is_there(file) || file.inputs().any(|input| input.name == name);
-        let (id, twins) = (file.id, namesakes.iter().filter(is_twin).cloned().collect());
+        let id = file.id;
+        let twins = namesakes.iter().filter(is_twin).cloned().collect();
         let namesakes = namesakes.iter().map(|file| file.id).collect();
         self.targets.insert(
             id,
@@ -100,7 +101,7 @@ impl<'a> ListedFiles<'a> {
                 is_new: listed.is_none(),
                 added: 0,
                 conflict: None,
-                holders: HashSet::new(),
+                owners: HashSet::new(),
                 namesakes,
                 twins,
             },
@@ -121,11 +122,11 @@ impl<'a> ListedFiles<'a> {
         if let Some(twin) = twin {
             target.conflict = target.conflict.or(digests_differ(capture, twin).then_some(place));
             return Ok(false);
-        } else if let Some(holder) = target.holder_of(capture, store)? {
-            target.holders.insert(holder);
+        } else if let Some(owner) = target.owner_of(capture, store)? {
+            target.owners.insert(owner);
             self.known += 1;
             return Ok(false);
-        } else if target.twins.iter().any(|twin| self.gaps.contains(&Location { file: twin.lineage, place }))
+        } else if target.twins.iter().any(|twin| self.gaps.contains(&Location { file: twin.ancestor, place }))
         {
             self.withheld += 1;
             return Ok(false);
@@ -153,7 +154,7 @@ impl<'a> ListedFiles<'a> {
         let Loader { writer, registry, report, .. } = loader;
         for target in self.targets.values() {
             // The lines are those of a listed file that is not where the store had it, so it has moved here.
-            for &id in target.holders.iter().filter(|id| !self.targets.contains_key(id)) {
+            for &id in target.owners.iter().filter(|id| !self.targets.contains_key(id)) {
                 let mut file = writer.store().file(id)?;
 
                 if file.listing().is_some()
@@ -193,8 +194,8 @@ impl<'a> ListedFiles<'a> {
                 loader.writer.save(&target.file)?;
             }
         }
-        let holders = self.targets.values().flat_map(|target| &target.holders);
-        for &id in holders.filter(|id| !self.targets.contains_key(id)) {
+        let owners = self.targets.values().flat_map(|target| &target.owners);
+        for &id in owners.filter(|id| !self.targets.contains_key(id)) {
             let mut file = loader.writer.store().file(id)?;
             loader.label(&mut file);
             loader.writer.save(&file)?;
@@ -205,7 +206,7 @@ impl<'a> ListedFiles<'a> {
 
 impl Target {
     /// The stored file that has a line's record: one of that name, with it at that offset, with that URL and time.
-    fn holder_of(&self, line: &StoredCapture, store: &Store) -> Result<Option<FileId>> {
+    fn owner_of(&self, line: &StoredCapture, store: &Store) -> Result<Option<FileId>> {
         if self.namesakes.is_empty() {
             return Ok(None);
         }

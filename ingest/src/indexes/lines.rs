@@ -37,7 +37,9 @@ impl Lines {
     }
 
     pub fn parse(self, load: FileId, barred: &HashSet<Fingerprint>) -> Parsed {
-        let (mut parsed, mut positions, mut start) = (Parsed::default(), HashMap::new(), 0);
+        let mut parsed = Parsed::default();
+        let mut positions = HashMap::new();
+        let mut start = 0;
         for (number, end) in (self.before + 1..).zip(memchr::memchr_iter(b'\n', &self.text)) {
             let text = cdx::trim(&self.text[std::mem::replace(&mut start, end + 1)..end]);
             if cdx::is_preamble(text) {

@@ -55,7 +55,8 @@ impl Indexes {
         self.files.iter().try_for_each(|file| reading.read(file))?;
         let Reading { mut files, load, text, loader, .. } = reading;
         let Loader { writer, on_progress, report, .. } = loader;
-        let (store, total) = (writer.store().clone(), text.bytes_total);
+        let store = writer.store().clone();
+        let total = text.bytes_total;
         let mut report_share = |share: f64| {
             let done = (total as f64 * (1.0 + share) / 2.0) as u64;
             if on_progress(Progress::new(done, total)).is_break() { Err(Error::Interrupted) } else { Ok(()) }
@@ -103,7 +104,8 @@ struct Reading<'a, 'b> {
 
 impl Reading<'_, '_> {
     fn read(&mut self, file: &IndexFile) -> Result<()> {
-        let (mut lines, origin) = (Lines::default(), &file.input.origin);
+        let mut lines = Lines::default();
+        let origin = &file.input.origin;
         let outcome = file.blocks.each_line(&mut |number, line| {
             let header = Columns::of(cdx::trim(line));
             if header.is_some() || lines.text.len() >= JOB_BYTES {
@@ -135,7 +137,8 @@ impl Reading<'_, '_> {
         }
         let done = self.text.bytes_done + lines.text.len() as u64;
         self.text = Progress::new(done, done.max(self.text.bytes_total));
-        let (load, barred) = (self.load.number, Arc::clone(&self.barred));
+        let load = self.load.number;
+        let barred = Arc::clone(&self.barred);
         self.jobs.push(move || lines.parse(load, &barred));
         let halved = Progress::new(done / 2, self.text.bytes_total);
         if (self.loader.on_progress)(halved).is_break() { Err(Error::Interrupted) } else { Ok(()) }

@@ -52,14 +52,16 @@ impl RemoteFile {
         let status = location.status()?;
         let source: Arc<dyn ReadAt> = match location.0.clone() {
             Service::Http(url) if !status.serves_ranges && reading == Reading::Through => {
-                let (mut copy, status) = (tempfile::tempfile().map_err(Error::temporary)?, status.clone());
+                let mut copy = tempfile::tempfile().map_err(Error::temporary)?;
+                let status = status.clone();
                 let copy = location
                     .run(async move { http::download(&url, &status, &mut copy).await.map(|()| copy) })?;
                 Arc::new(LocalFile::new(copy).map_err(Error::temporary)?)
             }
             _ if !status.serves_ranges => return Err(Error::remote(location, http::IGNORES_RANGES)),
             _ => {
-                let (location, status) = (location.clone(), status.clone());
+                let location = location.clone();
+                let status = status.clone();
                 Arc::new(RemoteFile { location, status, reading, blocks: Mutex::default() })
             }
         };

@@ -140,7 +140,8 @@ pub(crate) async fn fetch<F: Future<Output = Result<Response, Failure>>>(
     status: &Status,
     range: Range<u64>,
 ) -> Result<Vec<u8>, Failure> {
-    let (mut bytes, get) = (Vec::with_capacity((range.end - range.start) as usize), &get);
+    let mut bytes = Vec::with_capacity((range.end - range.start) as usize);
+    let get = &get;
     let open = |rest: Range<u64>| async move {
         let response = get(Some(rest.clone())).await?;
         let (start, found) = describe(&response);

@@ -59,7 +59,8 @@ pub(crate) fn cause_of(error: &(dyn std::error::Error + 'static)) -> String {
 
 impl From<reqwest::Error> for Failure {
     fn from(error: reqwest::Error) -> Failure {
-        let (is_ours, reason) = (error.is_builder() || error.is_redirect(), cause_of(&error.without_url()));
+        let is_ours = error.is_builder() || error.is_redirect();
+        let reason = cause_of(&error.without_url());
         let is_lasting = is_ours || reason.contains("certificate");
         if is_lasting { Failure::Lasting(reason) } else { Failure::Passing(reason, None) }
     }

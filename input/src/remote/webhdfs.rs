@@ -16,8 +16,8 @@ const DEEPEST_PATH: usize = 1000;
 /// The location's own parameters, such as `user.name` and `delegation`, go with each request.
 fn request(location: &Url, parameters: &[(&str, &str)]) -> Result<Url, Failure> {
     let (scheme, port) = if location.scheme() == "swebhdfs" { ("https", 9871) } else { ("http", 9870) };
-    let (host, port) =
-        (&location[Position::BeforeUsername..Position::AfterHost], location.port().unwrap_or(port));
+    let host = &location[Position::BeforeUsername..Position::AfterHost];
+    let port = location.port().unwrap_or(port);
     let path = if location.path().is_empty() { "/" } else { location.path() };
     let mut url = Url::parse(&format!("{scheme}://{host}:{port}/webhdfs/v1{path}"))
         .map_err(|error| Failure::Lasting(error.to_string()))?;
@@ -87,7 +87,8 @@ pub(crate) async fn status(location: &Url) -> Result<Status, Failure> {
 pub(crate) async fn fetch(location: &Url, expected: &Status, range: Range<u64>) -> Result<Vec<u8>, Failure> {
     let mut bytes = Vec::with_capacity((range.end - range.start) as usize);
     let open = |rest: Range<u64>| async move {
-        let (offset, length) = (rest.start.to_string(), (rest.end - rest.start).to_string());
+        let offset = rest.start.to_string();
+        let length = (rest.end - rest.start).to_string();
         Ok((get(request(location, &[("op", "OPEN"), ("offset", &offset), ("length", &length)])?).await?, 0))
     };
     let outcome = http::transfer(range, true, &mut bytes, open).await;
@@ -96,7 +97,8 @@ pub(crate) async fn fetch(location: &Url, expected: &Status, range: Range<u64>) 
 }
 
 pub(crate) async fn list(root: &RemoteUrl) -> Result<Vec<(RemoteUrl, u64)>, Failure> {
-    let (mut folders, mut files) = (vec![root.clone()], Vec::new());
+    let mut folders = vec![root.clone()];
+    let mut files = Vec::new();
     while let Some(folder @ RemoteUrl(Service::WebHdfs(_))) = folders.pop() {
         if folder.segments().len() > DEEPEST_PATH {
             return Err(Failure::endless_listing());
@@ -117,7 +119,8 @@ async fn entries(folder: &RemoteUrl) -> Result<Vec<Value>, Failure> {
     let Service::WebHdfs(url) = &folder.0 else { return Ok(Vec::new()) };
     let listed =
         |statuses: &Value| statuses["FileStatuses"]["FileStatus"].as_array().cloned().ok_or_else(not_webhdfs);
-    let (mut entries, mut names) = (Vec::<Value>::new(), HashSet::new());
+    let mut entries = Vec::<Value>::new();
+    let mut names = HashSet::new();
     loop {
         let last = entries.last().and_then(|entry| entry["pathSuffix"].as_str()).map(str::to_owned);
         let mut parameters = vec![("op", "LISTSTATUS_BATCH")];
@@ -129,7 +132,8 @@ async fn entries(folder: &RemoteUrl) -> Result<Vec<Value>, Failure> {
             }
             answer => answer?["DirectoryListing"].take(),
         };
-        let (page, known) = (listed(&listing["partialListing"])?, entries.len());
+        let page = listed(&listing["partialListing"])?;
+        let known = entries.len();
         entries.extend(page.into_iter().filter(|entry| names.insert(entry["pathSuffix"].to_string())));
         if listing["remainingEntries"].as_u64().unwrap_or(0) == 0 {
             return Ok(entries);

@@ -31,6 +31,17 @@ impl UrlList {
         UrlList::of_file(path.as_ref(), column).map_err(as_mistake)
     }
 
+    /// A list of these addresses. One that is none is reported as a line of a file would be.
+    pub fn of(addresses: impl IntoIterator<Item = impl AsRef<str>>) -> UrlList {
+        let mut list = UrlList { name: "the list of URLs".to_owned(), ..UrlList::default() };
+        for (line, address) in (1..).zip(addresses) {
+            let entry = address.as_ref().trim();
+            let kept_with = if is_address(entry) { &mut list.entries } else { &mut list.others };
+            kept_with.push((line, entry.to_owned()));
+        }
+        list
+    }
+
     fn of_file(path: &Path, column: Option<&str>) -> Result<UrlList> {
         let file = TextFile::open(path, MAX_BYTES)?;
         let name = path.display().to_string();

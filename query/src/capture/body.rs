@@ -72,7 +72,8 @@ pub(super) fn loaded(mut body: Data, listeners: &Listeners) -> io::Result<Data> 
 /// Checks first that every segment is there, so that a reader never gets part of a body as if it were all.
 fn join_segments(catalog: &Arc<Catalog>, row: &Row, first: Record) -> Result<Option<Record>> {
     let Some(origin) = first.head.uri("warc-record-id").map(RecordId::of) else { return Ok(None) };
-    let (mut last, mut length) = (1, first.head.block_length);
+    let mut last = 1;
+    let mut length = first.head.block_length;
     let mut total = first.head.number("warc-segment-total-length");
     while total.is_none() {
         last += 1;
@@ -87,7 +88,8 @@ fn join_segments(catalog: &Arc<Catalog>, row: &Row, first: Record) -> Result<Opt
             format!("the segments of this record hold {length} bytes, not the length that the last declares");
         return Err(Error::Damaged(row.problem(reason)));
     }
-    let (numbers, current) = (2..last + 1, Box::new(io::empty()));
+    let numbers = 2..last + 1;
+    let current = Box::new(io::empty());
     let rest = Continuations { catalog: Arc::clone(catalog), row: row.clone(), origin, numbers, current };
     first.joined(Box::new(rest), length).map(Some).map_err(|error| row.failure(error))
 }

@@ -3,32 +3,63 @@
 use warcstore_content::{Document, OfficeText, is_office, may_be_html, may_be_office};
 use warcstore_format::{Bytes, Data, Error, Result};
 
-use super::{Capture, CaptureResponse};
+use super::{Capture, CaptureResponse, body};
 use crate::source::Warning;
 
 pub(crate) const TOO_LARGE: &str = "the body is too large to parse; `get` gives it whole";
 
 /// What a reader sees of a page, a plain text or a document.
-pub(crate) struct Prose<'a> {
+pub struct Prose<'a> {
+    /// Its title.
     pub title: Option<&'a str>,
+    /// Its text.
     pub text: &'a str,
     /// Whether it comes from a PDF or an office file.
     pub is_document: bool,
 }
 
 impl Prose<'_> {
+    /// Whether it has neither.
     pub fn is_blank(&self) -> bool {
         self.title.unwrap_or_default().is_empty() && self.text.trim_start().is_empty()
     }
 }
 
 /// Whether a body of this declared type may have [`Prose`].
-pub(crate) fn may_have_prose(mime: Option<&str>) -> bool {
+pub fn may_have_prose(mime: Option<&str>) -> bool {
     may_be_html(mime) || may_be_office(mime) || mime == Some("text/plain")
 }
 
-impl Capture {
-    pub(crate) fn prose(&self) -> Result<Option<Prose<'_>>> {
+/// Methods for search, which reads the text of captures.
+pub trait CaptureProse {
+    /// The body: from memory if it is small, and otherwise as a new stream.
+    fn body_data(&self) -> Result<Option<Data>>;
+    /// Its title and text, if it is a page, a plain text or a document.
+    fn prose(&self) -> Result<Option<Prose<'_>>>;
+    /// Whether a field has been null because the body could not be parsed.
+    fn was_unparsed(&self) -> bool;
+}
+
+impl CaptureProse for Capture {
+    fn body_data(&self) -> Result<Option<Data>> {
+        let lazy = self.lazy();
+        if let Some(body) = lazy.body.get() {
+            return Ok(body.clone().map(Data::Whole));
+        } else if let Some(problem) = lazy.body_problem.get() {
+            return Err(Error::Damaged(problem.clone()));
+        }
+        let body = self.open_body().map_err(|error| self.noting_damage(error))?;
+        let loaded = body.map(|body| body::loaded(body, &self.catalog().listeners)).transpose();
+        let body = loaded.map_err(|error| self.body_failure(error))?;
+        match &body {
+            Some(Data::Whole(bytes)) => drop(lazy.body.set(Some(bytes.clone()))),
+            Some(Data::Streamed(_)) => {}
+            None => drop(lazy.body.set(None)),
+        }
+        Ok(body)
+    }
+
+    fn prose(&self) -> Result<Option<Prose<'_>>> {
         if !matches!(self.lazy().document.get(), Some(Some(_)))
             && let Some(content) = self.content()?
         {
@@ -43,6 +74,12 @@ impl Capture {
         }))
     }
 
+    fn was_unparsed(&self) -> bool {
+        self.lazy().was_unparsed.get().is_some()
+    }
+}
+
+impl Capture {
     pub(crate) fn main_text(&self) -> Result<Option<String>> {
         match self.content()? {
             Some(content) => Ok(self.parsed(content.main_text().map_err(no_process)?)),
@@ -56,22 +93,20 @@ impl Capture {
     }
 
     fn read_document(&self) -> Result<Option<OfficeText>> {
-        if self.is_derived() {
+        if self.is_from_derivative() {
             let fields = self.derived_fields()?;
             let [title, text] = ["title", "text"].map(|name| fields[name].as_str().map(str::to_owned));
             return Ok((title.is_some() || text.is_some())
                 .then(|| OfficeText { title, text: text.unwrap_or_default() }));
         }
-        Ok(match may_be_office(self.mime()).then(|| self.body_data()).transpose()?.flatten() {
+        if !may_be_office(self.mime()) {
+            return Ok(None);
+        }
+        Ok(match self.body_data()? {
             Some(Data::Whole(body)) => self.parsed(OfficeText::read(&body, self.mime()).map_err(no_process)?),
             Some(Data::Streamed(_)) if is_office(self.mime()) => self.parsed(Err(TOO_LARGE)),
             _ => None,
         })
-    }
-
-    /// Whether a field has been null because the body could not be parsed.
-    pub(crate) fn was_unparsed(&self) -> bool {
-        self.lazy().was_unparsed.get().is_some()
     }
 
     pub(crate) fn content(&self) -> Result<Option<&Document>> {
@@ -79,7 +114,10 @@ impl Capture {
     }
 
     fn decode_content(&self) -> Result<Option<Document>> {
-        let body = match (!self.is_derived()).then(|| self.body_data()).transpose()?.flatten() {
+        if self.is_from_derivative() {
+            return Ok(None);
+        }
+        let body = match self.body_data()? {
             Some(Data::Whole(body)) => body,
             Some(Data::Streamed(_)) if self.mime().is_some_and(warcstore_content::is_text) => {
                 return Ok(self.parsed(Err(TOO_LARGE)));

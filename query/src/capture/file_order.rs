@@ -35,7 +35,7 @@ impl FileOrder {
         if !capture.row.is_revisit() {
             return Ok(());
         }
-        let Some(original) = capture.tolerating_damage(|| capture.holder_of_body())? else {
+        let Some(original) = capture.tolerating_damage(|| capture.owner_of_body())? else {
             capture.note_missing_original();
             return Ok(());
         };
@@ -71,7 +71,8 @@ impl FileOrder {
 
     /// The captures, in order.
     pub fn finish(self) -> Result<impl Iterator<Item = Result<Capture>> + Send> {
-        let (items, mut last) = (self.sorter.finish().map_err(Error::temporary)?, None);
+        let items = self.sorter.finish().map_err(Error::temporary)?;
+        let mut last = None;
         Ok(items.filter_map(move |item| {
             let row = match item.map_err(Error::temporary).and_then(|item| Row::of_sortable(&item)) {
                 Ok(row) => row,

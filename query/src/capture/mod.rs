@@ -14,13 +14,13 @@ mod response;
 mod revisit;
 
 pub(crate) use body::KEPT_BODY_BYTES;
-pub(crate) use content::{TOO_LARGE, may_have_prose};
+pub(crate) use content::TOO_LARGE;
+pub use content::{CaptureProse, Prose, may_have_prose};
 pub use file_order::FileOrder;
 pub use joined::JoinedFile;
 pub use memory::CaptureMemory;
 pub use records::{CaptureRecords, FiledRecord};
-pub use response::CaptureResponse;
-pub(crate) use response::MAX_REDIRECTS;
+pub use response::{CaptureResponse, MAX_REDIRECTS};
 
 use std::any::Any;
 use std::borrow::Cow;
@@ -208,7 +208,12 @@ impl Capture {
 
     /// Whether reading `length` bytes at `offset` of the file gives this record.
     pub fn is_addressable(&self) -> bool {
-        self.row.place().inner.is_none() || self.is_derived()
+        self.row.place().inner.is_none() || self.is_from_derivative()
+    }
+
+    /// Whether it is a 206 response that holds only a range of its file.
+    pub fn is_range(&self) -> Result<bool> {
+        Ok(self.status() == Some(206) && self.is_partial()?)
     }
 
     /// Whether an access rule blocks it. It then has no body, its fields beyond the index are null, and asking for its
@@ -223,7 +228,7 @@ impl Capture {
     }
 
     /// The original whatever the rules say of it. Only its body, and what describes that, may reach the reader.
-    pub(crate) fn holder_of_body(&self) -> Result<Option<Capture>> {
+    pub(crate) fn owner_of_body(&self) -> Result<Option<Capture>> {
         Ok(self.original_row()?.map(|row| Capture::new(row.clone(), self.context.for_originals())))
     }
 
@@ -269,7 +274,7 @@ impl Capture {
 
     /// The fields of the record's own header. Those of an ARC record are given under their WARC names.
     pub fn warc_headers(&self) -> Result<Headers> {
-        if self.is_derived() {
+        if self.is_from_derivative() {
             return Ok(self.derived_headers()?.unwrap_or_default());
         }
         Ok(self.record()?.head.headers)
@@ -297,8 +302,8 @@ impl Capture {
     }
 
     pub(crate) fn body_summary(&self) -> Option<&BodySummary> {
-        let holder = self.original_row().ok()?.unwrap_or(&self.row);
-        self.catalog().records.summary(holder).filter(|_| !self.is_blocked())
+        let owner = self.original_row().ok()?.unwrap_or(&self.row);
+        self.catalog().records.summary(owner).filter(|_| !self.is_blocked())
     }
 
     pub(crate) fn note_missing_original(&self) {
@@ -341,29 +346,10 @@ impl Capture {
         Ok(own)
     }
 
-    /// The body: from memory if it is small, and otherwise as a new stream.
-    pub(crate) fn body_data(&self) -> Result<Option<Data>> {
-        let lazy = self.lazy();
-        if let Some(body) = lazy.body.get() {
-            return Ok(body.clone().map(Data::Whole));
-        } else if let Some(problem) = lazy.body_problem.get() {
-            return Err(Error::Damaged(problem.clone()));
-        }
-        let body = self.open_body().map_err(|error| self.noting_damage(error))?;
-        let loaded = body.map(|body| body::loaded(body, &self.catalog().listeners)).transpose();
-        let body = loaded.map_err(|error| self.body_failure(error))?;
-        match &body {
-            Some(Data::Whole(bytes)) => drop(lazy.body.set(Some(bytes.clone()))),
-            Some(Data::Streamed(_)) => {}
-            None => drop(lazy.body.set(None)),
-        }
-        Ok(body)
-    }
-
     fn open_body(&self) -> Result<Option<Data>> {
         if self.withholds_content() {
             return Ok(None);
-        } else if self.is_derived() {
+        } else if self.is_from_derivative() {
             let problem = Problem::new(self.url(), None, "derivatives do not hold the body");
             self.catalog().listeners.incomplete(problem);
             return Ok(None);
@@ -421,7 +407,8 @@ impl Clone for Capture {
 
 impl fmt::Debug for Capture {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (url, time) = (self.url(), self.time().to_iso());
+        let url = self.url();
+        let time = self.time().to_iso();
         f.debug_struct("Capture").field("url", &url).field("time", &time).finish_non_exhaustive()
     }
 }

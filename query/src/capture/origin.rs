@@ -38,13 +38,13 @@ impl Capture {
     }
 
     /// Whether it is known only from WAT, WET or DAT files.
-    pub(crate) fn is_derived(&self) -> bool {
+    pub(crate) fn is_from_derivative(&self) -> bool {
         self.catalog().records.holds_stand_ins()
     }
 
     /// The fields that those files hold, as an object. A revisit has its original's.
     pub(crate) fn derived_fields(&self) -> Result<Value> {
-        self.holder_of_body()?.as_ref().unwrap_or(self).own_derived_fields()
+        self.owner_of_body()?.as_ref().unwrap_or(self).own_derived_fields()
     }
 
     /// The record's header as a WAT gives it. A WET or a DAT does not.
@@ -58,12 +58,12 @@ impl Capture {
 
     /// Whether its headers are known, and not just made up to hold what a WET or a DAT says.
     pub(crate) fn has_real_headers(&self) -> Result<bool> {
-        Ok(!self.is_derived() || self.derived_headers()?.is_some())
+        Ok(!self.is_from_derivative() || self.derived_headers()?.is_some())
     }
 
     /// Whether its type is known. What only a WET describes stands as a resource.
     pub(crate) fn has_real_type(&self) -> Result<bool> {
-        Ok(!self.is_derived()
+        Ok(!self.is_from_derivative()
             || self.capture_type() != CaptureType::Resource
             || self.is_blocked()
             || self.has_real_headers()?)

@@ -39,6 +39,8 @@ pub trait CaptureRecords {
     fn note_incomplete(&self, reason: &str);
     /// The capture's row in its store, which says where its record is.
     fn stored(&self) -> &StoredCapture;
+    /// The same capture, for the index of a file that its record has been copied into.
+    fn as_if_at(&self, filename: &str, offset: u64, length: u64) -> Capture;
     /// Which of a folder's stores holds the capture.
     fn shard(&self) -> usize;
     /// Whether another capture is from the same file. Files in different stores can share a name.
@@ -80,7 +82,7 @@ impl CaptureRecords for Capture {
     fn check_has_record(&self) -> Result<()> {
         let reason =
             "WAT, WET and DAT files do not hold the records of their captures; export their fields as rows";
-        if self.is_derived() { Err(Error::InvalidArgument(reason.to_owned())) } else { Ok(()) }
+        if self.is_from_derivative() { Err(Error::InvalidArgument(reason.to_owned())) } else { Ok(()) }
     }
 
     fn note_incomplete(&self, reason: &str) {
@@ -89,6 +91,14 @@ impl CaptureRecords for Capture {
 
     fn stored(&self) -> &StoredCapture {
         &self.row.capture
+    }
+
+    fn as_if_at(&self, filename: &str, offset: u64, length: u64) -> Capture {
+        let mut row = self.row.clone();
+        row.filename = filename.into();
+        row.capture.location.place = warcstore_format::Place::at(offset);
+        row.capture.entry.facts.length = length;
+        Capture::new(row, &self.context)
     }
 
     fn shard(&self) -> usize {
@@ -127,7 +137,8 @@ impl CaptureRecords for Capture {
         let origin = own.head.uri("warc-record-id").map(RecordId::of).filter(|_| is_first_segment);
         let StoredCapture { location, piece, .. } = self.row.capture;
         let member = self.member(&Neighbour { distance: 0, location, piece }, &own)?;
-        let (offset, reopen) = (Some(self.offset()), Box::new(|| self.record()));
+        let offset = Some(self.offset());
+        let reopen = Box::new(|| self.record());
         records.push(FiledRecord { offset, is_capture: true, record: own, member, reopen });
         records.sort_by_key(|filed| filed.offset);
         let continuations =
@@ -165,7 +176,8 @@ impl CaptureRecords for Capture {
 
 impl Capture {
     fn filed(&self, neighbour: Neighbour, record: Record) -> Result<FiledRecord<'_>> {
-        let (offset, member) = (Some(neighbour.location.place.shown()), self.member(&neighbour, &record)?);
+        let offset = Some(neighbour.location.place.shown());
+        let member = self.member(&neighbour, &record)?;
         let reopen = Box::new(move || self.catalog().neighbour_record(&self.row, &neighbour));
         Ok(FiledRecord { offset, is_capture: false, record, member, reopen })
     }

@@ -24,7 +24,8 @@ impl Capture {
             if method.is_empty() || !method.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'-') {
                 return Ok(None);
             }
-            let (mut payload, mut stream) = (Vec::new(), request.into_payload().into_stream());
+            let mut payload = Vec::new();
+            let mut stream = request.into_payload().into_stream();
             let kept = (&mut stream).take(KEPT_BODY_BYTES as u64).read_to_end(&mut payload);
             kept.map_err(|error| self.row.failure(error))?;
             let content_type = header_text(http.headers.get("content-type").unwrap_or_default());

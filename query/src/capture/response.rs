@@ -51,7 +51,7 @@ pub trait CaptureResponse {
 }
 
 /// Redirects are followed through this many keys.
-pub(crate) const MAX_REDIRECTS: usize = 20;
+pub const MAX_REDIRECTS: usize = 20;
 
 impl Capture {
     fn redirects_to_own_key(&self) -> bool {
@@ -66,9 +66,9 @@ impl Capture {
     /// Whether the crawler stopped before the end of the body. Heritrix marks every revisit as truncated, since it leaves
     /// the body out, so only the record that holds the body can tell.
     pub(super) fn is_truncated(&self) -> Result<bool> {
-        let holder = if self.row.is_revisit() { self.holder_of_body()? } else { Some(self.clone()) };
-        let Some(holder) = holder else { return Ok(false) };
-        Ok(holder.warc_headers()?.get("warc-truncated").is_some())
+        let owner = if self.row.is_revisit() { self.owner_of_body()? } else { Some(self.clone()) };
+        let Some(owner) = owner else { return Ok(false) };
+        Ok(owner.warc_headers()?.get("warc-truncated").is_some())
     }
 
     /// The source's rows with a SURT key, from any time.
@@ -102,7 +102,7 @@ impl CaptureResponse for Capture {
     fn content_digest(&self) -> Result<Option<String>> {
         match self.row.payload_digest() {
             Some(digest) => Ok(Some(digest.to_string())),
-            None => Ok(self.holder_of_body()?.and_then(|original| original.digest().map(str::to_owned))),
+            None => Ok(self.owner_of_body()?.and_then(|original| original.digest().map(str::to_owned))),
         }
     }
 
@@ -111,7 +111,7 @@ impl CaptureResponse for Capture {
         let headers = record.http.as_ref().map_or(&record.head.headers, |http| &http.headers);
         match headers.get_all("content-type").last().filter(|value| !value.starts_with(b"application/http")) {
             Some(value) => Ok(Some(value.to_vec())),
-            None => self.holder_of_body()?.map_or(Ok(None), |original| original.content_type()),
+            None => self.owner_of_body()?.map_or(Ok(None), |original| original.content_type()),
         }
     }
 
@@ -156,11 +156,11 @@ impl CaptureResponse for Capture {
     }
 
     fn evident_length(&self) -> Result<Option<u64>> {
-        let holder = self.holder_of_body()?.map_or(Cow::Borrowed(self), Cow::Owned);
-        let record = holder.record()?;
+        let owner = self.owner_of_body()?.map_or(Cow::Borrowed(self), Cow::Owned);
+        let record = owner.record()?;
         let is_plain = record.http.as_ref().is_none_or(|http| !is_encoded(&http.headers));
         let length = record.head.block_length.checked_sub(record.http.map_or(0, |http| http.length as u64));
-        Ok(length.filter(|_| is_plain && !holder.row.facts.is_segmented && !holder.row.is_revisit()))
+        Ok(length.filter(|_| is_plain && !owner.row.facts.is_segmented && !owner.row.is_revisit()))
     }
 
     fn page(&self) -> Result<Option<&ParsedHtml>> {
@@ -182,7 +182,8 @@ impl CaptureResponse for Capture {
     }
 
     fn source_has_content(&self, urlkey: &str) -> Result<bool> {
-        let (mut keys, mut tried) = (vec![urlkey.to_owned()], 0);
+        let mut keys = vec![urlkey.to_owned()];
+        let mut tried = 0;
         while let Some(key) = keys.get(tried).cloned() {
             tried += 1;
             for row in self.all_rows_of(&key) {

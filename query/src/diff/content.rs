@@ -16,7 +16,8 @@ pub fn is_unchanged(one: &Capture, other: &Capture, may_read: impl FnOnce() -> b
     if one.is_blocked() || other.is_blocked() {
         return Ok(None);
     }
-    let (first, second) = (one.response()?, other.response()?);
+    let first = one.response()?;
+    let second = other.response()?;
     // An orphan revisit may have no status, and a resource record never has one.
     let statuses =
         [&first, &second].map(|response| response.status().filter(|_| !response.defers_to_original()));
@@ -59,7 +60,8 @@ pub fn edits_between(before: Option<&Capture>, after: Option<&Capture>) -> Resul
         let text = if text.is_null() { capture.field(&Field::Content)? } else { text };
         Ok(text.as_str().unwrap_or_default().to_owned())
     };
-    let (before, after) = (text_of(before)?, text_of(after)?);
+    let before = text_of(before)?;
+    let after = text_of(after)?;
     let (old, new): (Vec<&str>, Vec<&str>) = (before.lines().collect(), after.lines().collect());
     let diff = TextDiff::configure().timeout(PATIENCE).diff_slices(&old, &new);
     let owned = |lines: &[&str]| lines.iter().map(|&line| line.to_owned()).collect();

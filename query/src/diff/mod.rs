@@ -54,6 +54,24 @@ pub struct Difference {
 }
 
 impl Difference {
+    /// If it has changed, each line that went or came, after a `-` or a `+`. This reads both bodies.
+    pub fn lines(&self) -> Result<Vec<String>> {
+        let (Some(Fate::Changed), Some(before), Some(after)) = (self.change, &self.before, &self.after)
+        else {
+            return Ok(Vec::new());
+        };
+        let mut lines = Vec::new();
+        if before.redirect() != after.redirect() {
+            lines.extend(before.redirect().map(|target| format!("- Location: {target}")));
+            lines.extend(after.redirect().map(|target| format!("+ Location: {target}")));
+        }
+        for edit in self.edits()? {
+            lines.extend(edit.removed.iter().map(|line| format!("- {line}")));
+            lines.extend(edit.added.iter().map(|line| format!("+ {line}")));
+        }
+        Ok(lines)
+    }
+
     /// How the text changed. This reads both bodies.
     pub fn edits(&self) -> Result<Vec<Edit>> {
         let [before, after] =
@@ -78,7 +96,8 @@ impl Source {
         second: impl IntoPeriod,
         query: &Query,
     ) -> Result<Differences> {
-        let (periods, mut query) = ([first.into_period()?, second.into_period()?], query.clone());
+        let periods = [first.into_period()?, second.into_period()?];
+        let mut query = query.clone();
         if !query.is_in_key_order()
             || query.is_latest
             || query.sample.is_some()
@@ -87,7 +106,8 @@ impl Source {
             let message = "a diff needs every capture of both periods, so it takes no latest, closest, reverse, collapse or sample";
             return Err(Error::InvalidArgument(message.to_owned()));
         }
-        let (conditions, left) = (&mut query.conditions, query.limit.take().unwrap_or(u64::MAX));
+        let conditions = &mut query.conditions;
+        let left = query.limit.take().unwrap_or(u64::MAX);
         conditions.from = conditions.from.max(Some(periods[0].start().min(periods[1].start())));
         conditions.to =
             Some(conditions.to.unwrap_or(Timestamp::MAX).min(periods[0].end().max(periods[1].end())));
@@ -103,7 +123,8 @@ impl Source {
 impl Differences {
     /// The last captures of the next URL in each period.
     fn next_url(&mut self) -> Result<Option<[Vec<Capture>; 2]>> {
-        let (mut found, mut urlkey) = (<[Vec<Capture>; 2]>::default(), None::<String>);
+        let mut found = <[Vec<Capture>; 2]>::default();
+        let mut urlkey = None::<String>;
         let goes_on = |next: &Result<Capture>, urlkey: &Option<String>| {
             next.as_ref().ok().zip(urlkey.as_ref()).is_none_or(|(next, urlkey)| next.urlkey() == urlkey)
         };
@@ -132,7 +153,8 @@ fn standing_for(mut captures: Vec<Capture>) -> Result<Option<Capture>> {
 }
 
 fn compare([before, after]: [Vec<Capture>; 2]) -> Result<Difference> {
-    let (before, after) = (standing_for(before)?, standing_for(after)?);
+    let before = standing_for(before)?;
+    let after = standing_for(after)?;
     let change = match (&before, &after) {
         (Some(before), Some(after)) => {
             let is_same =

@@ -8,8 +8,10 @@ use serde_json::Value;
 use warcstore_content::{language_of, links_of};
 use warcstore_format::digest::Algorithm;
 
-use super::definition::{Cost, Definition, FieldType};
+use super::FieldType;
+use super::definition::{Cost, Definition};
 use super::values::{self, has_position, headers_json, of_page};
+use crate::capture::CaptureProse;
 
 macro_rules! built_in_fields {
     ($($(#[$doc:meta])* $variant:ident($name:literal, $cost:ident, $type:ident, $lineage:literal) = $work:expr;)*) => {
@@ -123,7 +125,7 @@ built_in_fields! {
         |capture| Ok(capture.read_request_query()?.map(|request| &*request.method).into());
     /// `post_key`: the `urlkey` with the request's method and body added, as pywb keys it.
     PostKey("post_key", Record, Text, "request postKey") =
-        |capture| Ok(if capture.is_derived() { Value::Null } else { capture.post_key()?.into() });
+        |capture| Ok(if capture.is_from_derivative() { Value::Null } else { capture.post_key()?.into() });
     /// `time`: the same as `timestamp`, but as a time.
     Time("time", Index, Time, "record time") = |capture| Ok(capture.time().to_iso().into());
     /// `last_modified`: the time in the header of that name.
@@ -144,4 +146,10 @@ built_in_fields! {
     Id("id", Index, Text, "record id") = |capture| Ok(capture.id().to_string().into());
     /// `copy_count`: how many files hold the capture.
     CopyCount("copy_count", Index, Integer, "record copyCount") = |capture| Ok(capture.copy_count().into());
+    /// `year`: such as `2008`.
+    Year("year", Index, Text, "record time year") = |capture| Ok(capture.time().to_iso()[..4].into());
+    /// `month`: such as `2008-04`.
+    Month("month", Index, Text, "record time month") = |capture| Ok(capture.time().to_iso()[..7].into());
+    /// `day`: such as `2008-04-30`.
+    Day("day", Index, Text, "record time day") = |capture| Ok(capture.time().to_iso()[..10].into());
 }

@@ -4,8 +4,9 @@ use serde_json::Value;
 use warcstore_content::{CssSelector, Document, JsonSelector};
 use warcstore_format::{Headers, Result};
 
+use super::FieldType;
 use super::built_in::Field;
-use super::definition::{Cost, Definition, FieldType};
+use super::definition::{Cost, Definition};
 use super::values::header_value;
 use crate::capture::Capture;
 

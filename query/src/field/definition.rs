@@ -5,32 +5,9 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use warcstore_format::Result;
+use warcstore_table::FieldType;
 
 use crate::capture::Capture;
-
-/// What a field's values are, apart from null. This sets the type of its column in Parquet.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum FieldType {
-    /// Text.
-    Text,
-    /// A whole number.
-    Integer,
-    /// Any number.
-    Float,
-    /// True or false.
-    Boolean,
-    /// Bytes, which text formats give in base64.
-    Bytes,
-    /// A list of texts.
-    TextList,
-    /// A list of links.
-    Links,
-    /// Anything. A column holds text as it is, and other values as JSON.
-    Any,
-    /// A moment in UTC, which text formats give in ISO 8601.
-    Time,
-}
 
 /// How much must be read or parsed to get a field. Filters run in this order, so that the cheapest come first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -7,8 +7,8 @@ mod values;
 
 pub use built_in::Field;
 pub(crate) use definition::Cost;
-pub use definition::FieldType;
-pub use values::{download_name, headers_json, text_of};
+pub use values::{download_name, headers_json};
+pub use warcstore_table::{FieldType, find_outside_brackets, split_fields, text_of};
 
 use std::fmt;
 use std::str::FromStr;
@@ -17,6 +17,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use serde_json::Value;
 use warcstore_format::{Error, Result};
+use warcstore_table::Column;
 
 use crate::capture::Capture;
 use built_in::BUILT_IN;
@@ -26,7 +27,9 @@ use definition::Definition;
 impl Field {
     /// The default columns: the fields that an index holds. No record has to be read to get them.
     pub fn indexed() -> Vec<Field> {
-        let is_usual = |field: &&Field| !matches!(field, Field::Time | Field::Id | Field::CopyCount);
+        let is_usual = |field: &&Field| {
+            !matches!(field, Field::Time | Field::Id | Field::CopyCount) && !field.is_period()
+        };
         BUILT_IN.iter().filter(|field| field.cost() == Cost::Index).filter(is_usual).cloned().collect()
     }
 
@@ -88,7 +91,24 @@ impl Field {
         self.definition().lineage.clone()
     }
 
-    pub(crate) fn name(&self) -> &str {
+    /// The field as a column of any rows that have a capture.
+    pub fn column<T: 'static>(&self, capture_of: fn(&T) -> &Capture) -> Column<T> {
+        let field = self.clone();
+        Column::new(self.name(), self.field_type(), move |row| capture_of(row).field(&field))
+    }
+
+    /// Whether it is known without reading a record.
+    pub fn is_indexed(&self) -> bool {
+        self.cost() == Cost::Index
+    }
+
+    /// Whether its values name the year, the month or the day of a time.
+    pub(crate) fn is_period(&self) -> bool {
+        matches!(self, Field::Year | Field::Month | Field::Day)
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
         &self.definition().name
     }
 
@@ -104,7 +124,7 @@ impl Capture {
         match cost {
             Cost::Index => work(self),
             _ if self.withholds_content() => Ok(Value::Null),
-            _ if self.is_derived() && (*cost == Cost::Page || *field == Field::MainText) => {
+            _ if self.is_from_derivative() && (*cost == Cost::Page || *field == Field::MainText) => {
                 Ok(self.derived_fields()?.get_mut(field.name()).map(Value::take).unwrap_or_default())
             }
             _ => self.remembered(key, || work(self)),
@@ -115,31 +135,6 @@ impl Capture {
     pub(crate) fn know(&self, field: &Field, value: Value) {
         let _ = self.remembered(&field.definition().key, || Ok(value));
     }
-}
-
-/// Splits a list of field names at the commas that lie outside brackets.
-pub fn split_fields(list: &str) -> impl Iterator<Item = &str> {
-    let mut rest = Some(list);
-    std::iter::from_fn(move || {
-        let (list, comma) = (rest?, find_outside_brackets(rest?, &[',']));
-        rest = comma.map(|comma| &list[comma + 1..]);
-        Some(&list[..comma.unwrap_or(list.len())])
-    })
-}
-
-/// The position of the first `wanted` character outside brackets. A quoted bracket within brackets does not count.
-pub(crate) fn find_outside_brackets(text: &str, wanted: &[char]) -> Option<usize> {
-    let (mut depth, mut quote) = (0usize, None);
-    text.find(|c: char| {
-        match c {
-            _ if quote.is_some() => quote = quote.filter(|&open| open != c),
-            '"' | '\'' if depth > 0 => quote = Some(c),
-            '(' => depth += 1,
-            ')' => depth = depth.saturating_sub(1),
-            _ => return depth == 0 && wanted.contains(&c),
-        }
-        false
-    })
 }
 
 impl FromStr for Field {

@@ -14,7 +14,7 @@ use warcstore_format::digest::{Algorithm, Hasher, sha1_hex};
 use warcstore_format::text::{header_text, url_text};
 use warcstore_format::{Headers, Result, Timestamp, browser_url};
 
-use crate::capture::{Capture, KEPT_BODY_BYTES, TOO_LARGE};
+use crate::capture::{Capture, CaptureProse, KEPT_BODY_BYTES, TOO_LARGE};
 
 /// The MIME type of a large body is detected from this many bytes at its start.
 const SNIFFED_BYTES: usize = 64 << 10;
@@ -130,15 +130,6 @@ pub(super) fn request(capture: &Capture) -> Result<Value> {
     Ok(json!({"method": method, "target": target, "headers": headers_json(&http.headers), "body": body}))
 }
 
-/// A value as a cell of text: nothing for null, and JSON for a list or a map.
-pub fn text_of(value: &Value) -> Cow<'_, str> {
-    match value {
-        Value::Null => Cow::Borrowed(""),
-        Value::String(text) => Cow::Borrowed(text),
-        other => Cow::Owned(other.to_string()),
-    }
-}
-
 /// All the values of a header field, joined with commas as in HTTP. Cookies can hold commas, so each gets a line.
 pub(super) fn header_value(headers: &Headers, name: &str) -> Option<String> {
     let values: Vec<_> = headers.get_all(name).map(header_text).collect();
@@ -151,7 +142,8 @@ fn separator(name: &str) -> &'static str {
 
 /// Header fields as a JSON object. The values of a repeated field are joined, under the first spelling of its name.
 pub fn headers_json(headers: &Headers) -> Value {
-    let (mut object, mut spellings) = (Map::new(), std::collections::HashMap::new());
+    let mut object = Map::new();
+    let mut spellings = std::collections::HashMap::new();
     for (name, value) in headers.iter() {
         let name: &String = spellings.entry(name.to_ascii_lowercase()).or_insert_with(|| name.into_owned());
         match object.get_mut(name) {

@@ -14,21 +14,34 @@ use super::{Source, StoreSource};
 use crate::select::{KEY_END, Match, Query, SurtRange};
 use crate::source::MemoryBudget;
 
+/// Whose access rules a source obeys. A user's name converts into one.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Reader {
+    user: String,
+    files: Vec<PathBuf>,
+}
+
+impl Reader {
+    /// Obeys the rules of an `.aclj` file as well. An index or plain archives have no others.
+    pub fn rules(mut self, file: impl AsRef<Path>) -> Reader {
+        self.files.push(file.as_ref().to_owned());
+        self
+    }
+}
+
+impl<T: AsRef<str>> From<T> for Reader {
+    fn from(user: T) -> Reader {
+        Reader { user: user.as_ref().to_owned(), files: Vec::new() }
+    }
+}
+
 impl Source {
     /// The same source as its access rules show it to a user, or to `public`. The rules are those of this moment.
     ///
-    /// Excluded captures are absent. Blocked ones are listed, but have no body, and all but their indexed fields are null.
-    pub fn as_user(self, user: &str) -> Result<Source> {
-        self.as_user_with(user, std::iter::empty::<&Path>())
-    }
-
-    /// The same, with the rules of some `.aclj` files as well. An index or plain archives have no others.
-    pub fn as_user_with(
-        self,
-        user: &str,
-        files: impl IntoIterator<Item = impl AsRef<Path>>,
-    ) -> Result<Source> {
-        let files = super::owned(files);
+    /// Excluded captures are absent. Blocked ones are given, but have no body, and all but their indexed fields are null.
+    pub fn as_user(self, reader: impl Into<Reader>) -> Result<Source> {
+        let Reader { user, files } = reader.into();
         if user.trim().is_empty() {
             return Err(Error::InvalidArgument(
                 "the user's name is empty; `public` is whoever has not signed in".into(),
@@ -123,8 +136,10 @@ pub fn covered_by(rule: &Rule) -> Query {
         query.url = Some(rule.url.clone().into_bytes());
     }
     let mut prefixes: Vec<String> = rule.keys.iter().map(|key| key.replace(EXACT, KEY_END)).collect();
-    for key in rule.keys.iter().filter(|_| rule.access != Access::Allow) {
-        if let Some((host, _)) = key.split_once(')') {
+    for key in &rule.keys {
+        if rule.access != Access::Allow
+            && let Some((host, _)) = key.split_once(')')
+        {
             prefixes.push(format!("{host}:"));
         }
         if let Some(page) = key.strip_suffix(EXACT) {

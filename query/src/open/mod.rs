@@ -4,17 +4,19 @@ mod access;
 mod choosing;
 mod indexes;
 mod partitions;
+mod parts;
+mod prepared;
 mod recognise;
 mod relatives;
-mod search;
 mod stores;
 mod subsets;
 
-pub use access::{RuledSource, covered_by, keys_of_rule};
+pub use access::{Reader, RuledSource, covered_by, keys_of_rule};
 pub use choosing::{Purpose, Replaying};
 pub use indexes::IndexSource;
+pub use parts::{Addresses, Lookups, QueryParts, SourceParts};
+pub use prepared::Prepared;
 pub use relatives::Relative;
-pub use search::{Hit, Hits, Search};
 pub use stores::StoreSource;
 pub use subsets::{
     erase_from_subsets, faults_of_subsets, is_subset_name, migrate_subsets, subset_files, take_subset,
@@ -27,11 +29,11 @@ use std::sync::Arc;
 use rayon::iter::{ParallelBridge, ParallelIterator};
 use warcstore_common::Progress;
 use warcstore_format::{Error, Result};
-use warcstore_input::{Input, Inputs};
+use warcstore_input::Inputs;
 use warcstore_store::store_paths;
 
 use crate::capture::{Capture, Context};
-use crate::select::{BodySummariser, Captures, ListedKeys, Plan, Query, SurtRange, advice_on};
+use crate::select::{BodySummariser, Captures, ListKeys, Plan, Query, SurtRange, advice_on};
 use crate::source::{Catalog, Derivatives, Listeners, RecordReader, RowIndex, Scan, Visibility, Warning};
 use crate::text::TextTest;
 use recognise::SourceKind;
@@ -82,7 +84,7 @@ impl Source {
         Ok(Source::new(SourceKind::Derivatives(Arc::new(Derivatives::read(Inputs::find(&owned(inputs))?)?))))
     }
 
-    /// Opens a store or a folder of them, or else crawl logs, for [`Source::fetches`]. Each query reads log files anew.
+    /// Opens a store or a folder of them, or else crawl logs, for their fetches. Each query reads log files anew.
     pub fn open_logs(path: impl AsRef<Path>) -> Result<Source> {
         let path = path.as_ref();
         if store_paths(path).is_empty() {
@@ -90,10 +92,6 @@ impl Source {
         } else {
             Source::open_stores(path)
         }
-    }
-
-    pub(crate) fn log_files(&self) -> Option<&[Arc<Input>]> {
-        if let SourceKind::Logs(files) = &self.kind { Some(files) } else { None }
     }
 
     fn new(kind: SourceKind) -> Source {
@@ -155,12 +153,13 @@ impl Source {
 
     /// The query with the keys of its list and the members of its subset, and the keys that it then covers.
     pub(crate) fn resolve(&self, query: &Query) -> Result<(Query, SurtRange)> {
-        let (mut surt_range, mut query) = (query.surt_range()?, query.clone());
-        let matching = query.matching.filter(|_| query.url.is_none());
-        query.listed =
-            query.list.as_ref().map(|list| ListedKeys::new(list, matching).map(Arc::new)).transpose()?;
+        let mut surt_range = query.surt_range()?;
+        let mut query = query.clone();
+        let matching = if query.url.is_some() { None } else { query.matching };
+        query.list_keys =
+            query.list.as_ref().map(|list| ListKeys::new(list, matching).map(Arc::new)).transpose()?;
         query.members = query.subset.as_ref().map(|name| self.members_of(name)).transpose()?;
-        let ranges = query.listed.iter().map(|listed| listed.range());
+        let ranges = query.list_keys.iter().map(|keys| keys.range());
         for range in ranges.chain(query.members.iter().map(|members| members.range.clone())) {
             surt_range = surt_range.within(range);
         }
@@ -182,8 +181,9 @@ impl Source {
             store.lost_rows()?.map_or(Ok(()), |problem| self.listeners.damage(problem))?;
         }
         let catalog = self.catalog(BodySummariser::new(query, surt_range))?;
-        if let Some(url) =
-            query.url.as_deref().filter(|_| self.is_searched_remotely() && query.list.is_none())
+        if self.is_searched_remotely()
+            && query.list.is_none()
+            && let Some(url) = &query.url
         {
             for prefix in surt_range.clone().into_prefixes().iter().filter(|prefix| !prefix.is_empty()) {
                 catalog.expect(prefix, &String::from_utf8_lossy(url));
@@ -192,10 +192,9 @@ impl Source {
         if let Some(advise) = &self.listeners.on_advice {
             advice_on(query, surt_range, &catalog)?.iter().for_each(|advice| advise(advice));
         }
-        if let Some(members) = query
-            .members
-            .as_ref()
-            .filter(|_| self.listeners.on_warning.is_some() && query.partition.is_none())
+        if self.listeners.on_warning.is_some()
+            && query.partition.is_none()
+            && let Some(members) = &query.members
         {
             self.warn_of_lost(members, &catalog)?;
         }
@@ -206,8 +205,9 @@ impl Source {
         let (index, records): (Arc<dyn RowIndex>, Arc<dyn RecordReader>) = match &self.kind {
             SourceKind::Stores(stores) => (stores.clone(), stores.clone()),
             SourceKind::Index(index) => {
-                let mut unreported = index.problems.iter().filter(|_| !self.knows_bad_lines);
-                unreported.try_for_each(|problem| self.listeners.damage(problem.clone()))?;
+                if !self.knows_bad_lines {
+                    index.problems.iter().try_for_each(|problem| self.listeners.damage(problem.clone()))?;
+                }
                 (index.clone(), index.clone())
             }
             SourceKind::Derivatives(read) => {
@@ -237,21 +237,21 @@ impl Source {
 
     /// How many captures a query selects.
     pub fn count(&self, query: &Query) -> Result<u64> {
-        self.query(query)?.try_fold(0, |count, capture| capture.map(|_| count + 1))
+        self.query(query)?.total()
     }
 
     /// The first capture that a query selects.
     pub fn first(&self, query: &Query) -> Result<Option<Capture>> {
         self.query(&query.clone().limit(query.limit.unwrap_or(1).min(1)))?.next().transpose()
     }
-}
 
-/// Refuses an output that would replace what the source reads.
-pub fn check_output(source: &Source, output: &Path) -> Result<()> {
-    let Ok(target) = output.canonicalize() else { return Ok(()) };
-    if source.kind.reads(&target) {
-        Err(Error::wrong_kind(output, "free to be replaced: the source is read from it"))
-    } else {
-        Ok(())
+    /// Refuses an output that would replace what the source reads.
+    pub fn check_output(&self, output: &Path) -> Result<()> {
+        match output.canonicalize() {
+            Ok(target) if self.kind.reads(&target) => {
+                Err(Error::wrong_kind(output, "free to be replaced: the source is read from it"))
+            }
+            _ => Ok(()),
+        }
     }
 }

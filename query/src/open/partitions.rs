@@ -29,7 +29,9 @@ pub(super) fn partitions(stores: &[Store], query: &Query, bytes: u64) -> Result<
 
 /// The SURT key of one capture for every `step` bytes of the store's files. Each sample costs one seek.
 fn sampled_keys(store: &Store, step: u64) -> Result<Vec<String>> {
-    let (mut keys, mut offset, mut listed_bytes) = (Vec::new(), 0, 0);
+    let mut keys = Vec::new();
+    let mut offset = 0;
+    let mut listed_bytes = 0;
     for file in store.files() {
         let file = file?;
         listed_bytes += file.listing().map_or(0, |_| file.input.size);

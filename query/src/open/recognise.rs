@@ -27,7 +27,8 @@ impl SourceKind {
             return Ok(SourceKind::of_stores(vec![Store::open(path)?]));
         }
         Members::of(path)?.check()?;
-        let (inputs, shards) = (Inputs::find(&[path.to_owned()])?, store_paths(path));
+        let inputs = Inputs::find(&[path.to_owned()])?;
+        let shards = store_paths(path);
         match (inputs.files.iter().any(|input| input.may_be_archive()), shards.is_empty()) {
             (true, true) => Ok(SourceKind::Archives(Arc::new(inputs))),
             (true, false) => {

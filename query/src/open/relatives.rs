@@ -20,7 +20,8 @@ impl Source {
     /// What lies just outside a query's URL pattern: the folder's own page beside `example.com/private/*`,
     /// or the rest of the host and its subdomains beside `example.com`. The nearest come first.
     pub fn relatives(&self, query: &Query) -> Result<Vec<Relative>> {
-        let (mut covered, mut relatives) = (vec![query.surt_range()?], Vec::new());
+        let mut covered = vec![query.surt_range()?];
+        let mut relatives = Vec::new();
         for pattern in patterns_near(query, &covered[0]) {
             let wider = Query::url(pattern.as_str());
             let Ok(surt_range) = wider.surt_range() else { continue };

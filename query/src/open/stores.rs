@@ -19,8 +19,6 @@ use crate::source::{Row, Visibility};
 pub trait StoreSource {
     /// These stores as one source.
     fn of_stores(stores: Vec<Store>) -> Source;
-    /// Opens a store, or a folder of them, which may have none yet.
-    fn open_stores(path: &Path) -> Result<Source>;
     /// The same source, which was found at this path and keeps its subsets there. If that is a folder, its takedowns hide
     /// their captures in the stores that have come since.
     fn found_at(self, path: &Path) -> Result<Source>;
@@ -42,12 +40,10 @@ pub trait StoreSource {
     fn partitions(&self, query: &Query, bytes: u64) -> Result<Vec<Partition>>;
 }
 
-impl StoreSource for Source {
-    fn of_stores(stores: Vec<Store>) -> Source {
-        Source::new(SourceKind::of_stores(stores))
-    }
-
-    fn open_stores(path: &Path) -> Result<Source> {
+impl Source {
+    /// Opens a store, or a folder of them, which may have none yet. Any other kind of source is refused.
+    pub fn open_stores(path: impl AsRef<Path>) -> Result<Source> {
+        let path = path.as_ref();
         Members::of(path)?.check()?;
         let is_hidden = |entry: std::fs::DirEntry| entry.file_name().as_encoded_bytes().starts_with(b".");
         let is_unused = path.join(Members::NAME).exists()
@@ -57,6 +53,12 @@ impl StoreSource for Source {
             paths => Source::open_shards(&paths),
         }
         .and_then(|source| source.found_at(path))
+    }
+}
+
+impl StoreSource for Source {
+    fn of_stores(stores: Vec<Store>) -> Source {
+        Source::new(SourceKind::of_stores(stores))
     }
 
     fn found_at(mut self, path: &Path) -> Result<Source> {

@@ -117,7 +117,7 @@ impl Source {
 
     /// The store, or the folder of the stores.
     fn home(&self) -> Option<&Path> {
-        self.opened_at.as_deref().filter(|_| !self.stores().is_empty())
+        if self.stores().is_empty() { None } else { self.opened_at.as_deref() }
     }
 
     fn subset_path(&self, name: &str) -> Result<PathBuf> {

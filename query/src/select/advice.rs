@@ -13,7 +13,7 @@ pub(crate) fn advice_on(query: &Query, surt_range: &SurtRange, catalog: &Catalog
     let catalog = catalog.aside();
     let has_rows =
         |ranges| Rows::within(&catalog, ranges, Direction::Forward).peek().map(|row| row.is_some());
-    let mut advice = Vec::from_iter(query.listed.as_ref().and_then(|listed| listed.advice()));
+    let mut advice = Vec::from_iter(query.list_keys.as_ref().and_then(|keys| keys.advice()));
     let url = url_text(query.url.as_deref().unwrap_or_default());
     let url = url.trim();
     if let Some(instead) = on_pattern(url)

@@ -17,6 +17,13 @@ pub(crate) struct IndexConditions {
     pub statuses: Vec<RangeInclusive<u16>>,
 }
 
+/// The HTTP statuses in a list such as `200,4xx`.
+pub fn statuses_named(list: &str) -> Result<Vec<RangeInclusive<u16>>> {
+    let mut conditions = IndexConditions::default();
+    conditions.add_statuses(list)?;
+    Ok(conditions.statuses)
+}
+
 impl IndexConditions {
     pub fn add_mimes(&mut self, list: &str) -> Result<()> {
         for mime in list.split(',').map(str::trim) {
@@ -58,11 +65,23 @@ impl IndexConditions {
         !self.excludes_revisits || entry.facts.capture_type != CaptureType::Revisit
     }
 
+    pub fn tests_time(&self) -> bool {
+        self.from.is_some() || self.to.is_some()
+    }
+
+    /// Whether it tests anything but the time.
+    pub fn tests_facts(&self) -> bool {
+        self.excludes_revisits || !self.mimes.is_empty() || !self.statuses.is_empty()
+    }
+
     /// A test for the index to apply, unless it would let every row through.
     pub fn row_test(&self) -> Option<Box<RowTest>> {
-        let tests_rows = self.excludes_revisits || !self.mimes.is_empty() || !self.statuses.is_empty();
-        let conditions = tests_rows.then(|| self.clone())?;
-        Some(Box::new(move |row| conditions.may_admit(row)))
+        if !self.tests_facts() && !self.tests_time() {
+            return None;
+        }
+        let conditions = self.clone();
+        let seconds = self.seconds();
+        Some(Box::new(move |second, row| seconds.contains(&second) && conditions.may_admit(row)))
     }
 
     /// A revisit with no MIME type passes the MIME test for now, because it will inherit its original's.

@@ -8,7 +8,7 @@ use regex_automata::nfa::thompson;
 use regex_automata::util::{start, syntax};
 use warcstore_format::{Data, Error, Result};
 
-use crate::capture::{Capture, CaptureRecords};
+use crate::capture::{Capture, CaptureProse, CaptureRecords};
 
 pub(crate) struct Pattern(Regex);
 

@@ -13,14 +13,8 @@ use super::query::{Partition, Query};
 use super::surt_range::SurtRange;
 use crate::capture::{Capture, Context};
 use crate::field::{Cost, Field};
-use crate::source::{Row, RowList, Rows, Warning, memory_to_merge, range_of};
+use crate::source::{InTime, Row, RowList, Rows, Warning, range_of};
 use crate::text::{TextTest, urls_to_try};
-
-/// With captures on more days than this, merging their lists from the index by day costs more than it saves.
-const MAX_MERGED_DAYS: usize = 400;
-
-/// A prefix or a domain is narrow already, so it gains from the index by day only for fewer days.
-const MAX_MERGED_DAYS_IN_RANGE: usize = 31;
 
 pub(crate) struct Plan {
     pub query: Query,
@@ -56,36 +50,31 @@ impl Plan {
         };
         let urls =
             text.as_ref().map(|(test, floor)| urls_to_try(test, *floor, has_rows)).transpose()?.flatten();
-        let (text, has_warned) = (text.map(|(test, _)| test), AtomicBool::new(false));
+        let text = text.map(|(test, _)| test);
+        let has_warned = AtomicBool::new(false);
         let post_keys = query.post_keys();
         let mut plan =
             Plan { query, surt_range, context, text, urls, post_keys, lists: Vec::new(), has_warned };
         for shard in 0..plan.context.catalog.shards() {
-            match plan.days_to_merge(shard)? {
-                Some(days) => plan.lists.extend(days.iter().map(|&day| RowList { shard, day: Some(day) })),
-                None => plan.lists.push(RowList { shard, day: None }),
-            }
-        }
-        if plan.lists.len() > plan.context.catalog.shards() {
-            plan.context.catalog.listeners.reserve(memory_to_merge(plan.lists.len()))?;
+            plan.lists.push(RowList { shard, in_time: plan.in_time(shard).map(Arc::new) });
         }
         Ok(plan)
     }
 
-    fn days_to_merge(&self, shard: usize) -> Result<Option<Vec<i32>>> {
-        let conditions = &self.query.conditions;
-        let most = match self.surt_range {
-            _ if conditions.from.is_none() && conditions.to.is_none() => return Ok(None),
-            _ if self.is_narrowed() => return Ok(None),
-            SurtRange::Key(_) => return Ok(None),
-            // Each day would be sought in each range of a list.
-            _ if self.query.list.is_some() || self.query.subset.is_some() => return Ok(None),
-            SurtRange::Prefixes(_) => MAX_MERGED_DAYS_IN_RANGE,
-            SurtRange::Everything => MAX_MERGED_DAYS,
-        };
-        let days = conditions.from.unwrap_or(Timestamp::MIN).unix_day()
-            ..=conditions.to.unwrap_or(Timestamp::MAX).unix_day();
-        Ok(self.context.catalog.days(shard, days, most + 1)?.filter(|days| days.len() <= most))
+    /// If the query is of many URLs and a span of time, what finds the URLs that a store has in that span.
+    fn in_time(&self, shard: usize) -> Option<InTime> {
+        let query = &self.query;
+        let names_urls = matches!(self.surt_range, SurtRange::Key(_))
+            || self.is_narrowed()
+            || query.list.is_some()
+            || query.subset.is_some();
+        if names_urls || !query.conditions.tests_time() {
+            return None;
+        }
+        let ranges = self.within_partition(self.surt_range.ranges());
+        let limit = if query.closest.is_some() || query.sample.is_some() { None } else { query.limit };
+        let store = self.context.catalog.stores().get(shard)?;
+        Some(InTime::new(store, ranges, query.conditions.seconds(), limit.unwrap_or(u64::MAX)))
     }
 
     /// Whether only the URLs that the text indexes name are tried.
@@ -96,28 +85,21 @@ impl Plan {
     /// The rows that may be selected, in key order or against it.
     pub fn rows(&self, direction: Direction) -> Rows {
         let of_url = |key: &String| range_of(key, self.query.conditions.seconds());
-        let mut ranges = match (&self.surt_range, &self.urls) {
+        let mut ranges = self.within_partition(match (&self.surt_range, &self.urls) {
             (surt_range, Some(urls)) => {
                 urls.iter().filter(|key| surt_range.contains(key)).map(of_url).collect()
             }
             (SurtRange::Key(key), None) => vec![of_url(key)],
             (surt_range, None) => surt_range.ranges(),
-        };
-        let mut bounds = KeyRange::with_prefix(&[]);
-        if let Some(Partition { first, end, .. }) = &self.query.partition {
-            bounds =
-                KeyRange { start: first.clone().into(), end: end.clone().map_or(bounds.end, Into::into) };
-        }
+        });
         if let Some((key, time)) = &self.query.start {
             let second = range_of(key, time.unix_seconds()..=time.unix_seconds());
-            match direction {
-                Direction::Forward => bounds.start = second.start,
-                Direction::Backward => bounds.end = second.end,
+            for range in &mut ranges {
+                match direction {
+                    Direction::Forward => range.start = second.start.clone().max(range.start.clone()),
+                    Direction::Backward => range.end = second.end.clone().min(range.end.clone()),
+                }
             }
-        }
-        for range in &mut ranges {
-            range.start = (&range.start).max(&bounds.start).clone();
-            range.end = (&range.end).min(&bounds.end).clone();
         }
         let rows = Rows::new(&self.context.catalog, &self.lists, ranges, direction)
             .of_every_copy(self.query.lists_every_copy)
@@ -126,9 +108,21 @@ impl Plan {
         if self.query.is_latest { rows } else { rows.expecting(self.query.limit.unwrap_or(u64::MAX)) }
     }
 
+    pub fn within_partition(&self, mut ranges: Vec<KeyRange>) -> Vec<KeyRange> {
+        let Some(Partition { first, end }) = &self.query.partition else { return ranges };
+        for range in &mut ranges {
+            range.start = range.start.as_slice().max(first.as_bytes()).to_vec();
+            if let Some(end) = end {
+                range.end = range.end.as_slice().min(end.as_bytes()).to_vec();
+            }
+        }
+        ranges
+    }
+
     /// The quickest tests, which need no look-up. [`Plan::admit`] decides about what passes them.
     pub fn may_admit(&self, row: &Row) -> bool {
-        let (conditions, facts) = (&self.query.conditions, &row.facts);
+        let conditions = &self.query.conditions;
+        let facts = &row.facts;
         let may_inherit_mime = facts.mime.is_none() && (row.is_revisit() || row.is_partial);
         conditions.admits_time(row.time)
             && self.query.members.as_ref().is_none_or(|members| row.is_partial || members.has(row))
@@ -186,18 +180,18 @@ impl Plan {
             && self.has_patterns(&capture)?
             && has_words(false)?
             && passes(late)?;
-        self.query
-            .listed
-            .iter()
-            .filter(|_| is_admitted)
-            .for_each(|listed| listed.note_match(capture.urlkey()));
+        if is_admitted && let Some(keys) = &self.query.list_keys {
+            keys.note_match(capture.urlkey());
+        }
         Ok(is_admitted.then_some(capture))
     }
 
     /// Says which of a list's entries matched nothing. It is for when every row has been tried.
     pub fn warn_of_unmatched(&self) {
-        let listed = self.query.listed.iter().filter(|_| self.query.partition.is_none());
-        for problem in listed.flat_map(|listed| listed.problems()) {
+        if self.query.partition.is_some() {
+            return;
+        }
+        for problem in self.query.list_keys.iter().flat_map(|keys| keys.problems()) {
             self.context.catalog.listeners.warn(&Warning::Unmatched(problem));
         }
     }
@@ -258,10 +252,16 @@ impl Plan {
         self.query.prefetches_bodies || self.wanted_fields().next().is_some()
     }
 
-    pub fn explain(&self) -> String {
-        let (query, days) = (&self.query, self.lists.iter().filter(|list| list.day.is_some()).count());
-        let uses_days = days > 0 || self.lists.is_empty();
-        let index = if uses_days { format!("by day, merging {days} days") } else { "by key".to_owned() };
+    pub fn explain(&self, has_read_columns: bool) -> String {
+        let query = &self.query;
+        let found: Vec<usize> = self.lists.iter().filter_map(|list| list.in_time.as_ref()?.found()).collect();
+        let index = if has_read_columns {
+            "by columns".to_owned()
+        } else if found.is_empty() {
+            "by key".to_owned()
+        } else {
+            format!("by key, narrowed to {} URLs by the column of times", found.iter().sum::<usize>())
+        };
         let bound = |time: Option<Timestamp>| time.map_or("any".to_owned(), Timestamp::to_iso);
         let conditions = &query.conditions;
         let named = [

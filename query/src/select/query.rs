@@ -11,7 +11,7 @@ use warcstore_text::Question;
 
 use super::conditions::IndexConditions;
 use super::filter::Filter;
-use super::listed::ListedKeys;
+use super::list_keys::ListKeys;
 use super::pattern::Pattern;
 use super::subset::Members;
 use super::surt_range::{KEY_END, Match, SurtRange};
@@ -76,7 +76,7 @@ pub struct Query {
     pub(super) list_column: Option<String>,
     pub(crate) subset: Option<String>,
     /// What the source makes of the list and the subset, each time that the query is run.
-    pub(crate) listed: Option<Arc<ListedKeys>>,
+    pub(crate) list_keys: Option<Arc<ListKeys>>,
     pub(crate) members: Option<Arc<Members>>,
     pub(crate) conditions: IndexConditions,
     pub(crate) filters: Vec<Filter>,
@@ -86,6 +86,8 @@ pub struct Query {
     pub(crate) question: Option<Question>,
     /// Words that are tested only after every step, even the limit.
     pub(crate) last_question: Option<Question>,
+    /// The same for filters.
+    pub(crate) last_filters: Vec<Filter>,
     pub(crate) closest: Option<Period>,
     pub(crate) lists_every_copy: bool,
     pub(crate) is_latest: bool,
@@ -208,6 +210,16 @@ impl Query {
         self.with(filter, |query, filter| query.filters.push(filter))
     }
 
+    /// Like [`Query::filter`], but it keeps some of what the query would give so far, and adds nothing to that. `filter` comes
+    /// before steps such as [`Query::latest`] and [`Query::sample`], which then choose among other captures.
+    pub fn narrow(self, expression: &str) -> Query {
+        if !self.thins_out() {
+            return self.filter(expression);
+        }
+        let filter = Filter::parse(expression, |name| self.field_named(name));
+        self.with(filter, |query, filter| query.last_filters.push(filter))
+    }
+
     /// Keeps captures whose field has just this value. Unlike [`Query::filter`], it takes any text as it is.
     pub fn having(mut self, field: Field, value: &str) -> Query {
         self.filters.push(Filter::of_value(field, value));
@@ -224,6 +236,15 @@ impl Query {
     pub fn field_named(&self, name: &str) -> Result<Field> {
         let own = self.defined.iter().rev().find(|field| field.name() == name.trim());
         own.cloned().map_or_else(|| name.parse(), Ok)
+    }
+
+    /// The same for a field to group by, where `file` stands for `filename`.
+    pub fn field_to_group_by(&self, name: &str) -> Result<Field> {
+        let usual = name.trim().to_ascii_lowercase();
+        self.field_named(name).or_else(|error| match usual.as_str() {
+            "file" => Ok(Field::Filename),
+            _ => usual.parse().map_err(|_| error),
+        })
     }
 
     /// Keeps captures whose decoded body matches a regular expression.
@@ -248,9 +269,8 @@ impl Query {
 
     /// Those of [`Query::searched_captures`] that have the words. If the query has none, it is the query itself.
     pub fn matches_among_searched(&self) -> Query {
-        let thins_out = self.is_latest || !self.collapses.is_empty() || self.sample.or(self.limit).is_some();
         match self.searched_captures() {
-            Some(searched) if thins_out => Query { last_question: self.question.clone(), ..searched },
+            Some(searched) if self.thins_out() => Query { last_question: self.question.clone(), ..searched },
             _ => self.clone(),
         }
     }
@@ -311,7 +331,7 @@ impl Query {
     pub(super) fn reaches_crawlers_own(&self, urlkey: &str) -> bool {
         let by_url = self.url.as_deref().is_some_and(is_crawlers_own)
             || self.written_range().is_ok_and(|range| !range.is_of_hosts());
-        by_url && self.listed.as_ref().is_none_or(|listed| listed.reaches_crawlers_own(urlkey))
+        by_url && self.list_keys.as_ref().is_none_or(|keys| keys.reaches_crawlers_own(urlkey))
     }
 
     /// The URL that was asked for with this key, if the query names one.
@@ -319,7 +339,7 @@ impl Query {
         let is_one_url = matches!(surt_range, SurtRange::Key(_)) || !self.post_keys().is_empty();
         match &self.url {
             Some(url) if is_one_url => Some(url_text(url).into_owned()),
-            _ => self.listed.as_ref()?.spelling_of(urlkey).map(str::to_owned),
+            _ => self.list_keys.as_ref()?.spelling_of(urlkey).map(str::to_owned),
         }
     }
 
@@ -358,16 +378,18 @@ impl Query {
 
     /// Whether it has any of the steps that choose among the captures which pass its conditions, or reorder them.
     pub(crate) fn has_steps(&self) -> bool {
-        !self.is_in_key_order()
-            || self.is_latest
-            || !self.collapses.is_empty()
-            || self.sample.or(self.limit).is_some()
+        !self.is_in_key_order() || self.thins_out()
+    }
+
+    /// Whether it has a step that chooses among the captures which pass its conditions, such as [`Query::latest`].
+    pub fn thins_out(&self) -> bool {
+        self.is_latest || !self.collapses.is_empty() || self.sample.or(self.limit).is_some()
     }
 
     /// Whether it selects by nothing but URL and time.
     pub(crate) fn is_by_address(&self) -> bool {
         let tests_content = !self.filters.is_empty() || !self.patterns.is_empty() || self.question.is_some();
-        !self.has_steps() && !tests_content && self.subset.is_none() && self.conditions.row_test().is_none()
+        !self.has_steps() && !tests_content && self.subset.is_none() && !self.conditions.tests_facts()
     }
 
     /// Whether the captures come in rising order of key and time.

@@ -14,7 +14,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::plan::Plan;
 use super::preference::{SAME_CRAWL_SECONDS, Spelling, preferred};
 use super::surt_range::SurtRange;
-use crate::capture::{Capture, CaptureMemory, CaptureRecords, CaptureResponse};
+use crate::capture::{Capture, CaptureMemory, CaptureProse, CaptureRecords, CaptureResponse};
 use crate::field::text_of;
 use crate::source::{Row, Rows};
 
@@ -33,7 +33,8 @@ const SORT_BYTES: usize = 4 << 20;
 /// Threads that read records from a server mostly wait, so there are more of them than cores.
 const REMOTE_READERS: usize = 16;
 
-pub(crate) type Stage<T> = Box<dyn Iterator<Item = Result<T>> + Send>;
+/// A stream of results.
+pub type Stage<T> = Box<dyn Iterator<Item = Result<T>> + Send>;
 
 /// Something that gives at most one capture.
 enum Candidate {
@@ -127,17 +128,20 @@ fn collapsed(plan: &Plan, captures: Stage<Capture>) -> Stage<Capture> {
 fn sampled(plan: &Plan, captures: Stage<Capture>, count: u64) -> Result<Stage<Candidate>> {
     let seed = plan.query.seed.unwrap_or(0);
     let lot_of = move |row: &Row| xxh3_64_with_seed(row.id().as_bytes(), seed);
-    let (mut lowest, mut contenders) = (BinaryHeap::new(), Sorter::with_memory(SORT_BYTES));
+    let mut lowest = BinaryHeap::new();
+    let mut contenders = Sorter::with_memory(SORT_BYTES);
     for (position, capture) in (0u64..).zip(captures) {
         let row = capture?.row;
-        let (lot, is_full) = (lot_of(&row), lowest.len() as u64 == count);
+        let lot = lot_of(&row);
+        let is_full = lowest.len() as u64 == count;
         if !is_full || lowest.peek().is_some_and(|&highest| lot < highest) {
             lowest.push(lot);
             is_full.then(|| lowest.pop());
             contenders.push(row.sortable(position.to_be_bytes().into())).map_err(Error::temporary)?;
         }
     }
-    let (highest, items) = (lowest.pop(), contenders.finish().map_err(Error::temporary)?);
+    let highest = lowest.pop();
+    let items = contenders.finish().map_err(Error::temporary)?;
     let rows = items.map(|item| Row::of_sortable(&item.map_err(Error::temporary)?));
     let winners = rows.filter(move |row| row.as_ref().map_or(true, |row| Some(lot_of(row)) <= highest));
     // A search needs what the test of its words finds out, so that is run again.
@@ -146,7 +150,8 @@ fn sampled(plan: &Plan, captures: Stage<Capture>, count: u64) -> Result<Stage<Ca
 }
 
 fn in_key_order(plan: &Arc<Plan>, direction: Direction) -> Stage<Candidate> {
-    let (mut rows, plan) = (plan.rows(direction), Arc::clone(plan));
+    let mut rows = plan.rows(direction);
+    let plan = Arc::clone(plan);
     match &plan.surt_range {
         _ if !plan.query.is_latest => Box::new(
             rows.filter(move |row| row.as_ref().map_or(true, |row| plan.may_admit(row)))
@@ -176,7 +181,8 @@ fn next_url(plan: &Plan, rows: &mut Rows, direction: Direction) -> Result<Option
 
 /// A row's distance from the target in seconds, then whether it lies after the target, so that the earlier wins a tie.
 fn distance(row: &Row, target: Period) -> (u64, bool) {
-    let (second, start) = (row.time.unix_seconds(), target.start().unix_seconds());
+    let second = row.time.unix_seconds();
+    let start = target.start().unix_seconds();
     let seconds = second.abs_diff(second.clamp(start, target.end().unix_seconds()));
     (seconds, second >= start)
 }
@@ -275,7 +281,9 @@ impl Parallel {
         // The first jobs are small, so that a short result is spread over the cores too.
         let most = (self.taken / 8).clamp(2, JOB_CANDIDATES).min(self.allowance());
         let most_reads = if self.plan.context.catalog.records.is_remote() { JOB_REMOTE_READS } else { most };
-        let (mut batch, mut bytes, mut reads) = (Vec::new(), 0, 0);
+        let mut batch = Vec::new();
+        let mut bytes = 0;
+        let mut reads = 0;
         while batch.len() < most && bytes < JOB_BYTES && reads < most_reads {
             let Some(candidate) = self.candidates.as_mut().and_then(Iterator::next) else {
                 self.candidates = None;
@@ -298,7 +306,9 @@ impl Iterator for Parallel {
     fn next(&mut self) -> Option<Result<Capture>> {
         while self.ready.is_empty() {
             while !self.jobs.is_full() && self.candidates.is_some() && self.allowance() > 0 {
-                let (batch, plan, prefetches) = (self.take_batch(), Arc::clone(&self.plan), self.prefetches);
+                let batch = self.take_batch();
+                let plan = Arc::clone(&self.plan);
+                let prefetches = self.prefetches;
                 self.jobs.push(move || (batch.len(), test_batch(&plan, batch, prefetches)));
             }
             let (count, captures) = self.jobs.pop()?;

@@ -30,7 +30,8 @@ impl BodySummariser {
 
     /// A damaged or truncated body gets no summary, so that the query reads it again and reports the problem.
     pub fn summarise(&self, entry: &Entry, record: &[u8]) -> Option<BodySummary> {
-        let (conditions, facts) = (&self.query.conditions, &entry.facts);
+        let conditions = &self.query.conditions;
+        let facts = &entry.facts;
         let may_be_selected = self.surt_range.contains(&entry.urlkey)
             && conditions.admits_time(entry.time)
             && conditions.admits_status(facts.status)

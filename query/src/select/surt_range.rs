@@ -34,17 +34,21 @@ impl FromStr for Match {
 }
 
 /// What follows the SURT key in a row's key. A prefix that ends in it covers just one URL.
-pub(crate) const KEY_END: &str = "\0";
+pub const KEY_END: &str = "\0";
 
+/// The SURT keys that a query covers.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum SurtRange {
+pub enum SurtRange {
+    /// All.
     Everything,
+    /// Just one.
     Key(String),
     /// The keys that start with any of these. They are in order, and none starts with another.
     Prefixes(Vec<String>),
 }
 
 impl SurtRange {
+    /// The keys of a URL as a user gives it, or all keys.
     pub fn new(url: Option<&[u8]>, matching: Option<Match>) -> Result<SurtRange> {
         let invalid = |message: String| Err(Error::InvalidArgument(message));
         let url = match (url.map(<[u8]>::trim_ascii), matching) {
@@ -90,6 +94,7 @@ impl SurtRange {
         Ok(SurtRange::Prefixes([")", ",", ":"].map(|next| format!("{name}{next}")).into()))
     }
 
+    /// Whether it covers a key.
     pub fn contains(&self, urlkey: &str) -> bool {
         match self {
             SurtRange::Everything => true,
@@ -110,6 +115,7 @@ impl SurtRange {
         matches!(self, SurtRange::Prefixes(prefixes) if prefixes.iter().all(|prefix| covers_hosts(prefix)))
     }
 
+    /// The starts of the row keys that it covers.
     pub fn into_prefixes(self) -> Vec<String> {
         match self {
             SurtRange::Everything => vec![String::new()],
@@ -120,7 +126,8 @@ impl SurtRange {
 
     /// The keys that both cover.
     pub fn within(self, other: SurtRange) -> SurtRange {
-        let (own, others) = (self.into_prefixes(), other.into_prefixes());
+        let own = self.into_prefixes();
+        let others = other.into_prefixes();
         let both = own
             .iter()
             .filter(|own| covers(&others, own))
@@ -128,6 +135,7 @@ impl SurtRange {
         SurtRange::of_prefixes(both.cloned().collect())
     }
 
+    /// The same as ranges of row keys, in order.
     pub fn ranges(&self) -> Vec<KeyRange> {
         match self {
             SurtRange::Everything => vec![KeyRange::with_prefix(&[])],

@@ -103,7 +103,8 @@ impl ArchiveFile {
     }
 
     pub fn neighbours(&self, row: &Row, direction: Direction, reach: usize) -> io::Result<Vec<Neighbour>> {
-        let (archive, offset) = (self.archive()?, row.place().offset);
+        let archive = self.archive()?;
+        let offset = row.place().offset;
         let pieces = match direction {
             Direction::Forward => {
                 let pieces = archive.pieces_from(offset).skip(1).take(reach);

@@ -1,7 +1,7 @@
 //! Reading a catalog's rows in result order, a page at a time.
 //!
 //! No iterator of the source is held between pages. So a slow reader pins nothing, and a merge of
-//! hundreds of days or stores holds only their current pages.
+//! hundreds of stores holds only their current pages.
 
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
@@ -9,10 +9,11 @@ use std::collections::binary_heap::PeekMut;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use warcstore_format::{Result, Timestamp};
-use warcstore_store::{Direction, KeyRange, key_prefix, time_prefix};
+use warcstore_format::Result;
+use warcstore_store::{Direction, KeyRange, key_prefix, range_of};
 
 use super::catalog::{Catalog, folded};
+use super::in_time::InTime;
 use super::row::Row;
 use super::{RowRequest, RowTest};
 
@@ -24,28 +25,12 @@ const MOST_PAGE_ROWS: usize = 2048;
 /// All the pages of a merge together hold about this many rows.
 const MERGE_ROWS: usize = 64 << 10;
 
-/// About how many bytes the pages of this many lists take.
-pub(crate) fn memory_to_merge(lists: usize) -> u64 {
-    const ROW_BYTES: usize = 512;
-    ((lists * MOST_PAGE_ROWS).min(MERGE_ROWS) * ROW_BYTES) as u64
-}
-
-/// The range of row keys that holds one URL's captures within a span of Unix seconds.
-pub(crate) fn range_of(urlkey: &str, seconds: RangeInclusive<i64>) -> KeyRange {
-    let whole = KeyRange::with_prefix(&key_prefix(urlkey));
-    let bound = |second: i64| match Timestamp::from_unix(second, 0) {
-        Some(time) => time_prefix(urlkey, time),
-        None if second < 0 => whole.start.clone(),
-        None => whole.end.clone(),
-    };
-    KeyRange { start: bound(*seconds.start()), end: bound(seconds.end() + 1) }
-}
-
-/// A sorted list of rows: those of one shard, or of one day in that shard.
-#[derive(Clone, Copy)]
+/// The sorted rows of one shard.
+#[derive(Clone)]
 pub(crate) struct RowList {
     pub shard: usize,
-    pub day: Option<i32>,
+    /// If only a span of time is wanted, what finds the URLs that have rows in it.
+    pub in_time: Option<Arc<InTime>>,
 }
 
 struct Cursor {
@@ -64,8 +49,14 @@ impl Cursor {
         while self.page.is_empty()
             && let Some(range) = self.ranges.last_mut()
         {
-            let (RowList { shard, day }, direction, limit) = (self.list, self.direction, self.page_rows);
-            let (mut rows, last) = catalog.rows(&RowRequest { shard, day, range, direction, limit, test })?;
+            let among = match &self.list.in_time {
+                Some(in_time) => in_time.urls(&catalog.listeners)?,
+                None => None,
+            };
+            let direction = self.direction;
+            let limit = self.page_rows;
+            let request = RowRequest { shard: self.list.shard, among, range, direction, limit, test };
+            let (mut rows, last) = catalog.rows(&request)?;
             self.page_rows = (limit * 4).min(self.most_page_rows);
             match &last {
                 None => drop(self.ranges.pop()),
@@ -158,8 +149,8 @@ impl Rows {
             ranges.reverse();
         }
         let most_page_rows = (MERGE_ROWS / lists.len().max(1)).clamp(FIRST_PAGE_ROWS, MOST_PAGE_ROWS);
-        let cursor = |&list| Cursor {
-            list,
+        let cursor = |list: &RowList| Cursor {
+            list: list.clone(),
             direction,
             ranges: ranges.clone(),
             page: Vec::new(),
@@ -208,7 +199,8 @@ impl Rows {
 
     /// The rows of some ranges of keys, from all shards.
     pub fn within(catalog: &Arc<Catalog>, ranges: Vec<KeyRange>, direction: Direction) -> Rows {
-        let lists: Vec<RowList> = (0..catalog.shards()).map(|shard| RowList { shard, day: None }).collect();
+        let lists: Vec<RowList> =
+            (0..catalog.shards()).map(|shard| RowList { shard, in_time: None }).collect();
         Rows::new(catalog, &lists, ranges, direction)
     }
 

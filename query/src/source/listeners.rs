@@ -46,16 +46,18 @@ type OnWarning = Arc<dyn Fn(&Warning) + Send + Sync>;
 type OnProgress = Arc<dyn Fn(Progress) -> ControlFlow<()> + Send + Sync>;
 type OnAdvice = Arc<dyn Fn(&str) + Send + Sync>;
 
+/// Who is told what a query meets, and asked whether it is to go on.
 #[derive(Clone, Default)]
-pub(crate) struct Listeners {
-    pub on_warning: Option<OnWarning>,
-    pub on_progress: Option<OnProgress>,
-    pub on_advice: Option<OnAdvice>,
-    pub is_interrupted: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
-    pub budget: Option<Arc<dyn MemoryBudget>>,
+pub struct Listeners {
+    pub(crate) on_warning: Option<OnWarning>,
+    pub(crate) on_progress: Option<OnProgress>,
+    pub(crate) on_advice: Option<OnAdvice>,
+    pub(crate) is_interrupted: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
+    pub(crate) budget: Option<Arc<dyn MemoryBudget>>,
 }
 
 impl Listeners {
+    /// Tells the handler for warnings, if there is one.
     pub fn warn(&self, warning: &Warning) {
         self.on_warning.as_ref().inspect(|handler| handler(warning));
     }
@@ -69,7 +71,7 @@ impl Listeners {
         Ok(())
     }
 
-    pub fn incomplete(&self, problem: Problem) {
+    pub(crate) fn incomplete(&self, problem: Problem) {
         self.warn(&Warning::Incomplete(problem));
     }
 
@@ -87,11 +89,11 @@ impl Listeners {
         if should_stop { Err(Error::Interrupted) } else { Ok(()) }
     }
 
-    pub fn reserve(&self, bytes: u64) -> Result<()> {
+    pub(crate) fn reserve(&self, bytes: u64) -> Result<()> {
         self.budget.as_ref().map_or(Ok(()), |budget| budget.reserve(bytes))
     }
 
-    pub fn progress(&self, progress: Progress) -> ControlFlow<()> {
+    pub(crate) fn progress(&self, progress: Progress) -> ControlFlow<()> {
         if self.check().is_err() {
             return ControlFlow::Break(());
         }

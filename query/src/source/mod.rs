@@ -9,6 +9,7 @@ mod cdx;
 mod counters;
 mod cursor;
 mod derived;
+mod in_time;
 mod line_record;
 mod listed;
 mod listeners;
@@ -19,31 +20,30 @@ mod stores;
 pub(crate) use catalog::{Catalog, Visibility};
 pub(crate) use cdx::CdxIndex;
 pub use counters::Statistics;
-pub(crate) use cursor::{RowList, Rows, memory_to_merge, range_of};
+pub(crate) use cursor::{RowList, Rows};
 pub(crate) use derived::Derivatives;
-pub(crate) use listeners::Listeners;
-pub use listeners::{MemoryBudget, Warning};
+pub(crate) use in_time::InTime;
+pub use listeners::{Listeners, MemoryBudget, Warning};
 pub(crate) use row::{Identity, Row};
 pub(crate) use scan::Scan;
 pub(crate) use stores::Stores;
-
-use std::ops::RangeInclusive;
+pub(crate) use warcstore_store::range_of;
 
 use warcstore_format::digest::Digest;
 use warcstore_format::{Bytes, Data, Problem, RecordId, Result, Segment, Timestamp};
-use warcstore_store::{CaptureRow, Direction, KeyRange, Location, StoredPiece};
+use warcstore_store::{CaptureRow, Direction, KeyRange, Location, Store, StoredPiece, UrlsInTime};
 
 use catalog::Holding;
 use counters::Counters;
 
-/// A quick test of a stored row. It may let through rows that are not wanted, but must pass all that are.
-pub(crate) type RowTest = dyn Fn(&CaptureRow<'_>) -> bool + Send + Sync;
+/// A quick test of a stored row, and of its Unix second. It may let through rows that are not wanted, but must pass all that are.
+pub(crate) type RowTest = dyn Fn(i64, &CaptureRow<'_>) -> bool + Send + Sync;
 
 /// Which rows of one shard to fetch.
 pub(crate) struct RowRequest<'a> {
     pub shard: usize,
-    /// Take only this day's rows, from the index by day.
-    pub day: Option<i32>,
+    /// An index may leave out the rows of all other URLs and times.
+    pub among: Option<&'a UrlsInTime>,
     /// The row keys to fetch. The captures of one URL in one second are either all inside the range or all outside.
     pub range: &'a KeyRange,
     pub direction: Direction,
@@ -62,9 +62,9 @@ pub(crate) trait RowIndex: Send + Sync {
     }
     /// Up to `limit` rows of the requested range. Rows with the same SURT key and second may come in any order.
     fn rows(&self, request: &RowRequest<'_>, counters: &Counters) -> Result<Vec<Row>>;
-    /// Up to `limit` days with captures, if there is an index by day.
-    fn days(&self, _shard: usize, _days: RangeInclusive<i32>, _limit: usize) -> Result<Option<Vec<i32>>> {
-        Ok(None)
+    /// The stores whose runs describe its rows.
+    fn stores(&self) -> &[Store] {
+        &[]
     }
     /// Some captures that hold a payload with this digest, of the given URL or else of any.
     fn by_digest(&self, digest: &Digest, urlkey: Option<&str>) -> Result<Vec<Row>>;

@@ -1,7 +1,6 @@
 //! The rows and records of a store, or of several as one.
 
 use std::collections::HashMap;
-use std::ops::RangeInclusive;
 use std::sync::{Arc, OnceLock};
 
 use quick_cache::sync::Cache;
@@ -61,11 +60,10 @@ impl Stores {
     /// An index line has no record id, so the records of a URL's rows are read.
     fn listed_by_id(&self, urlkey: &str, counters: &Counters) -> Result<Arc<HashMap<RecordId, Row>>> {
         self.listed_ids.get_or_insert_with(urlkey, || {
-            let (range, mut ids) = (KeyRange::with_prefix(&key_prefix(urlkey)), HashMap::new());
-            let no_test = None::<fn(&CaptureRow<'_>) -> bool>;
-            let rows = self.find_in_each(|store| {
-                store.captures(None, &range, Direction::Backward, usize::MAX, no_test)
-            })?;
+            let range = KeyRange::with_prefix(&key_prefix(urlkey));
+            let mut ids = HashMap::new();
+            let rows = self
+                .find_in_each(|store| store.captures(&range, None, Direction::Backward, usize::MAX, None))?;
             for row in rows.into_iter().filter(|row| row.capture.line.is_some()) {
                 ids.extend(self.complete(row, counters)?.and_then(|row| Some((row.facts.id?, row))));
             }
@@ -112,22 +110,23 @@ impl RowIndex for Stores {
     }
 
     fn rows(&self, request: &RowRequest<'_>, counters: &Counters) -> Result<Vec<Row>> {
-        let RowRequest { shard, day, range, direction, limit, test } = *request;
+        let RowRequest { shard, among, range, direction, limit, test } = *request;
         let mut unwanted = 0;
-        let is_wanted = test.map(|test| {
-            |row: &CaptureRow<'_>| {
-                let may_be_wanted = test(row);
+        let mut is_wanted = test.map(|test| {
+            |second: i64, row: &CaptureRow<'_>| {
+                let may_be_wanted = test(second, row);
                 unwanted += usize::from(!may_be_wanted);
                 may_be_wanted || unwanted.is_multiple_of(UNWANTED_PER_ROW)
             }
         });
-        let captures = self.shards[shard].captures(day, range, direction, limit, is_wanted)?;
+        let is_wanted = is_wanted.as_mut().map(|test| test as &mut dyn FnMut(i64, &CaptureRow<'_>) -> bool);
+        let captures = self.shards[shard].captures(range, among, direction, limit, is_wanted)?;
         counters.count_rows(unwanted - unwanted / UNWANTED_PER_ROW);
         self.rows_of(shard, captures)
     }
 
-    fn days(&self, shard: usize, days: RangeInclusive<i32>, limit: usize) -> Result<Option<Vec<i32>>> {
-        self.shards[shard].days(days, limit)
+    fn stores(&self) -> &[Store] {
+        &self.shards
     }
 
     fn by_digest(&self, digest: &Digest, urlkey: Option<&str>) -> Result<Vec<Row>> {
@@ -224,7 +223,8 @@ impl RecordReader for Stores {
     fn neighbour_record(&self, row: &Row, neighbour: &Neighbour, counters: &Counters) -> Result<Data> {
         if row.capture.line.is_some() {
             counters.count_record(None);
-            let (offset, span) = (neighbour.location.place.offset, neighbour.piece.span);
+            let offset = neighbour.location.place.offset;
+            let span = neighbour.piece.span;
             return listed::read_beside(&self.shards[row.shard], row, |file| file.record(offset, span));
         }
         counters.count_record(Some(neighbour.piece.family));

@@ -1,11 +1,9 @@
-//! Searching the words of captures: with a store's text index where that knows a capture, and otherwise by reading it.
+//! Testing the words of captures: with a store's text index where that knows a capture, and otherwise by reading it.
 
-mod build;
 mod holder;
 mod narrow;
 mod test;
 
-pub use build::{TextIndexReport, TextScope, erase_text, update_text_index};
-pub use holder::text_index_lag;
+pub use holder::{Holder, extent, lagging_files};
 pub(crate) use narrow::urls_to_try;
-pub(crate) use test::{Judgement, TextTest};
+pub use test::{Judgement, TextTest};

@@ -38,7 +38,8 @@ pub(crate) fn urls_to_try(
     }
     let with_revisits: Vec<&Indexed> =
         shards.iter().copied().filter(|shard| shard.store.has_revisits()).collect();
-    let (mut urls, mut clues) = (BTreeSet::new(), HashSet::new());
+    let mut urls = BTreeSet::new();
+    let mut clues = HashSet::new();
     for (shard, holding) in holdings {
         let holders = shard.index.holders_of(holding, allowance)?;
         allowance -= holders.len();

@@ -11,13 +11,14 @@ use warcstore_store::Store;
 use warcstore_text::{Corpus, Evidence, Holding, Language, Question, TextIndex};
 
 use super::holder::{Holder, lagging_files};
-use crate::capture::{Capture, CaptureRecords, may_have_prose};
+use crate::capture::{Capture, CaptureProse, CaptureRecords, may_have_prose};
 use crate::field::Field;
 use crate::source::{Listeners, Warning};
 
 /// How well a capture matches.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) enum Judgement {
+pub enum Judgement {
+    /// A text index has scored it.
     Scored(f32),
     /// It was read, and can be scored when the reading has ended.
     Read(Evidence),
@@ -31,7 +32,9 @@ pub(super) struct Indexed {
     pub scores: Vec<f32>,
 }
 
-pub(crate) struct TextTest {
+/// The words of a query, and what the text indexes say of them.
+pub struct TextTest {
+    /// The words.
     pub question: Question,
     /// For each store of the source.
     pub(super) shards: Vec<Option<Indexed>>,
@@ -46,14 +49,16 @@ pub(crate) struct TextTest {
 
 impl TextTest {
     /// Asks the indexes of the stores, and says through `listeners` what they lack.
-    pub fn new(
+    pub(crate) fn new(
         question: Question,
         stores: &[Store],
         gate: Option<&Gate>,
         listeners: &Listeners,
     ) -> Result<Arc<TextTest>> {
-        let (mut corpus, mut indexes, mut lacks, mut unreadable) =
-            (Corpus::new(&question), Vec::new(), None, 0);
+        let mut corpus = Corpus::new(&question);
+        let mut indexes = Vec::new();
+        let mut lacks = None;
+        let mut unreadable = 0;
         for store in stores {
             let (index, lack) = open(store)?;
             lacks = lacks.or(lack.map(|lack| Problem::new(store.path().to_string_lossy(), None, lack)));
@@ -87,7 +92,7 @@ impl TextTest {
 
     /// Returns `None` if the capture does not match. A revisit is judged by its original.
     pub fn judge(&self, capture: &Capture) -> Result<Option<Judgement>> {
-        let original = capture.tolerating_damage(|| capture.holder_of_body())?;
+        let original = capture.tolerating_damage(|| capture.owner_of_body())?;
         let holder = original.as_ref().unwrap_or(capture);
         if !may_have_prose(holder.mime()) {
             return Ok(None);
@@ -123,6 +128,11 @@ impl TextTest {
         Ok(found.map(|(holding, language)| (shard, holding, language)))
     }
 
+    /// How it has judged a capture that it let through.
+    pub fn judgement_of<'a>(&self, capture: &'a Capture) -> Option<&'a Judgement> {
+        capture.note()
+    }
+
     /// Call this only when every capture has been judged.
     pub fn score(&self, judgement: &Judgement) -> f32 {
         match judgement {
@@ -147,7 +157,7 @@ impl TextTest {
 
     /// Gives a document the text that the index has kept, which saves parsing it again.
     pub fn lend_text(&self, capture: &Capture) -> Result<()> {
-        let original = capture.tolerating_damage(|| capture.holder_of_body())?;
+        let original = capture.tolerating_damage(|| capture.owner_of_body())?;
         if let Some((shard, Holding::Text(number), language)) =
             self.holding(original.as_ref().unwrap_or(capture))?
             && let Some((title, text)) = shard.index.kept_text(number)?

@@ -33,7 +33,8 @@ fn read(path: &Path) -> Result<Hashes> {
     for line in file.lines() {
         let line = line?;
         let mut parts = without_comment(line.text).split(':');
-        let (name, hash) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
+        let name = parts.next().unwrap_or_default();
+        let hash = parts.next().unwrap_or_default();
         let mistake = if name.is_empty() || hash.parse::<bcrypt::HashParts>().is_err() {
             "it is not NAME:HASH with a bcrypt hash, which `htpasswd -B` writes"
         } else if name == PUBLIC {
@@ -50,7 +51,8 @@ fn read(path: &Path) -> Result<Hashes> {
 
 impl Users {
     pub fn open(path: &Path) -> Result<Users> {
-        let (matched, turn) = (Cache::new(REMEMBERED_SIGN_INS), Arc::new(Semaphore::new(1)));
+        let matched = Cache::new(REMEMBERED_SIGN_INS);
+        let turn = Arc::new(Semaphore::new(1));
         Ok(Users {
             path: path.to_owned(),
             hashes: Some(read(path).map_err(as_mistake)?).into(),

@@ -40,14 +40,17 @@ impl View {
         let user =
             Some(self.visitor.user.as_deref().unwrap_or(PUBLIC)).filter(|user| self.policy.names(user));
         let user = user.unwrap_or_default();
-        let (mut states, rules) = (cache.states.lock(), Arc::downgrade(&self.policy));
+        let mut states = cache.states.lock();
+        let rules = Arc::downgrade(&self.policy);
         let new = || State { latest: None, counted: (Weak::new(), Timestamp::now()), is_counting: false };
         let state = states.entry(user.to_owned()).or_insert_with(new);
         let has_aged = self.policy.has_moved_since(state.counted.1);
         if !state.is_counting && (has_aged || !state.counted.0.ptr_eq(&Arc::downgrade(&self.snapshot))) {
             state.latest.take_if(|_| has_aged);
             (state.is_counting, state.counted) = (true, (Arc::downgrade(&self.snapshot), Timestamp::now()));
-            let (cache, user, rules) = (Arc::clone(cache), user.to_owned(), rules.clone());
+            let cache = Arc::clone(cache);
+            let user = user.to_owned();
+            let rules = rules.clone();
             // The count outlasts the request, and so must not have its deadline or its memory.
             let source = self.source.clone().interrupt_when(|| false).within(None);
             std::thread::spawn(move || {

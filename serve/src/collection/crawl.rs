@@ -2,8 +2,10 @@
 
 use std::time::Instant;
 
+use warcstore_crawl::{FetchOutcome, FetchQuery, Trap, TrapFinder};
 use warcstore_format::Result;
-use warcstore_query::{FetchOutcome, FetchQuery, Source, Trap, TrapFinder};
+use warcstore_query::Source;
+use warcstore_table::{GroupBy, push_text_key};
 
 use super::View;
 use super::cached::Counts;
@@ -25,22 +27,38 @@ pub(crate) const SUCCESSES: [FetchOutcome; 3] =
 
 impl CrawlSummary {
     fn of(source: &Source) -> Result<CrawlSummary> {
-        let (mut summary, mut finder) = (CrawlSummary::default(), TrapFinder::default());
-        for fetch in source.fetches(&FetchQuery::default())? {
+        let mut finder = TrapFinder::default();
+        let mut fetches = 0;
+        let [mut outcomes, mut hosts, mut failing_hosts]: [GroupBy<1>; 3] = Default::default();
+        for fetch in FetchQuery::default().run(source)? {
             let fetch = fetch?;
             finder.add(&fetch);
-            summary.fetches += 1;
-            summary.outcomes.add(fetch.outcome().name(), 1);
+            fetches += 1;
+            count_one(&mut outcomes, fetch.outcome().name())?;
             // A host's list does not have its `dns:` lines, so they are not counted under it.
-            if let Some(host) = fetch.urlkey.contains(')').then(|| fetch.host()).flatten() {
-                summary.hosts.add(&host, 1);
+            if fetch.urlkey.contains(')')
+                && let Some(host) = fetch.host()
+            {
+                count_one(&mut hosts, &host)?;
                 if !SUCCESSES.contains(&fetch.outcome()) {
-                    summary.failing_hosts.add(&host, 1);
+                    count_one(&mut failing_hosts, &host)?;
                 }
             }
         }
-        Ok(CrawlSummary { traps: finder.finish(), ..summary })
+        Ok(CrawlSummary {
+            fetches,
+            outcomes: Ranking::of(outcomes)?,
+            hosts: Ranking::of(hosts)?,
+            failing_hosts: Ranking::of(failing_hosts)?,
+            traps: finder.finish(),
+        })
     }
+}
+
+fn count_one(groups: &mut GroupBy<1>, name: &str) -> Result<()> {
+    let mut key = Vec::new();
+    push_text_key(&mut key, name);
+    groups.add(&key, [1])
 }
 
 impl View {

@@ -60,7 +60,8 @@ impl Collection {
             .to_owned();
         let root = format!("/{}", utf8_percent_encode(&name, IN_SEGMENT));
         let (rules, policy) = ServedRules::open(&source, rule_files)?;
-        let (rules, current) = (Mutex::new(rules), RwLock::new(Snapshot::of(source, Ok(policy))));
+        let rules = Mutex::new(rules);
+        let current = RwLock::new(Snapshot::of(source, Ok(policy)));
         Ok(Collection {
             name,
             root,

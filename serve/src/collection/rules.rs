@@ -20,7 +20,8 @@ pub(super) struct ServedRules {
 
 impl ServedRules {
     pub fn open(source: &Source, files: &[PathBuf]) -> Result<(ServedRules, Arc<Policy>)> {
-        let (books, seen) = (source.rule_books(), Stamps::of(files.iter().cloned()));
+        let books = source.rule_books();
+        let seen = Stamps::of(files.iter().cloned());
         let rules =
             ServedRules { files: files.to_vec(), read: (Stamps::of_books(&books), seen.clone()), seen };
         Ok((rules, Arc::new(Policy::read(&books, files)?)))

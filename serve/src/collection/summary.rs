@@ -1,45 +1,90 @@
 //! The counts on the overview page.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::time::Instant;
 
 use warcstore_format::Result;
-use warcstore_query::{IndexSource, Match, Query, Source};
+use warcstore_query::{Field, IndexSource, Narrow, Needs, Query, Source, text_of};
+use warcstore_table::GroupBy;
 
 use super::cached::Counts;
 use super::{Files, View};
 
-/// When a ranking reaches this many names, it forgets the rarer half. A domain's captures are adjacent in SURT key
-/// order, so the top domains stay right.
+/// A ranking keeps this many of the most frequent names.
 const MAX_NAMES: usize = 20_000;
 /// With more captures than this, no archive is read to count them.
 const MAX_COMPLETED: u64 = 20_000;
+const SECONDS_IN_DAY: i64 = 24 * 60 * 60;
 
+/// Names with their exact counts, the most frequent first.
 #[derive(Default)]
 pub(crate) struct Ranking {
-    counts: HashMap<String, u64>,
-    pub has_forgotten: bool,
+    counts: Vec<(String, u64)>,
+    /// Whether there are rarer names, which it has left out.
+    pub is_cut_short: bool,
 }
 
 impl Ranking {
-    pub(super) fn add(&mut self, name: &str, count: u64) {
-        if let Some(known) = self.counts.get_mut(name) {
-            *known += count;
-            return;
-        } else if self.counts.len() >= MAX_NAMES {
-            (self.counts, self.has_forgotten) = (self.top(MAX_NAMES / 2).into_iter().collect(), true);
+    pub(super) fn of(groups: GroupBy<1>) -> Result<Ranking> {
+        let mut counts = Vec::new();
+        for group in groups.finish()?.top(MAX_NAMES + 1)? {
+            let group = group?;
+            let value = group.values().pop().unwrap_or_default();
+            // A status is shown with three digits.
+            let name =
+                value.as_u64().map_or_else(|| text_of(&value).into_owned(), |status| format!("{status:03}"));
+            counts.push((name, group.counts[0]));
         }
-        self.counts.insert(name.to_owned(), count);
+        let is_cut_short = counts.len() > MAX_NAMES;
+        counts.truncate(MAX_NAMES);
+        Ok(Ranking { counts, is_cut_short })
     }
 
     pub fn len(&self) -> usize {
         self.counts.len()
     }
 
-    pub fn top(&self, count: usize) -> Vec<(String, u64)> {
-        let mut all: Vec<(&String, &u64)> = self.counts.iter().collect();
-        all.sort_by_key(|&(name, count)| (std::cmp::Reverse(count), name));
-        all.into_iter().take(count).map(|(name, count)| (name.clone(), *count)).collect()
+    pub fn top(&self, count: usize) -> &[(String, u64)] {
+        &self.counts[..count.min(self.counts.len())]
+    }
+}
+
+/// The fields that are ranked.
+const RANKED: [Field; 3] = [Field::Mime, Field::Status, Field::Domain];
+
+/// What one batch of captures adds.
+struct Partial {
+    captures: u64,
+    urls: u64,
+    days: BTreeMap<i32, u64>,
+    /// For each of [`RANKED`], the key of each value with its count.
+    counts: Vec<Vec<(Vec<u8>, u64)>>,
+}
+
+impl Partial {
+    fn of(batch: Narrow) -> Partial {
+        let mut days: Vec<i32> =
+            batch.rows.iter().map(|row| row.second.div_euclid(SECONDS_IN_DAY) as i32).collect();
+        days.sort_unstable();
+        let mut counts = Vec::new();
+        for (field, labels) in RANKED.iter().zip(batch.labels) {
+            // A search of a domain does not find its `dns:` records, so they are not counted under it.
+            let is_domain = *field == Field::Domain;
+            let mut sums = vec![0; labels.keys.len()];
+            for (row, &code) in batch.rows.iter().zip(&labels.codes) {
+                sums[code as usize] += u64::from(!is_domain || row.has_host_key);
+            }
+            let is_named = |key: &[u8]| !is_domain || !warcstore_table::values_of_key(key)[0].is_null();
+            counts.push(
+                labels.keys.into_iter().zip(sums).filter(|(key, sum)| *sum > 0 && is_named(key)).collect(),
+            );
+        }
+        Partial {
+            captures: batch.count,
+            urls: batch.rows.iter().filter(|row| row.starts_url).count() as u64,
+            days: days.chunk_by(i32::eq).map(|alike| (alike[0], alike.len() as u64)).collect(),
+            counts,
+        }
     }
 }
 
@@ -68,33 +113,21 @@ impl Summary {
     }
 
     fn count(source: &Source) -> Result<Summary> {
-        let (mut summary, mut urlkey) = (Summary::default(), String::new());
-        let (mut authority, mut domain) = (String::new(), None);
-        for capture in source.query(&Query::all())? {
-            let capture = capture?;
-            if capture.urlkey() != urlkey {
-                capture.urlkey().clone_into(&mut urlkey);
-                summary.urls += 1;
+        let mut summary = Summary::default();
+        let mut groups: [GroupBy<1>; RANKED.len()] = Default::default();
+        for partial in source.query(&Query::all())?.map_narrow(&RANKED, Needs::Urls, Partial::of)? {
+            let partial = partial?;
+            summary.captures += partial.captures;
+            summary.urls += partial.urls;
+            for (day, count) in partial.days {
+                *summary.days.entry(day).or_default() += count;
             }
-            let url = capture.url();
-            let start = &url[..url.match_indices('/').nth(2).map_or(url.len(), |(at, _)| at)];
-            if start != authority {
-                start.clone_into(&mut authority);
-                // A search of a domain does not find its `dns:` records, so they are not counted under it.
-                let finds = |domain: &String| {
-                    Query::url(domain).matching(Match::Domain).url_test().is_ok_and(|test| test(&urlkey))
-                };
-                domain = capture.domain().filter(finds);
+            for (groups, counts) in groups.iter_mut().zip(partial.counts) {
+                counts.into_iter().try_for_each(|(key, count)| groups.add(&key, [count]))?;
             }
-            summary.captures += 1;
-            *summary.days.entry(capture.time().unix_day()).or_default() += 1;
-            summary.mimes.add(capture.mime().unwrap_or_default(), 1);
-            summary
-                .statuses
-                .add(&capture.status().map(|status| format!("{status:03}")).unwrap_or_default(), 1);
-            domain.as_ref().inspect(|domain| summary.domains.add(domain, 1));
         }
-        Ok(summary)
+        let [mimes, statuses, domains] = groups.map(Ranking::of);
+        Ok(Summary { mimes: mimes?, statuses: statuses?, domains: domains?, ..summary })
     }
 }
 

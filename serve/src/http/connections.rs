@@ -41,7 +41,8 @@ pub(crate) async fn serve_connections(
     service: impl Service<Request, Response = Response, Error = Infallible, Future: Send> + Clone + Send + 'static,
     stop: impl Future<Output = ()>,
 ) {
-    let (mut stop, shutdown) = (pin!(stop), GracefulShutdown::new());
+    let mut stop = pin!(stop);
+    let shutdown = GracefulShutdown::new();
     let places = Arc::new(Semaphore::new(limits::CONNECTIONS));
     let refusals = Arc::new(Semaphore::new(limits::REFUSALS));
     let mut http = http1::Builder::new();
@@ -70,7 +71,8 @@ pub(crate) async fn serve_connections(
         };
         let mut socket = TimeoutWriter::new(stream);
         socket.set_timeout(Some(limits::WRITE_TIME));
-        let (socket, service) = (TokioIo::new(Box::pin(socket)), service.clone());
+        let socket = TokioIo::new(Box::pin(socket));
+        let service = service.clone();
         let service = service_fn(move |mut request: Request<Incoming>| {
             request.extensions_mut().insert(Peer(peer.ip().to_canonical()));
             service.clone().oneshot(request.map(Body::new))

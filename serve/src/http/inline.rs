@@ -89,7 +89,8 @@ mod tests {
 
     #[test]
     fn only_slow_look_ups_in_a_row_cause_a_pause() {
-        let (mut pace, start) = (Pace::default(), Instant::now());
+        let mut pace = Pace::default();
+        let start = Instant::now();
         let allowed = [9, 1, 9, 9].map(|milliseconds| {
             pace.note(start, start + Duration::from_millis(milliseconds));
             pace.allows(start + QUICK * 10)

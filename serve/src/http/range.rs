@@ -16,7 +16,8 @@ pub(crate) fn parse_range(header: &str, size: u64) -> Option<Range<u64>> {
         ("", count) => size.saturating_sub(number(count)?)..size,
         (first, "") => number(first)?..size,
         (first, last) => {
-            let (first, last) = (number(first)?, number(last)?);
+            let first = number(first)?;
+            let last = number(last)?;
             (first <= last).then_some(first..last.saturating_add(1).min(size))?
         }
     })

@@ -42,8 +42,10 @@ pub(crate) struct Account {
 
 impl Account {
     pub fn open(monitor: &Arc<Monitor>, address: IpAddr, method: &Method) -> Account {
-        let (monitor, method, time, started) =
-            (Arc::clone(monitor), method.clone(), Timestamp::now(), Instant::now());
+        let monitor = Arc::clone(monitor);
+        let method = method.clone();
+        let time = Timestamp::now();
+        let started = Instant::now();
         Account {
             monitor,
             notes: Notes::default(),

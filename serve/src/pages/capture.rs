@@ -16,7 +16,8 @@ pub(crate) fn capture(view: &View, request: &Request) -> HttpResult {
     let (Some(url), Some(at)) = (request.get("url"), request.get("at")) else {
         return Err(HttpError::bad("url and at must be given"));
     };
-    let (file, offset) = (request.get("file"), request.number("offset")?);
+    let file = request.get("file");
+    let offset = request.number("offset")?;
     let is_meant = |capture: &Capture| {
         file.is_none_or(|file| file == capture.filename())
             && offset.is_none_or(|offset: u64| offset == capture.offset())
@@ -58,14 +59,16 @@ pub(crate) fn capture(view: &View, request: &Request) -> HttpResult {
 }
 
 fn citation(view: &View, capture: &Capture) -> Result<Markup> {
-    let (link, title) =
-        (format!("{}{}", view.origin, permanent_path(view, capture)), capture.field(&Field::Title)?);
+    let link = format!("{}{}", view.origin, permanent_path(view, capture));
+    let title = capture.field(&Field::Title)?;
     let title = title
         .as_str()
         .filter(|title| !title.is_empty())
         .map(|title| &title[..title.floor_char_boundary(300)]);
     let title = title.map(|title| format!("“{title}”. ")).unwrap_or_default();
-    let (url, time, name) = (capture.url(), readable(capture.time()), &view.collection.name);
+    let url = capture.url();
+    let time = readable(capture.time());
+    let name = &view.collection.name;
     let citation = format!("{title}{url}, as captured on {time} UTC. Web archive {name}, {link}");
     Ok(html! { section #cite .card.stack {
         @for (heading, id, text) in [("Permanent link", "link", &link), ("Citation", "citation", &citation)] { div {

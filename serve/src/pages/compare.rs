@@ -13,8 +13,9 @@ const LINES_SHOWN: usize = 200;
 const LINE_BYTES: usize = 5000;
 
 pub(super) fn path_between(view: &View, before: &Capture, after: &Capture) -> HttpResult<String> {
-    let (url, before, after) =
-        (form_encoded(&after.url()), route_to(view, before, "")?, route_to(view, after, "")?);
+    let url = form_encoded(&after.url());
+    let before = route_to(view, before, "")?;
+    let after = route_to(view, after, "")?;
     Ok(format!("{}/compare?url={url}&before={before}&after={after}", view.collection.root))
 }
 

@@ -2,8 +2,9 @@
 
 use axum::http::StatusCode;
 use maud::{Markup, html};
+use warcstore_crawl::{Fetch, FetchQuery};
 use warcstore_format::Result;
-use warcstore_query::{Fetch, FetchQuery, Match, Query};
+use warcstore_query::{Match, Query};
 
 use super::charts::bars;
 use super::{PAGE_ROWS, counted, empty, grouped, page, page_number, pager, readable, size};
@@ -29,7 +30,7 @@ pub(super) fn reason_in_log(view: &View, fetch: &Fetch) -> Markup {
 
 pub(crate) fn crawl(view: &View, request: &Request) -> HttpResult {
     if let Some(url) = request.get("url") {
-        let path = view.source.path_to(&FetchQuery::new(exactly(url))?)?;
+        let path = FetchQuery::new(exactly(url))?.path(&view.source)?;
         return Ok(page(view, url, html! { h1 { "The way to " bdi { (url) } } (table(view, &path)) }));
     } else if request.get("outcome").or(request.get("host")).is_some() {
         return list(view, request);
@@ -94,9 +95,8 @@ fn list(view: &View, request: &Request) -> HttpResult {
         };
     }
     let number = page_number(request)?;
-    let wanted = view
-        .source
-        .fetches(&query)?
+    let wanted = query
+        .run(&view.source)?
         .enumerate()
         .filter(|(index, fetch)| fetch.is_err() || index / PAGE_ROWS >= number - 1);
     let fetches = wanted.take(PAGE_ROWS + 1).map(|(_, fetch)| fetch).collect::<Result<Vec<_>>>()?;

@@ -49,7 +49,8 @@ impl Versions {
         if !capture.is_showable()? {
             return Ok(Verdict::NoContent);
         }
-        let (read_bytes, mut was_refused) = (&mut self.read_bytes[usize::from(is_listed)], false);
+        let read_bytes = &mut self.read_bytes[usize::from(is_listed)];
+        let mut was_refused = false;
         let mut may_read = |bytes: u64| {
             let is_allowed = *read_bytes + bytes + RECORD_BYTES <= COMPARED_BYTES;
             *read_bytes += if is_allowed { bytes + RECORD_BYTES } else { 0 };
@@ -88,7 +89,8 @@ impl Versions {
 
 pub(crate) fn history(view: &View, url: &str, number: Option<u32>) -> HttpResult {
     view.note_url(url, None);
-    let (first, last) = (view.source.first(&exactly(url))?, view.source.first(&exactly(url).reverse())?);
+    let first = view.source.first(&exactly(url))?;
+    let last = view.source.first(&exactly(url).reverse())?;
     let Some((first, last)) = first.zip(last) else {
         if url.starts_with("*.") || url.ends_with('*') {
             let search = format!("{}/search?url={}", view.collection.root, form_encoded(url));
@@ -100,8 +102,11 @@ pub(crate) fn history(view: &View, url: &str, number: Option<u32>) -> HttpResult
     let span = last.time().unix_seconds() - start;
     let number = number.unwrap_or(1).max(1) as usize;
     let shown = (number - 1) * PAGE_ROWS..number * PAGE_ROWS;
-    let (mut marks, mut rows, mut versions) = (BTreeMap::new(), Vec::new(), Versions::default());
-    let (mut total, mut changes) = (0, 0);
+    let mut marks = BTreeMap::new();
+    let mut rows = Vec::new();
+    let mut versions = Versions::default();
+    let mut total = 0;
+    let mut changes = 0;
     for capture in view.source.query(&exactly(url))? {
         let capture = capture?;
         let earlier = versions.last.clone();

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use maud::{Markup, html};
 use warcstore_format::Result;
-use warcstore_query::{Field, Hit, Query, Search};
+use warcstore_query::{Field, Query};
+use warcstore_search::{Hit, Search};
 
 use super::charts::{bars, columns};
 use super::selection::Selection;
@@ -30,7 +31,8 @@ struct Facets {
 
 impl Facets {
     fn of(view: &View, query: &Query) -> Result<Facets> {
-        let (mut facets, mut urlkey) = (Facets::default(), String::new());
+        let mut facets = Facets::default();
+        let mut urlkey = String::new();
         for capture in
             view.source.query(&query.clone().limit(COUNTED_CAPTURES).prefetch([Field::Language]))?
         {
@@ -104,7 +106,9 @@ pub(super) fn hits(
 }
 
 fn hit(view: &View, hit: &Hit) -> Result<Markup> {
-    let (capture, title, snippet) = (&hit.capture, hit.capture.field(&Field::Title)?, hit.snippet()?);
+    let capture = &hit.capture;
+    let title = hit.capture.field(&Field::Title)?;
+    let snippet = hit.snippet()?;
     let title = title
         .as_str()
         .filter(|title| !title.is_empty())
@@ -122,8 +126,8 @@ fn hit(view: &View, hit: &Hit) -> Result<Markup> {
 
 fn trend(years: &BTreeMap<i32, u64>, path_of: impl Fn(&str) -> String) -> Markup {
     let (mut years, most) = (years.clone(), years.values().copied().max().unwrap_or(0));
-    let (first, last) =
-        (years.keys().next().copied().unwrap_or(0), years.keys().next_back().copied().unwrap_or(0));
+    let first = years.keys().next().copied().unwrap_or(0);
+    let last = years.keys().next_back().copied().unwrap_or(0);
     (first..last).filter(|_| last - first < MAX_YEARS).for_each(|year| _ = years.entry(year).or_default());
     let years: BTreeMap<String, u64> =
         years.into_iter().map(|(year, count)| (format!("{year:04}"), count)).collect();

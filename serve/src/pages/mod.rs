@@ -99,8 +99,10 @@ fn size(bytes: u64) -> String {
 
 /// The path of a capture's details page. The file and offset tell apart captures of one URL in the same second.
 pub(crate) fn capture_path(view: &View, capture: &Capture) -> String {
-    let (url, file) = (form_encoded(&capture.url()), form_encoded(capture.filename()));
-    let (time, offset) = (capture.time(), capture.offset());
+    let url = form_encoded(&capture.url());
+    let file = form_encoded(capture.filename());
+    let time = capture.time();
+    let offset = capture.offset();
     format!("{}/capture?url={url}&at={time}&file={file}&offset={offset}", view.collection.root)
 }
 

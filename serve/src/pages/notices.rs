@@ -2,9 +2,10 @@
 
 use axum::http::StatusCode;
 use maud::{DOCTYPE, Markup, html};
+use warcstore_crawl::FetchQuery;
 use warcstore_format::post::METHOD_PARAMETER;
 use warcstore_format::{Result, Timestamp};
-use warcstore_query::{Capture, FetchQuery, Match, Query};
+use warcstore_query::{Capture, Match, Query};
 
 use super::crawl::reason_in_log;
 use super::{capture_path, empty, navigation, page, page_with, readable, with_urls};
@@ -102,7 +103,7 @@ pub(crate) fn not_captured(view: &View, url: &str, time: Timestamp) -> HttpResul
     } else {
         "This URL was not captured"
     };
-    let fetch = view.source.last_fetch(&FetchQuery::new(exactly(url))?)?;
+    let fetch = FetchQuery::new(exactly(url))?.last(&view.source)?;
     let content = html! {
         (empty(heading, html! {
             @if let Some(fetch) = &fetch { (reason_in_log(view, fetch)) " " }

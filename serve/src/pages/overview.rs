@@ -87,7 +87,7 @@ pub(crate) fn overview(view: &View, request: &Request) -> HttpResult {
                 @if summary.is_as_listed { p.muted { "Types and statuses are counted as the index gives them. A search reads the record where a line leaves one out." } }
             }
         }
-        @if view.source.has_crawl_log()? {
+        @if warcstore_crawl::has_crawl_log(&view.source)? {
             section.card { h2 { "The crawl" } p { a href={ (view.collection.root) "/crawl" } { "What the crawler tried, what it missed, and why" } } }
         }
         (subsets(view)?)
@@ -121,12 +121,14 @@ fn how_to_fill(view: &View) -> Markup {
 }
 
 fn whole_list(view: &View, summary: &Summary, name: &str, number: usize) -> HttpResult {
-    let (shown, files) = ((number - 1) * PAGE_ROWS..number * PAGE_ROWS, view.snapshot.files()?);
+    let shown = (number - 1) * PAGE_ROWS..number * PAGE_ROWS;
+    let files = view.snapshot.files()?;
     let (heading, total, list) = match LISTS.iter().find(|(known, ..)| *known == name) {
         Some((_, heading, ranking, narrowed)) => {
-            let (ranking, all) = (ranking(summary), Selection::default());
+            let ranking = ranking(summary);
+            let all = Selection::default();
             let list = html! { section.card {
-                @if ranking.has_forgotten { p.muted { "There are too many to list them all. " code { "warcstore stats" } " does." } }
+                @if ranking.is_cut_short { p.muted { "There are too many to list them all. " code { "warcstore stats" } " does." } }
                 (bars(ranking.top(shown.end).get(shown.start..).unwrap_or_default(), |name| narrowed(&all, name).search(view)))
             } };
             (*heading, ranking.len(), list)
@@ -172,7 +174,7 @@ fn charts(view: &View, summary: &Summary, files: &Files) -> Markup {
         div.grid { @for (name, heading, ranking, narrowed) in LISTS { section.card {
             @let ranking = ranking(summary);
             h2 { (heading) }
-            (bars(&ranking.top(RANKED), |name| narrowed(&all, name).search(view)))
+            (bars(ranking.top(RANKED), |name| narrowed(&all, name).search(view)))
             @if ranking.len() > RANKED { p.onward { a href={ (view.collection.root) "/?list=" (name) } { "More " (name) } } }
         } } }
     }

@@ -100,7 +100,8 @@ fn wider(view: &View, selection: &Selection) -> Result<Markup> {
         Ok(query) => view.source.count(&query.limit(most as u64 + 1)).map(|count| count as usize),
         Err(_) => Ok(0),
     };
-    let (mut found, is_bare) = (count(selection)?, url.path() == "/" && url.query().is_none());
+    let mut found = count(selection)?;
+    let is_bare = url.path() == "/" && url.query().is_none();
     if !is_bare && found > 0 {
         return Ok(html! {});
     }
@@ -126,7 +127,8 @@ fn wider(view: &View, selection: &Selection) -> Result<Markup> {
 }
 
 fn results(view: &View, request: &Request, selection: &Selection) -> HttpResult<Markup> {
-    let (number, path) = (page_number(request)?, selection.path(view, "download"));
+    let number = page_number(request)?;
+    let path = selection.path(view, "download");
     let downloads = html! { @if view.check_download().is_ok() {
         a.button.quiet href={ (path) "&format=csv" } { "Download CSV" }
         a.button.quiet href={ (path) "&format=warc" } { "Download WARC" }
@@ -137,8 +139,9 @@ fn results(view: &View, request: &Request, selection: &Selection) -> HttpResult<
     }
     let counts_all = request.get("count") == Some("all");
     let most = if counts_all { usize::MAX - 1 } else { most_counted(view) };
-    let (shown, mut rows, mut total) =
-        ((number - 1) * PAGE_ROWS..number * PAGE_ROWS, Vec::<Capture>::new(), 0);
+    let shown = (number - 1) * PAGE_ROWS..number * PAGE_ROWS;
+    let mut rows = Vec::<Capture>::new();
+    let mut total = 0;
     for capture in view.source.query(&selection.query()?)?.take(most.max(shown.end) + 1) {
         rows.extend(Some(capture?).filter(|_| shown.contains(&total)));
         total += 1;

@@ -58,7 +58,8 @@ pub(crate) fn answer(view: View, request: &Request) -> HttpResult {
     // Reading starts before the head is sent, so that a file that is gone or has changed gets an error.
     let mut first = Vec::new();
     (&mut bytes).take(1).read_to_end(&mut first)?;
-    let (mut bytes, length) = (io::Cursor::new(first).chain(bytes), range.end - range.start);
+    let mut bytes = io::Cursor::new(first).chain(bytes);
+    let length = range.end - range.start;
     let reply = Reply::new("application/octet-stream", move |output| copy(&mut bytes, output))
         .with("accept-ranges", "bytes")
         .with("content-length", &length.to_string());

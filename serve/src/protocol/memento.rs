@@ -23,7 +23,8 @@ fn map_link(view: &View, url: &str, relation: &str) -> String {
 }
 
 pub(crate) fn memento_link(view: &View, capture: &Capture, relation: &str) -> Result<String> {
-    let (path, date) = (path_to(view, capture, "")?, capture.time().to_http_date());
+    let path = path_to(view, capture, "")?;
+    let date = capture.time().to_http_date();
     Ok(format!("<{}{path}>; rel=\"{relation}\"; datetime=\"{date}\"", view.origin))
 }
 
@@ -60,7 +61,8 @@ pub(crate) fn time_gate(view: &View, request: &Request, url: &str) -> HttpResult
 
 pub(crate) fn time_map(view: View, url: String) -> HttpResult {
     view.note_url(&url, None);
-    let (first, last) = (view.source.first(&exactly(&url))?, view.source.first(&exactly(&url).reverse())?);
+    let first = view.source.first(&exactly(&url))?;
+    let last = view.source.first(&exactly(&url).reverse())?;
     let (first, last) =
         first.zip(last).ok_or_else(|| HttpError::not_found(format!("there is no capture of {url}")))?;
     Ok(Reply::new(LINK_FORMAT, move |output| {

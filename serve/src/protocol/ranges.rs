@@ -146,7 +146,8 @@ impl ServedFile<'_> {
             Some((location, layout))
                 if matches!(layout.kind, PieceKind::Capture(..) | PieceKind::Record(_)) =>
             {
-                let (start, capture) = (location.place.offset, store.capture(location, &layout)?);
+                let start = location.place.offset;
+                let capture = store.capture(location, &layout)?;
                 Some(Record {
                     bytes: start..start + layout.piece.span,
                     capture: capture.map(|capture| capture.entry),

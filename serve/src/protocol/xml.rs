@@ -133,7 +133,9 @@ fn of_urls(captures: Captures) -> impl Iterator<Item = Result<Members>> {
     let mut captures = captures.peekable();
     std::iter::from_fn(move || {
         Some(captures.next()?.map(|first| {
-            let (mut count, mut versions, mut last) = (1u64, 1u64, None::<Capture>);
+            let mut count = 1u64;
+            let mut versions = 1u64;
+            let mut last = None::<Capture>;
             let has_same_key = |next: &Capture| next.urlkey() == first.urlkey();
             while let Some(Ok(next)) = captures.next_if(|next| next.as_ref().is_ok_and(has_same_key)) {
                 count += 1;

@@ -89,7 +89,8 @@ impl Addresses {
 }
 
 fn spliced(text: &str, changes: impl Iterator<Item = (Range<usize>, String)>) -> String {
-    let (mut result, mut copied) = (String::with_capacity(text.len()), 0);
+    let mut result = String::with_capacity(text.len());
+    let mut copied = 0;
     for (place, new) in changes {
         result.extend([&text[copied..place.start], &new]);
         copied = place.end;

@@ -51,10 +51,12 @@ pub(super) enum Shown {
 
 impl<'a> Content<'a> {
     pub fn open(capture: &'a Capture, mut rest: Box<dyn Read>, modifier: &'a str) -> HttpResult<Content<'a>> {
-        let (content_type, mut start) = (capture.content_type()?, Vec::new());
+        let content_type = capture.content_type()?;
+        let mut start = Vec::new();
         let is_held = modifier != "id_" && (modifier == "cs_" || matches!(capture.mime(), Some(CSS | XHTML)));
         (&mut rest).take(if is_held { MAX_HELD_BYTES } else { SAMPLE_BYTES }).read_to_end(&mut start)?;
-        let (declared, detected) = (capture.mime().filter(|mime| is_telling(mime)), detect_mime(&start));
+        let declared = capture.mime().filter(|mime| is_telling(mime));
+        let detected = detect_mime(&start);
         let is_image = |mime: &str| mime.starts_with("image/");
         // A browser goes by the bytes of an image or a font, and takes what a page links as a style sheet for one.
         let mime = match (declared, detected) {
@@ -95,14 +97,16 @@ impl<'a> Content<'a> {
         let is_long = self.start.len() as u64 == SAMPLE_BYTES;
         let charset = is_long.then(|| self.capture.field(&Field::Charset)).transpose()?;
         let of_whole = charset.and_then(|name| Encoding::for_label(name.as_str()?.as_bytes()));
-        let (content_type, host) = (self.content_type.as_deref(), self.capture.host());
+        let content_type = self.content_type.as_deref();
+        let host = self.capture.host();
         Ok(of_whole
             .unwrap_or_else(|| encoding_of(&self.start, self.is_html(), content_type, host.as_deref())))
     }
 
     /// `banner_url` is the URL that was asked for, if a page is to have a banner.
     pub fn shown(self, view: &View, banner_url: Option<&str>) -> HttpResult<Shown> {
-        let (capture, mime) = (self.capture, self.mime);
+        let capture = self.capture;
+        let mime = self.mime;
         let is_document = !["id_", "im_", "cs_"].contains(&self.modifier);
         let is_navigation = is_document && view.destination != Destination::Other;
         let banner = || banner_url.map(|url| banner::of(view, capture, url)).transpose();

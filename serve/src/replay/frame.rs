@@ -46,7 +46,8 @@ pub(super) fn page(
             "this server runs no archived scripts; its operator can start it with --wabac",
         ));
     }
-    let (url, mut main) = (capture.url(), main_of(view, capture)?);
+    let url = capture.url();
+    let mut main = main_of(view, capture)?;
     // The service worker asks by time alone, so it cannot be shown a capture that needs a number.
     let script_origin = script_origin.filter(|_| main.is_page);
     let is_reachable = script_origin.is_some() && !route_to(view, capture, "mp_")?.contains('-');

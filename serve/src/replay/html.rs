@@ -56,7 +56,8 @@ impl Rewriting {
     }
 
     fn settings(&self, depth: usize) -> Settings<'_, 'static> {
-        let (mut styles, mut fallback) = (String::new(), String::new());
+        let mut styles = String::new();
+        let mut fallback = String::new();
         Settings::new()
             .with_strict(false)
             .with_memory_settings(MemorySettings::new().with_max_allowed_memory_usage(MAX_HELD_BYTES))
@@ -155,7 +156,8 @@ impl Rewriting {
         let addresses = self.addresses.borrow();
         for (attribute, raw) in &attributes {
             let Some(set) = lazily_set_by(name, attribute) else { continue };
-            let (url, role) = (unescape_attribute(raw), Role::of(name, set, value_of));
+            let url = unescape_attribute(raw);
+            let role = Role::of(name, set, value_of);
             // A crawler that ran no scripts may have got only the stand-in.
             let has_stand_in =
                 value_of("src").is_some_and(|url| !url.is_empty() && !url.starts_with("data:"));

@@ -55,8 +55,8 @@ pub(crate) fn answer_worker(view: View, request: &Request) -> HttpResult {
     let wanted = wanted.filter(|_| request.header("service-worker").is_none());
     let wanted = wanted.ok_or_else(|| HttpError::not_found("there is no such path"))?;
     let is_page = request.header("accept").is_some_and(|accepted| accepted.contains("text/html"));
-    let (wanted, url) =
-        (ReplayTarget { modifier: if is_page { "mp_" } else { "oe_" }, ..wanted }, request.url_from(2));
+    let wanted = ReplayTarget { modifier: if is_page { "mp_" } else { "oe_" }, ..wanted };
+    let url = request.url_from(2);
     let Some((capture, is_fuzzy)) = wanted.find_loosely(&view, &url)? else {
         view.note_url(&url, Some(wanted.time.min(Timestamp::now())));
         return Ok(refusal(StatusCode::NOT_FOUND, format!("This URL was not captured: {url}")));

@@ -26,7 +26,8 @@ fn essentials(key: &str, has_body: bool) -> Vec<String> {
 
 /// The nearest capture that is like the URL.
 pub(super) fn similar(view: &View, url: &str, time: Timestamp, purpose: Purpose) -> Result<Option<Capture>> {
-    let (key, path) = (surt(url.as_bytes()), url.split(['?', '#']).next().unwrap_or(url));
+    let key = surt(url.as_bytes());
+    let path = url.split(['?', '#']).next().unwrap_or(url);
     let has_body = names_method(&key);
     let wanted = essentials(&key, has_body);
     // A key has no slash at the end of its path.
@@ -35,7 +36,8 @@ pub(super) fn similar(view: &View, url: &str, time: Timestamp, purpose: Purpose)
     if variants.check().is_err() {
         return Ok(None);
     }
-    let (mut found, mut nearest) = (Vec::new(), BinaryHeap::new());
+    let mut found = Vec::new();
+    let mut nearest = BinaryHeap::new();
     for capture in view.source.query(&exactly(path).limit(MAX_VARIANTS))?.chain(view.source.query(&variants)?)
     {
         let capture = capture?;

@@ -135,7 +135,8 @@ fn of_second(view: &View, url: &str, time: Timestamp) -> Result<Captures> {
 /// The path that replays a capture, even if its URL has others in the same second. It reads no record for a capture that
 /// is alone in its second, and so may lead to a better one, such as the answer to a GET.
 pub(crate) fn path_to(view: &View, capture: &Capture, modifier: &'static str) -> Result<String> {
-    let (url, time) = (capture.url(), capture.time());
+    let url = capture.url();
+    let time = capture.time();
     let is_alone = of_second(view, &url, time)?.nth(1).is_none();
     Ok(view.path_of(
         if is_alone { format!("{time}{modifier}") } else { route_to(view, capture, modifier)? },
@@ -177,7 +178,8 @@ pub(crate) fn permanent_path(view: &View, capture: &Capture) -> String {
 
 /// The captures that can be shown just before and just after one.
 pub(crate) fn steps_from(view: &View, capture: &Capture) -> Result<[Option<Capture>; 2]> {
-    let (all, time) = (exactly(&capture.url()), capture.time());
+    let all = exactly(&capture.url());
+    let time = capture.time();
     let step = |query: Query| -> Result<Option<Capture>> {
         let is_other = |found: &Result<Capture>| found.as_ref().is_ok_and(|found| !found.is_same_as(capture));
         for found in view.source.query(&query)?.skip_while(is_other).take(MAX_CANDIDATES) {

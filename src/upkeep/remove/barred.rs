@@ -1,7 +1,8 @@
 //! Planning the removal of all that some marks bar, for takedowns that were not made by a query on this store.
 
+use warcstore_crawl::LinePlace;
 use warcstore_format::{Fingerprint, LogLine, OtherRecord};
-use warcstore_query::{CaptureRecords, LinePlace, StoreSource};
+use warcstore_query::{CaptureRecords, StoreSource};
 use warcstore_store::{FolderTakedowns, Store as Shard, StoredCapture, Withheld, store_paths};
 
 use super::Removal;

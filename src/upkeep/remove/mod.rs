@@ -31,7 +31,7 @@ use list::check_list;
 
 /// A removal that is planned but not yet made. It holds the store's lock, so the plan stays true.
 ///
-/// Removed captures leave queries at once. Their bytes leave the disk with [`Store::compact`].
+/// Removed captures leave queries at once. Their bytes leave the disk with [`Compact`](crate::Compact).
 pub struct Removal {
     store: Store,
     /// One for each shard. A plan that is only looked at has none.
@@ -51,6 +51,7 @@ pub struct Removal {
     captures: u64,
     log_lines: u64,
     reason: Option<String>,
+    on_migration: Box<dyn FnMut(Progress) -> ControlFlow<()> + Send>,
 }
 
 impl Removal {
@@ -115,6 +116,7 @@ impl Removal {
             captures: 0,
             log_lines: 0,
             reason: None,
+            on_migration: Box::new(|_| ControlFlow::Continue(())),
         }
     }
 
@@ -122,6 +124,12 @@ impl Removal {
     #[must_use]
     pub fn reason(self, reason: impl Into<String>) -> Removal {
         Removal { reason: Some(reason.into()), ..self }
+    }
+
+    /// If a store of an older format is migrated first, reports how far that has come.
+    #[must_use]
+    pub fn on_migration(self, report: impl FnMut(Progress) -> ControlFlow<()> + Send + 'static) -> Removal {
+        Removal { on_migration: Box::new(report), ..self }
     }
 
     /// How many lines of crawl logs will go with the captures.
@@ -185,12 +193,7 @@ impl Removal {
 
     /// Makes the removal, in each store wholly or not at all. If it is interrupted between the stores of
     /// a folder, planning and committing it again finishes it.
-    pub fn commit(self) -> Result<()> {
-        self.commit_reporting(|_| ControlFlow::Continue(()))
-    }
-
-    /// Like [`Removal::commit`]. If a store of an older format is migrated first, `on_migration` hears how far that has come.
-    pub fn commit_reporting(self, mut on_migration: impl FnMut(Progress) -> ControlFlow<()>) -> Result<()> {
+    pub fn commit(mut self) -> Result<()> {
         let takedown = self.takedown();
         // A subset that cannot be migrated now stays as it is, and must not hold up a takedown.
         drop(migrate_subsets(&self.store.path));
@@ -205,7 +208,7 @@ impl Removal {
             if plan.names(shard)?.is_empty() && takedown.marks.is_empty() {
                 continue;
             }
-            let mut writer = Writer::open_reporting(lock, &mut on_migration)?;
+            let mut writer = Writer::open_reporting(lock, &mut self.on_migration)?;
             if !takedown.marks.is_empty() {
                 writer.bind(&takedown)?;
             }

@@ -14,7 +14,8 @@ impl Removal {
     pub fn orphaned_revisits(&self) -> Result<impl Iterator<Item = Result<Capture>>> {
         let taken: Vec<_> = self.plans.iter().map(ShardRemoval::taken).collect();
         let afterwards = self.store.source().hiding(move |shard, capture| taken[shard](capture.location));
-        let (before, revisits) = (self.store.source(), Query::all().filter("type=revisit"));
+        let before = self.store.source();
+        let revisits = Query::all().filter("type=revisit");
         let orphans: Box<dyn Iterator<Item = Result<Capture>> + Send> = match self.all_clues()? {
             Some(clues) => Box::new(self.orphans_with(clues, &afterwards)?.into_iter().map(Ok)),
             None => Box::new(afterwards.query(&revisits)?.filter_map(move |revisit| {
@@ -45,8 +46,10 @@ impl Removal {
 
     /// Tests just the revisits that have one of the clues, and then those that may refer to an orphan in their turn.
     fn orphans_with(&self, mut clues: HashSet<Clue>, afterwards: &Source) -> Result<Vec<Capture>> {
-        let (before, mut untried) = (self.store.source(), clues.iter().copied().collect::<Vec<_>>());
-        let (mut tested, mut orphans) = (HashSet::new(), BTreeMap::new());
+        let before = self.store.source();
+        let mut untried = clues.iter().copied().collect::<Vec<_>>();
+        let mut tested = HashSet::new();
+        let mut orphans = BTreeMap::new();
         while let Some(clue) = untried.pop() {
             for (shard_id, shard) in self.store.shards().iter().enumerate() {
                 for revisit in shard.captures_with(clue, usize::MAX)? {

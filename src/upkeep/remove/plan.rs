@@ -101,7 +101,7 @@ impl ShardRemoval {
             let mut file = writer.store().file(id)?;
             for (place, gap) in places {
                 let location = Location { file: id, place };
-                writer.note_gap(Location { file: file.lineage, place }, gap)?;
+                writer.note_gap(Location { file: file.ancestor, place }, gap)?;
                 self.listed
                     .get(&location)
                     .into_iter()

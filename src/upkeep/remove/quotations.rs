@@ -17,7 +17,8 @@ impl Removal {
     pub(super) fn add_page_lists(&mut self, urlkeys: &BTreeSet<String>) -> Result<()> {
         for (shard_id, shard) in self.store.shards().to_vec().iter().enumerate() {
             for file in self.plans[shard_id].pieces.keys().copied().collect::<Vec<_>>() {
-                let (mut starts_archive, mut is_container) = (true, false);
+                let mut starts_archive = true;
+                let mut is_container = false;
                 for piece in shard.pieces(file, 0) {
                     let (location, layout) = piece?;
                     match layout.kind {

@@ -2,11 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
+use warcstore_crawl::{LinePlace, StoredLines};
 use warcstore_format::{Fingerprint, SECONDS_AROUND_LONE_CAPTURE};
-use warcstore_query::{CaptureRecords, LinePlace, StoredLines};
-use warcstore_store::{
-    CaptureRow, Direction, Gap, KeyRange, StoredCapture, Withheld, key_prefix, time_prefix,
-};
+use warcstore_query::CaptureRecords;
+use warcstore_store::{Direction, Gap, KeyRange, StoredCapture, Withheld, key_prefix, time_prefix};
 
 use super::Removal;
 use super::belongings::Indexes;
@@ -29,7 +28,7 @@ impl Removal {
     ) -> Result<()> {
         let source = self.store.source();
         let indexes = Indexes::of(&self.store)?;
-        let has_log = source.has_crawl_log()?;
+        let has_log = crate::has_crawl_log(&source)?;
         let mut by_key: BTreeMap<String, Vec<Selected>> = BTreeMap::new();
         if has_log {
             let lines = source.lines_selected_by(query)?;
@@ -130,9 +129,7 @@ impl Removal {
     fn captures_within(&self, range: &KeyRange, limit: usize) -> Result<Vec<(StoredCapture, bool)>> {
         let mut found = Vec::new();
         for (plan, shard) in self.plans.iter().zip(self.store.shards()) {
-            for capture in
-                shard.captures(None, range, Direction::Forward, limit, None::<fn(&CaptureRow<'_>) -> bool>)?
-            {
+            for capture in shard.captures(range, None, Direction::Forward, limit, None)? {
                 let is_taken = plan.takes(capture.location);
                 found.push((capture, is_taken));
             }

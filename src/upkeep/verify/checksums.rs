@@ -24,7 +24,8 @@ impl Check<'_> {
     /// `is_sound` says whether the file's bytes have passed the store's own checks.
     pub(super) fn checksums(&mut self, shard_id: usize, file: &FileRecord, is_sound: bool) -> Result<()> {
         let shard = &self.store.shards()[shard_id];
-        let (mut listed_sizes, mut unlisted) = (Vec::new(), Vec::new());
+        let mut listed_sizes = Vec::new();
+        let mut unlisted = Vec::new();
         for held in StoredInput::all_in(shard_id, file) {
             let name = self.store.label(shard_id, &held.copy.input.name);
             let is_whole = is_sound && held.copy.length == held.copy.input.size && held.gaps(shard)? == 0;

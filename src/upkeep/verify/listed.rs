@@ -39,11 +39,13 @@ impl Check<'_> {
         }
         let captures = self.store.shards()[shard_id].all_captures();
         let mut rows = captures.filter(|row| row.as_ref().map_or(true, |row| row.line.is_some())).peekable();
-        let (mut jobs, absent) = (OrderedJobs::new(Workers::default()), Arc::new(absent));
+        let mut jobs = OrderedJobs::new(Workers::default());
+        let absent = Arc::new(absent);
         loop {
             while !jobs.is_full() && rows.peek().is_some() {
                 let batch: Vec<StoredCapture> = rows.by_ref().take(JOB_ROWS).collect::<Result<_>>()?;
-                let (source, absent) = (self.store.source(), Arc::clone(&absent));
+                let source = self.store.source();
+                let absent = Arc::clone(&absent);
                 jobs.push(move || check_rows(&source, shard_id, batch, &absent));
             }
             let Some(checked) = jobs.pop().transpose()? else { break };
@@ -56,8 +58,8 @@ impl Check<'_> {
             }
         }
         for file in in_order {
-            let (name, count) =
-                (self.store.label(shard_id, &file.input.name), counts.get(&file.id).copied().unwrap_or(0));
+            let name = self.store.label(shard_id, &file.input.name);
+            let count = counts.get(&file.id).copied().unwrap_or(0);
             (self.totals.files, self.totals.records) = (self.totals.files + 1, self.totals.records + count);
             if count != file.counts.captures {
                 self.report_corrupt(
@@ -78,9 +80,11 @@ fn check_rows(
     batch: Vec<StoredCapture>,
     absent: &HashSet<FileId>,
 ) -> Result<Checked> {
-    let (store, mut checked) = (&source.stores()[shard_id], Checked::default());
+    let store = &source.stores()[shard_id];
+    let mut checked = Checked::default();
     for capture in batch {
-        let (location, name) = (capture.location, store.file_name(capture.location.file)?);
+        let location = capture.location;
+        let name = store.file_name(capture.location.file)?;
         checked.files.push(location.file);
         checked.bytes += capture.piece.span;
         let check = || -> Result<()> {

@@ -76,21 +76,51 @@ struct Check<'a> {
     on_progress: &'a mut dyn FnMut(Progress) -> ControlFlow<()>,
 }
 
-impl Store {
-    /// Checks every record against its checksums and digests, every file against the hash of its input and
-    /// the checksums that came with it, and the indexes against each other. It goes on after each finding.
-    /// If `on_progress` returns `Break`, it ends with [`Error::Interrupted`].
-    pub fn verify(
-        &self,
-        on_finding: impl FnMut(&Finding),
-        on_progress: impl FnMut(Progress) -> ControlFlow<()>,
-    ) -> Result<Verification> {
-        self.verify_against(&[], on_finding, on_progress)
+/// Checks every record against its checksums and digests, every file against the hash of its input and the checksums that came
+/// with it, and the indexes against each other. It goes on after each finding.
+#[must_use]
+pub struct Verify<'a> {
+    manifests: Vec<PathBuf>,
+    on_finding: Box<dyn FnMut(&Finding) + 'a>,
+    on_progress: Box<dyn FnMut(Progress) -> ControlFlow<()> + 'a>,
+}
+
+impl Default for Verify<'_> {
+    fn default() -> Self {
+        Verify {
+            manifests: Vec::new(),
+            on_finding: Box::new(|_| {}),
+            on_progress: Box::new(|_| ControlFlow::Continue(())),
+        }
+    }
+}
+
+impl<'a> Verify<'a> {
+    /// Also checks the stored files against a list from `md5sum`, `sha256sum` or the like. It may be called for several. A
+    /// file that is wrong, missing or in none of the lists is a [`Finding::DamagedInput`].
+    pub fn manifest(mut self, list: impl AsRef<std::path::Path>) -> Verify<'a> {
+        self.manifests.push(list.as_ref().to_owned());
+        self
     }
 
-    /// Like [`Store::verify`], and also checks the stored files against lists from `md5sum`, `sha256sum` or the like. A
-    /// file that is wrong, missing or in none of the lists is a [`Finding::DamagedInput`].
-    pub fn verify_against(
+    /// Reports each finding.
+    pub fn on_finding(self, report: impl FnMut(&Finding) + 'a) -> Verify<'a> {
+        Verify { on_finding: Box::new(report), ..self }
+    }
+
+    /// Reports progress. Returning `Break` ends the check with [`Error::Interrupted`].
+    pub fn on_progress(self, report: impl FnMut(Progress) -> ControlFlow<()> + 'a) -> Verify<'a> {
+        Verify { on_progress: Box::new(report), ..self }
+    }
+
+    /// Checks a store, or each store of a folder.
+    pub fn run(self, store: &Store) -> Result<Verification> {
+        store.check(&self.manifests, self.on_finding, self.on_progress)
+    }
+}
+
+impl Store {
+    fn check(
         &self,
         manifests: &[PathBuf],
         mut on_finding: impl FnMut(&Finding),
@@ -140,7 +170,8 @@ impl Check<'_> {
     }
 
     fn shard(&mut self, shard_id: usize) -> Result<()> {
-        let (store, corrupt_before) = (self.store, self.totals.corrupt);
+        let store = self.store;
+        let corrupt_before = self.totals.corrupt;
         let shard = &store.shards()[shard_id];
         (self.expected_rows, self.unavailable) = Default::default();
         let mut listed = HashMap::new();
@@ -164,10 +195,14 @@ impl Check<'_> {
         }
         // Row counts are compared only if nothing was corrupt, since the rows of an unreadable piece were not counted.
         let can_count = self.totals.corrupt == corrupt_before;
-        for family in [Family::Files, Family::Captures, Family::Days, Family::Lookup, Family::Layout] {
+        for family in [Family::Files, Family::Captures, Family::Runs, Family::Lookup, Family::Layout] {
             let expected = self.expected_rows[family as usize];
             let reason = match shard.count_rows(family) {
-                Ok(found) if found == expected || !can_count || family == Family::Files => continue,
+                Ok(found)
+                    if found == expected || !can_count || [Family::Files, Family::Runs].contains(&family) =>
+                {
+                    continue;
+                }
                 Ok(found) => format!("it has {found} rows, but the files account for {expected}"),
                 Err(error) => error.to_string(),
             };
@@ -213,11 +248,14 @@ impl Check<'_> {
     }
 
     fn file(&mut self, shard_id: usize, name: &str, file: &FileRecord) -> Result<()> {
-        let (mut hasher, mut counts, mut covered) = (PrefixHasher::default(), Counts::default(), 0);
+        let mut hasher = PrefixHasher::default();
+        let mut counts = Counts::default();
+        let mut covered = 0;
         let corrupt_before = self.totals.corrupt;
         self.totals.files += 1;
         let _through = self.store.shards()[shard_id].reading_through(file);
-        let (source, label) = (self.store.source(), name.to_owned());
+        let source = self.store.source();
+        let label = name.to_owned();
         let check = move |location, layout| check_piece(&source, shard_id, &label, location, layout);
         for batch in for_pieces(&self.store.shards()[shard_id], file.id, check) {
             for Checked { location, layout, raw, rows, findings } in batch? {

@@ -58,7 +58,8 @@ pub(super) fn check_piece(
         checked.raw = None;
         checked.findings.push(match (finding_of(store, name, location, error), subject) {
             (Finding::Corrupt(fault), Some((url, time))) => {
-                let (url, cause) = (url_text(&url), fault.reason());
+                let url = url_text(&url);
+                let cause = fault.reason();
                 Finding::Corrupt(problem(&format!("the capture of {url} at {time}: {cause}")))
             }
             (finding, _) => finding,

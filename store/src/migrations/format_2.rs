@@ -23,9 +23,11 @@ pub fn parse_subset_line(line: &[u8]) -> Option<(String, u128)> {
     Some((key, xxh3_128(line)))
 }
 
-/// The logs of errors that were loaded as crawl logs. Their lines are no fetches, since a crawl log has them all.
-pub fn error_logs(store: &Store) -> Result<BTreeSet<FileId>> {
-    store.0.error_logs.get_or_try_init(|| find_error_logs(store)).cloned()
+impl Store {
+    /// The logs of errors that were loaded as crawl logs. Their lines are no fetches, since a crawl log has them all.
+    pub fn error_logs(&self) -> Result<BTreeSet<FileId>> {
+        self.0.error_logs.get_or_try_init(|| find_error_logs(self)).cloned()
+    }
 }
 
 fn find_error_logs(store: &Store) -> Result<BTreeSet<FileId>> {

@@ -1,6 +1,6 @@
 //! Bringing a store of format 1 or 2 to format 3.
 //!
-//! The old rows are read as they are, so a migration only adds rows. Each step can be done again, and ends by
+//! The old rows are read as they are, so a migration rewrites none. Each step can be done again, and ends by
 //! writing the mark that says it is done. After a kill, the next writer repeats the step that was under way.
 
 use std::ops::ControlFlow;
@@ -8,7 +8,7 @@ use std::ops::ControlFlow;
 use warcstore_common::Progress;
 use warcstore_format::{Error, Result};
 
-use crate::{FORMAT_VERSION, Family, Flag, Gap, Lock, OnProgress, Writer, folder};
+use crate::{FORMAT_VERSION, Family, Flag, Gap, KeyRange, Lock, OnProgress, Writer, folder};
 
 const ROWS_PER_REPORT: u64 = 1024;
 
@@ -21,6 +21,7 @@ impl Writer {
         if version < FORMAT_VERSION {
             folder::update_marker(&lock.marker).map_err(|error| self.store().error(error))?;
         }
+        self.delete_index_by_day()?;
         if self.store().has(Flag::IndexesBelongings) {
             return Ok(());
         }
@@ -29,6 +30,17 @@ impl Writer {
             Err(Error::Storage { .. }) => Ok(()),
             outcome => outcome,
         }
+    }
+
+    /// Runs take its place when the writer finishes. Its keys start with a day, and sort after all of theirs.
+    fn delete_index_by_day(&mut self) -> Result<()> {
+        let days = KeyRange { start: vec![0x7f], end: vec![0x81] };
+        // A corrupt store must still take a removal.
+        if self.database.last_key(Family::Runs, &days).is_ok_and(|last| last.is_some()) {
+            self.delete_range(Family::Runs, days)?;
+            self.commit()?;
+        }
+        Ok(())
     }
 
     fn note_old_gaps(&mut self) -> Result<()> {

@@ -118,7 +118,8 @@ mod tests {
     fn a_block_keeps_its_bytes() {
         let mut block = Block::new(true);
         [&b"one"[..], b"two", b"three"].into_iter().for_each(|entry| _ = block.push(entry));
-        let (block, golden) = (block.keeping(|slot| slot != 1), b"\x01\0\x03\x03\0\x05onethree");
+        let block = block.keeping(|slot| slot != 1);
+        let golden = b"\x01\0\x03\x03\0\x05onethree";
         assert_eq!(block.value().unwrap(), golden);
         assert_eq!(Block::parse(golden), Some(block));
         let compressed = Block::parse(b"\0\x01\x02\x01\x02\x28\xb5\x2f\xfd\x20\x03\x19\0\0abc").unwrap();

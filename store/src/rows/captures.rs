@@ -1,4 +1,4 @@
-//! The rows of `captures` and `days`, and a capture's keys in `lookup`.
+//! The rows of `captures`, and a capture's keys in `lookup`.
 
 use serde::{Deserialize, Serialize};
 use serde_bytes::Bytes;
@@ -143,10 +143,6 @@ impl StoredCapture {
         let line = keys::load_of(key).map(|load| LoadedLine { load, is_partial: start.is_partial });
         let piece = StoredPiece { family: details.family, framing: details.framing, span };
         Some(StoredCapture { entry: Entry { urlkey: urlkey.to_owned(), time, facts }, location, piece, line })
-    }
-
-    pub(crate) fn day_key(&self, row_key: &[u8]) -> Vec<u8> {
-        [&keys::day(self.entry.time.unix_day()), row_key].concat()
     }
 
     /// The capture's keys in `lookup` by digest and by id. A revisit's digest is left out, since it holds no payload.

@@ -9,8 +9,8 @@ pub enum Family {
     Files,
     /// The index fields of each capture, by row key.
     Captures,
-    /// The same rows as `Captures`, by day and then row key.
-    Days,
+    /// The narrow facts of captures and fetches, as columns.
+    Runs,
     /// Locations by digest, by record id, by segment, and of problems.
     Lookup,
     /// What each stretch of each file holds, by location.
@@ -35,7 +35,7 @@ impl Family {
     /// Every family. The first five are the index, and the rest hold bytes.
     pub const ALL: [Family; 12] = {
         use Family::*;
-        [Files, Captures, Days, Lookup, Layout, Records, Html, Text, Image, Media, Document, Other]
+        [Files, Captures, Runs, Lookup, Layout, Records, Html, Text, Image, Media, Document, Other]
     };
 
     /// The family's name in RocksDB.
@@ -43,7 +43,8 @@ impl Family {
         match self {
             Family::Files => "default",
             Family::Captures => "captures",
-            Family::Days => "days",
+            // Formats 1 and 2 had an index by day here, and a reader cannot add a family to their stores.
+            Family::Runs => "days",
             Family::Lookup => "lookup",
             Family::Layout => "layout",
             Family::Records => "records",

@@ -85,7 +85,7 @@ pub struct FileRecord {
     /// The file's number, which no other file of the store has ever had.
     pub id: FileId,
     /// The file's first number, which its gaps are keyed by. A file that is read again from its start gets a new `id`.
-    pub lineage: FileId,
+    pub ancestor: FileId,
     /// The input whose name the file's captures bear.
     pub input: InputRecord,
     /// The other inputs whose bytes are the start of this file, or all of it.
@@ -159,7 +159,7 @@ impl FileRecord {
         let nothing = PrefixHasher::default().prefix();
         FileRecord {
             id,
-            lineage: id,
+            ancestor: id,
             input,
             copies: Vec::new(),
             stored: nothing,
@@ -174,10 +174,10 @@ impl FileRecord {
 
     /// The same file with nothing stored, to be read again.
     pub fn emptied(self) -> FileRecord {
-        let FileRecord { id, lineage, input, copies, openings, outside, labels, searched_for_logs, .. } =
+        let FileRecord { id, ancestor, input, copies, openings, outside, labels, searched_for_logs, .. } =
             self;
         FileRecord {
-            lineage,
+            ancestor,
             copies,
             openings,
             outside,

@@ -10,14 +10,14 @@
 //!            'n'                                            (the next file's number)
 //!            'h'  file:4                                    (a hidden file or load)
 //!            'r'  number:8                                  (a removal)
-//!            'g'  location, with the file's lineage         (a gap)
+//!            'g'  location, with the file's ancestor         (a gap)
 //!            'b'  fingerprint:16  removal:6                 (a mark; format 2 did not name its removal)
 //!            't'  removal:6                                 (a takedown that binds the store)
 //!            'c'                                            (how many removals there were at the last compaction)
 //!            'x'  flag:1                                    (a flag)
 //!            'p'  file:4                                    (how far a file has been packed)
 //! captures   row key
-//! days       day:4  row key
+//! runs       see `runs.rs`
 //! lookup     'd'  hash of digest:16  hash of urlkey:8  time  location
 //!            'D'  hash of digest:6  hash of urlkey:2  row key       (the same for a row from an index line)
 //!            'v'  hash of a clue:8  location                (a revisit, or a page's text or picture)
@@ -36,6 +36,8 @@
 //! A `urlkey` is a SURT key. It is visible ASCII, so 0x00 ends it and 0xff sorts after it. It is never shortened: a
 //! hash in place of a long key's tail would break key order and prefix queries.
 
+use std::ops::RangeInclusive;
+
 use warcstore_format::digest::Digest;
 use warcstore_format::{Fingerprint, Place, RecordId, Segment, Timestamp};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
@@ -44,7 +46,6 @@ use super::flags::Flag;
 
 const LOCATION_BYTES: usize = 20;
 const TIME_BYTES: usize = 12;
-pub(crate) const DAY_BYTES: usize = 4;
 const LOAD_MARK: [u8; 4] = [0x80, 0, 0, 0];
 /// In `lookup`, a row key follows this many bytes.
 pub(crate) const ROW_KEY_START: usize = 9;
@@ -134,6 +135,11 @@ impl KeyRange {
         self.start >= self.end
     }
 
+    /// For a range of row keys, the least SURT key that it may have rows of.
+    pub fn least_urlkey(&self) -> &[u8] {
+        &self.start[..memchr::memchr(0, &self.start).unwrap_or(self.start.len())]
+    }
+
     /// Leaves out `key` and all before it.
     pub fn start_after(&mut self, key: &[u8]) {
         self.start = [key, &[0]].concat();
@@ -178,20 +184,29 @@ fn push_time(key: &mut Vec<u8>, time: Timestamp) {
     key.extend_from_slice(&time.subsec_nanos().to_be_bytes());
 }
 
+/// The Unix second of a row key.
+pub(crate) fn second_of(key: &[u8]) -> Option<i64> {
+    let time = key.get(key.len().checked_sub(TIME_BYTES + LOCATION_BYTES)?..)?;
+    Some(i64::from_be_bytes(*time.first_chunk()?) ^ i64::MIN)
+}
+
+/// The range of row keys that holds one URL's captures within a span of Unix seconds.
+pub fn range_of(urlkey: &str, seconds: RangeInclusive<i64>) -> KeyRange {
+    let whole = KeyRange::with_prefix(&key_prefix(urlkey));
+    let bound = |second: i64| match Timestamp::from_unix(second, 0) {
+        Some(time) => time_prefix(urlkey, time),
+        None if second < 0 => whole.start.clone(),
+        None => whole.end.clone(),
+    };
+    KeyRange { start: bound(*seconds.start()), end: bound(seconds.end() + 1) }
+}
+
 pub(crate) fn parse_row(key: &[u8]) -> Option<(&str, Timestamp, Location)> {
     let (urlkey, rest) = key.split_at_checked(key.len().checked_sub(TIME_BYTES + LOCATION_BYTES)?)?;
     let (seconds, rest) = rest.split_first_chunk()?;
     let nanoseconds = u32::from_be_bytes(*rest.first_chunk()?);
     let time = Timestamp::from_unix(i64::from_be_bytes(*seconds) ^ i64::MIN, nanoseconds)?;
     Some((str::from_utf8(urlkey.strip_suffix(&[0])?).ok()?, time, Location::ending(key)?))
-}
-
-pub(crate) fn day(day: i32) -> [u8; DAY_BYTES] {
-    (day ^ i32::MIN).to_be_bytes()
-}
-
-pub(crate) fn parse_day(key: &[u8]) -> Option<i32> {
-    Some(i32::from_be_bytes(*key.first_chunk()?) ^ i32::MIN)
 }
 
 pub(crate) const FILE_TAG: &[u8] = b"f";
@@ -340,7 +355,8 @@ mod tests {
 
     #[test]
     fn a_row_key_keeps_its_bytes() {
-        let (time, place) = (Timestamp::from_unix(-2, 3).unwrap(), Place { offset: 5, inner: Some(6) });
+        let time = Timestamp::from_unix(-2, 3).unwrap();
+        let place = Place { offset: 5, inner: Some(6) };
         let location = Location { file: 4, place };
         let key = position_key("a)/", time, location);
         assert_eq!(

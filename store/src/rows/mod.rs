@@ -2,6 +2,7 @@
 
 pub(crate) mod blocks;
 mod captures;
+pub(crate) mod chunks;
 pub(crate) mod codec;
 pub(crate) mod disk;
 mod family;
@@ -13,14 +14,16 @@ mod pieces;
 mod prefix_hash;
 pub(crate) mod recipes;
 mod removals;
+pub(crate) mod runs;
 mod urls;
+pub(crate) mod withheld;
 
 pub use captures::{CaptureRow, Clue, LoadedLine, StoredCapture};
 pub use codec::{decode, encode};
 pub use family::Family;
 pub use files::{Checksum, CopyRecord, FileRecord, InputRecord, Listing, Outside, Stamp, Witness};
 pub use flags::Flag;
-pub use keys::{Direction, FileId, KeyRange, Location, digest_rank, key_prefix, time_prefix};
+pub use keys::{Direction, FileId, KeyRange, Location, digest_rank, key_prefix, range_of, time_prefix};
 pub use labels::{Label, Labels};
 pub use pieces::{Counts, Layout, PieceKind, StoredPiece};
 pub use prefix_hash::{PrefixHash, PrefixHasher};

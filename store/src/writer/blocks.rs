@@ -3,9 +3,9 @@
 use warcstore_format::Result;
 
 use super::Writer;
-use crate::chunks::Chunk;
-use crate::pieces::PieceAddress;
+use crate::reader::pieces::PieceAddress;
 use crate::rows::blocks::{Block, BodyHash};
+use crate::rows::chunks::Chunk;
 use crate::rows::recipes::{BlockId, Part, Recipe};
 use crate::rows::{codec, keys};
 use crate::{Family, Flag};

@@ -49,7 +49,7 @@ impl Writer {
     fn remove_outer(&mut self, file: &mut FileRecord, offset: u64) -> Result<()> {
         let outer = Location { file: file.id, place: Place::at(offset) };
         if let Some(layout) = self.store.layout(outer)?.filter(|layout| layout.kind != PieceKind::Removed) {
-            self.note_gap(Location { file: file.lineage, ..outer }, Gap::Container)?;
+            self.note_gap(Location { file: file.ancestor, ..outer }, Gap::Container)?;
             self.remove(file, outer, &layout)?;
         }
         Ok(())

@@ -60,7 +60,7 @@ impl Writer {
         self.put_row(Family::Files, &keys::hidden(id), &[])
     }
 
-    /// Notes that a place must stay empty when its file is read again. `location.file` is the file's `lineage`.
+    /// Notes that a place must stay empty when its file is read again. `location.file` is the file's `ancestor`.
     pub fn note_gap(&mut self, location: Location, gap: Gap) -> Result<()> {
         self.put_row(Family::Files, &keys::located(keys::GAP_TAG, location), &codec::encoded(&gap))
     }

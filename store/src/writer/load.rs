@@ -13,13 +13,15 @@ use warcstore_format::cdx::IndexLine;
 use warcstore_format::{Error, Framing, Place, Result};
 
 use super::Writer;
+use super::run_builder::RunBuilder;
 use super::tables::Tables;
 use crate::rows::keys;
+use crate::rows::runs::RunRow;
 use crate::{Family, FileId, Flag, LoadedLine, Location, StoredCapture, StoredPiece, folder};
 
-const INDEXES: [Family; 3] = [Family::Captures, Family::Days, Family::Lookup];
+const INDEXES: [Family; 2] = [Family::Captures, Family::Lookup];
 
-/// Each of a load's three sorts holds this much in memory.
+/// Each of a load's two sorts holds this much in memory.
 const SORT_BYTES: usize = 128 << 20;
 const ROWS_PER_REPORT: u64 = 1 << 14;
 
@@ -81,7 +83,10 @@ impl Writer {
     pub(super) fn tidy_after_loads(&self) -> Result<()> {
         folder::unless_absent(fs::remove_dir_all(work_folder(self.store.path())))
             .map_err(|error| self.store.error(error))?;
-        for family in INDEXES.into_iter().filter(|_| self.store.has(Flag::HasListedRows)) {
+        if !self.store.has(Flag::HasListedRows) {
+            return Ok(());
+        }
+        for family in INDEXES {
             let outcome = self
                 .database
                 .db
@@ -105,15 +110,20 @@ impl Writer {
         is_new: IsNew<'_>,
         on_progress: &mut dyn FnMut(f64) -> Result<()>,
     ) -> Result<()> {
-        let (number, folder) = (load.number, work_folder(self.store.path()));
+        let number = load.number;
+        let folder = work_folder(self.store.path());
         fs::create_dir_all(&folder).map_err(|error| self.store.error(error))?;
-        let outcome = write_tables(load, &folder, is_new, on_progress)
-            .and_then(|tables| self.add_tables(number, tables));
+        let mut run = self.start_run()?;
+        let outcome = write_tables(load, &folder, run.as_mut(), is_new, on_progress).and_then(|tables| {
+            let run = run.map(RunBuilder::finish).transpose()?.flatten();
+            self.add_tables(number, tables)?;
+            run.map_or(Ok(()), |run| self.add_run(run))
+        });
         let cleared = fs::remove_dir_all(&folder).map_err(|error| self.store.error(error));
         outcome.and(cleared)
     }
 
-    fn add_tables(&mut self, load: FileId, tables: [Vec<PathBuf>; 3]) -> Result<()> {
+    fn add_tables(&mut self, load: FileId, tables: [Vec<PathBuf>; 2]) -> Result<()> {
         if tables.iter().all(Vec::is_empty) {
             return Ok(());
         }
@@ -134,12 +144,13 @@ impl Writer {
 fn write_tables(
     load: Load,
     folder: &Path,
+    mut run: Option<&mut RunBuilder>,
     is_new: IsNew<'_>,
     on_progress: &mut dyn FnMut(f64) -> Result<()>,
-) -> Result<[Vec<PathBuf>; 3]> {
+) -> Result<[Vec<PathBuf>; 2]> {
     let Load { rows, count, store, .. } = load;
     let failed = |error: std::io::Error| Error::storage(&store, error);
-    // Each row is handled twice: for `captures`, and then for the other two families.
+    // Each row is handled twice: for `captures`, and then for `lookup`.
     let mut handled = 0;
     let mut advance = || {
         handled += 1;
@@ -150,9 +161,10 @@ fn write_tables(
         }
     };
     std::thread::scope(|scope| {
-        let [mut captures, mut days, mut lookup] = INDEXES.map(|family| Tables::start(scope, folder, family));
-        let (mut day_keys, mut lookup_keys, mut last) =
-            (sorter(&store), sorter(&store), None::<StoredCapture>);
+        let [mut captures, mut lookup] = INDEXES.map(|family| Tables::start(scope, folder, family));
+        let mut lookup_keys = sorter(&store);
+        let mut last: Option<StoredCapture> = None;
+        let mut item = Vec::new();
         for row in rows.finish().map_err(failed)? {
             let row = row.map_err(failed)?;
             let (key, value) = row.split_at(keys::row_key_length(&row));
@@ -164,7 +176,11 @@ fn write_tables(
             });
             if is_new(&capture, twin)? && twin.is_none() {
                 captures.put(key, value);
-                day_keys.push(capture.day_key(key)).map_err(failed)?;
+                if let Some(run) = &mut run {
+                    item.clear();
+                    RunRow::of_capture(&capture).write_sortable(&mut item);
+                    run.push(&item)?;
+                }
                 capture
                     .lookup_keys(key)
                     .chain(capture.clue_keys(key))
@@ -174,17 +190,12 @@ fn write_tables(
             last = Some(capture);
             advance()?;
         }
-        let (day_keys, mut lookup_keys) =
-            (day_keys.finish().map_err(failed)?, lookup_keys.finish().map_err(failed)?);
-        // The two families are fed in turns, so that both their threads have work.
-        for key in day_keys {
-            days.put(&key.map_err(failed)?, &[]);
-            lookup_keys.next().transpose().map_err(failed)?.inspect(|key| lookup.put(key, &[]));
+        for key in lookup_keys.finish().map_err(failed)? {
+            lookup.put(&key.map_err(failed)?, &[]);
             advance()?;
         }
-        lookup_keys.try_for_each(|key| key.map(|key| lookup.put(&key, &[]))).map_err(failed)?;
-        let [captures, days, lookup] = [captures, days, lookup]
-            .map(|tables| tables.finish().map_err(|error| Error::storage(&store, error)));
-        Ok([captures?, days?, lookup?])
+        let [captures, lookup] =
+            [captures, lookup].map(|tables| tables.finish().map_err(|error| Error::storage(&store, error)));
+        Ok([captures?, lookup?])
     })
 }

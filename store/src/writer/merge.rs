@@ -8,8 +8,8 @@ use warcstore_format::{Place, Result};
 use warcstore_input::Names;
 
 use super::{EncodedRow, Writer};
-use crate::chunks::Chunk;
-use crate::pieces::PieceAddress;
+use crate::reader::pieces::PieceAddress;
+use crate::rows::chunks::Chunk;
 use crate::{Counts, FileId, FileRecord, Gap, Layout, Location, PieceKind, Store, Withheld};
 
 /// What is taken from one store.
@@ -59,7 +59,7 @@ impl Writer {
         for file in &incoming.files {
             let id = self.new_file_id()?;
             self.start_draft(id)?;
-            let mut draft = FileRecord { id, lineage: id, counts: Counts::default(), ..file.clone() };
+            let mut draft = FileRecord { id, ancestor: id, counts: Counts::default(), ..file.clone() };
             draft.input.name = names.take(&draft.input.name);
             for copy in &mut draft.copies {
                 copy.input.name = names.take(&copy.input.name);
@@ -89,7 +89,7 @@ impl Writer {
             } else {
                 self.copy_bytes(store, old, draft, &layout)?;
                 let entry = store.capture(old, &layout)?.map(|capture| capture.entry);
-                self.put_index_rows(draft, location, &layout, &layout.first_key(location), entry)?;
+                self.put_copied_rows(draft, location, &layout, entry)?;
             }
             self.commit_if_full()?;
         }
@@ -127,10 +127,10 @@ impl Writer {
         withheld: &Withheld,
         drafts: &HashMap<FileId, FileRecord>,
     ) -> Result<()> {
-        let by_lineage: HashMap<FileId, FileId> =
-            incoming.files.iter().map(|file| (file.lineage, drafts[&file.id].id)).collect();
+        let by_ancestor: HashMap<FileId, FileId> =
+            incoming.files.iter().map(|file| (file.ancestor, drafts[&file.id].id)).collect();
         for (location, &gap) in &withheld.gaps {
-            if let Some(&file) = by_lineage.get(&location.file) {
+            if let Some(&file) = by_ancestor.get(&location.file) {
                 self.note_gap(Location { file, ..*location }, gap)?;
             }
         }

@@ -10,6 +10,8 @@ mod lists;
 mod load;
 mod merge;
 mod pieces;
+mod run_builder;
+mod runs;
 mod tables;
 
 pub use load::{EncodedRow, Load};
@@ -21,13 +23,16 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use rocksdb::{FlushOptions, WaitForCompactOptions, WriteBatch, WriteOptions};
+use rocksdb::{FlushOptions, WaitForCompactOptions, WriteBatch};
 use warcstore_common::{Progress, TemporaryFolder};
 use warcstore_format::{Error, Result};
 
-use crate::database::Database;
-use crate::options::Purpose;
-use crate::{Family, FileId, Lock, Store, data_files, folder, leases, ledger, shards};
+use crate::database::options::{self, Purpose};
+use crate::database::{Database, data_files};
+use crate::folder::leases;
+use crate::side_files::{ledger, shards};
+use crate::{Family, FileId, KeyRange, Lock, Series, Store, folder};
+use runs::Changes;
 
 /// A batch of this size is still in the processor's cache when RocksDB copies it.
 const BATCH_BYTES: usize = 512 << 10;
@@ -63,6 +68,12 @@ pub struct Writer {
     store: Store,
     pub(crate) database: Arc<Database>,
     batch: WriteBatch,
+    /// For each series of runs.
+    pub(crate) changes: [Changes; 2],
+    /// Whether the batch has the header of a load's run.
+    pub(crate) has_added_run: bool,
+    /// Whether new tables are compressed as the lines of logs need.
+    expects_logs: bool,
     /// Whether the batch removes something that an open reader can see.
     outdates_readers: bool,
     next_file: FileId,
@@ -94,7 +105,8 @@ impl Writer {
     ) -> Result<Writer> {
         let path = lock.path();
         let failed = |error| Error::storage(path, error);
-        let (version, blobs) = (folder::version(path)?, data_files::blobs_on_disk(path));
+        let version = folder::version(path)?;
+        let blobs = data_files::blobs_on_disk(path);
         if !folder::database_path(path).exists() {
             leases::begin(path).map_err(failed)?;
             shards::identity_of(path)?;
@@ -107,6 +119,9 @@ impl Writer {
         }
         let mut writer = Writer::new(lock.read()?, database, purpose, Some(Arc::clone(lock)))?;
         writer.tidy_after_loads()?;
+        if writer.store.has_fetches().unwrap_or(false) {
+            writer.expect_log()?;
+        }
         writer.migrate(lock, version, on_progress)?;
         Ok(writer)
     }
@@ -128,6 +143,9 @@ impl Writer {
     ) -> Result<Writer> {
         Ok(Writer {
             next_file: lists::next_file(&store)?,
+            changes: [Changes::of(&store, Series::Captures)?, Changes::of(&store, Series::Fetches)?],
+            has_added_run: false,
+            expects_logs: false,
             store,
             database,
             batch: WriteBatch::default(),
@@ -138,6 +156,18 @@ impl Writer {
             purpose,
             _lock: lock,
         })
+    }
+
+    /// Compresses from now on the families that have a row for each line of a log. Lines are much alike, and records are not.
+    fn expect_log(&mut self) -> Result<()> {
+        if std::mem::replace(&mut self.expects_logs, true) || self.is_scratch() {
+            return Ok(());
+        }
+        for family in [Family::Records, Family::Layout, Family::Lookup] {
+            let outcome = self.database.db.set_options_cf(self.database.family(family)?, &options::FOR_LOGS);
+            outcome.map_err(|error| self.store.error(error))?;
+        }
+        Ok(())
     }
 
     /// Whether this writes a temporary index, which leaves out the bytes that can be read from the input again.
@@ -176,6 +206,18 @@ impl Writer {
         Ok(())
     }
 
+    pub(crate) fn delete_range(&mut self, family: Family, range: KeyRange) -> Result<()> {
+        self.batch.delete_range_cf(self.database.family(family)?, range.start, range.end);
+        Ok(())
+    }
+
+    /// Forgets the changes since the last commit, and says whether they included a run.
+    pub(crate) fn drop_batch(&mut self) -> bool {
+        self.batch.clear();
+        self.changes.iter_mut().for_each(Changes::drop_staged);
+        std::mem::take(&mut self.has_added_run)
+    }
+
     /// Whether it is time to commit.
     pub fn is_batch_full(&self) -> bool {
         self.batch.size_in_bytes() >= if self.is_scratch() { SCRATCH_BATCH_BYTES } else { BATCH_BYTES }
@@ -192,13 +234,13 @@ impl Writer {
             leases::outdate(self.store.path()).map_err(|error| self.store.error(error))?;
         }
         let batch = std::mem::replace(&mut self.batch, WriteBatch::with_capacity_bytes(2 * BATCH_BYTES));
-        self.write(batch)
+        self.write(batch)?;
+        self.has_added_run = false;
+        self.changes.iter_mut().try_for_each(Changes::commit).map_err(|error| self.store.error(error))
     }
 
     fn write(&mut self, batch: WriteBatch) -> Result<()> {
-        let mut options = WriteOptions::default();
-        options.disable_wal(true);
-        self.database.db.write_opt(batch, &options).map_err(|error| self.store.error(error))?;
+        self.database.write(batch)?;
         if self.purpose == Purpose::Write && self.flushes.is_due() { self.start_flush(false) } else { Ok(()) }
     }
 
@@ -231,7 +273,8 @@ impl Writer {
 
     /// Updates `COMMITTED`, and starts a new generation of leases if something was removed. Call it after a flush.
     fn publish(&self) -> Result<()> {
-        let (path, sequence) = (self.store.path(), self.database.db.latest_sequence_number());
+        let path = self.store.path();
+        let sequence = self.database.db.latest_sequence_number();
         if sequence != folder::committed(path)? {
             folder::record_committed(path, sequence).map_err(|error| self.store.error(error))?;
         }
@@ -239,8 +282,12 @@ impl Writer {
     }
 
     /// Makes all commits safe, and lets compaction catch up if readers would otherwise be slow.
-    pub fn finish(self) -> Result<()> {
-        self.flush()?;
+    pub fn finish(mut self) -> Result<()> {
+        match self.update_runs() {
+            // The rows are safe without their runs, and a corrupt store must still take a removal. A full disk fails the flush.
+            Ok(()) | Err(Error::Storage { .. }) => self.flush()?,
+            Err(error) => return Err(error),
+        }
         let latest = Store::of_database(Arc::clone(&self.database), None)?;
         let names = self.database.data_files()?.into_iter().map(|file| file.name);
         ledger::write(&latest, names).map_err(|error| self.store.error(error))?;

@@ -7,11 +7,12 @@ use warcstore_format::scan::{Content, Piece};
 use warcstore_format::{Entry, Error, ReadAt, Result};
 
 use super::Writer;
-use crate::belongings::belonging_key;
-use crate::chunks::{CHUNK_BYTES, Chunk};
-use crate::pieces::{PieceAddress, checked_chunk};
+use crate::reader::belongings::belonging_key;
+use crate::reader::pieces::{PieceAddress, checked_chunk};
+use crate::rows::chunks::{CHUNK_BYTES, Chunk};
 use crate::rows::codec;
 use crate::rows::keys::{self, Location};
+use crate::rows::runs::{RunRow, Series};
 use crate::{Clue, Family, FileRecord, Layout, PieceKind, Prepared, StoredCapture, StoredPiece};
 
 /// A record that is compressed together with others has no offset of its own, so it is always copied.
@@ -48,6 +49,11 @@ impl Writer {
         };
         let layout = Layout { piece: stored, kind };
         let key = layout.first_key(location);
+        if let PieceKind::Fetch(urlkey, time) = &layout.kind {
+            self.expect_log()?;
+            let text = piece.bytes.as_deref().unwrap_or_default();
+            RunRow::with_line(urlkey, *time, file.id, text, |row| self.note_for_run(Series::Fetches, row))?;
+        }
         match piece.bytes {
             // A scratch store keeps only records that share their compression, which are costly to read again.
             _ if self.is_scratch() && location.place.inner.is_none() => {}
@@ -86,7 +92,8 @@ impl Writer {
         let prepare = |chunk: &[u8]| Prepared::new(chunk, framing, is_outside(file, location));
         let first = read(0)?;
         for number in 1..layout.piece.chunk_count() {
-            let (chunk, mut alone) = (read(number)?, WriteBatch::default());
+            let chunk = read(number)?;
+            let mut alone = WriteBatch::default();
             prepare(&chunk).write_value(&chunk, &mut self.value);
             alone.put_cf(self.database.family(family)?, keys::chunk(location, number), &self.value);
             self.write(alone)?;
@@ -114,7 +121,7 @@ impl Writer {
             let value = capture.value();
             self.put_row(Family::Captures, key, &value)?;
             if !self.is_scratch() {
-                self.put_row(Family::Days, &capture.day_key(key), &value)?;
+                self.note_for_run(Series::Captures, RunRow::of_capture(&capture))?;
                 capture.clue_keys(key).iter().try_for_each(|key| self.put_row(Family::Lookup, key, &[]))?;
             }
             capture.lookup_keys(key).try_for_each(|key| self.put_row(Family::Lookup, &key, &[]))?;
@@ -128,6 +135,21 @@ impl Writer {
             self.put_row(Family::Lookup, &key, &[])?;
         }
         self.put_row(Family::Layout, &location.key(), &value)
+    }
+
+    /// The same for a piece whose bytes have been copied from another store, and have not been parsed.
+    pub(crate) fn put_copied_rows(
+        &mut self,
+        file: &mut FileRecord,
+        location: Location,
+        layout: &Layout,
+        entry: Option<Entry>,
+    ) -> Result<()> {
+        if matches!(layout.kind, PieceKind::Fetch(..)) {
+            self.expect_log()?;
+            self.abandon_runs(Series::Fetches)?;
+        }
+        self.put_index_rows(file, location, layout, &layout.first_key(location), entry)
     }
 
     /// Notes in the layout that a stretch of a file was removed or withheld.
@@ -160,7 +182,12 @@ impl Writer {
     fn delete_index_rows(&mut self, capture: &StoredCapture) -> Result<()> {
         let key = capture.key();
         self.delete_row(Family::Captures, &key)?;
-        self.delete_row(Family::Days, &capture.day_key(&key))?;
+        let gone = RunRow::unsettling(
+            &capture.entry.urlkey,
+            capture.entry.time.unix_seconds(),
+            capture.location.file,
+        );
+        self.note_for_run(Series::Captures, gone)?;
         let mut in_lookup = capture.lookup_keys(&key).chain(capture.clue_keys(&key));
         in_lookup.try_for_each(|key| self.delete_row(Family::Lookup, &key))
     }
@@ -169,7 +196,8 @@ impl Writer {
     /// No row of the index changes, so this may be repeated or left half done.
     pub fn take_in(&mut self, location: Location, layout: &Layout, copy: &dyn ReadAt) -> Result<()> {
         let address = PieceAddress::of(location, layout);
-        for number in (0..layout.piece.chunk_count()).filter(|_| layout.kind != PieceKind::Removed) {
+        let chunks = if layout.kind == PieceKind::Removed { 0 } else { layout.piece.chunk_count() };
+        for number in 0..chunks {
             let chunk @ Chunk::Outside(fixity) = self.store.stored_chunk(&address, number)? else { continue };
             let bytes = match checked_chunk(copy, address.range(number).start, fixity) {
                 Ok(Some(bytes)) => bytes.into(),
@@ -192,6 +220,9 @@ impl Writer {
         successor: Option<&Layout>,
     ) -> Result<()> {
         self.outdates_readers = true;
+        if let PieceKind::Fetch(urlkey, time) = &layout.kind {
+            self.note_for_run(Series::Fetches, RunRow::unsettling(urlkey, time.unix_seconds(), file.id))?;
+        }
         if let Some(count) = file.counts.of(layout) {
             *count = count.saturating_sub(1);
         }

@@ -6,7 +6,8 @@ use std::thread::{Scope, ScopedJoinHandle};
 
 use rocksdb::SstFileWriter;
 
-use crate::{Family, options};
+use crate::Family;
+use crate::database::options;
 
 /// Large tables keep down the number of files that a reader opens.
 const TABLE_BYTES: u64 = 512 << 20;
@@ -56,11 +57,12 @@ impl<'scope> Tables<'scope> {
 }
 
 fn write(folder: &Path, family: Family, batches: Receiver<Batch>) -> Result<Vec<PathBuf>, rocksdb::Error> {
-    let (options, mut paths) = (options::loaded_tables(family)?, Vec::new());
+    let options = options::loaded_tables(family)?;
+    let mut paths = Vec::new();
     let mut batches = batches.into_iter().filter(|batch| !batch.lengths.is_empty()).peekable();
     while batches.peek().is_some() {
-        let (path, mut table) =
-            (folder.join(format!("{}-{}.sst", family.name(), paths.len())), SstFileWriter::create(&options));
+        let path = folder.join(format!("{}-{}.sst", family.name(), paths.len()));
+        let mut table = SstFileWriter::create(&options);
         table.open(&path)?;
         while let Some(batch) = batches.next_if(|_| table.file_size() < TABLE_BYTES) {
             let mut rest = &batch.bytes[..];

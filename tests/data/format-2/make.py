@@ -58,9 +58,13 @@ Path("in/pages.warc.gz").write_bytes(b"".join(map(page, NAMES)))
 Path("in/texts.warc.gz").write_bytes(b"".join(map(texts, NAMES[:2])))
 Path("more").mkdir()
 Path("more/leftovers.warc.gz").write_bytes(texts("sloe"))
-FAILURE = "2020-03-04T05:06:09.000Z -2 - http://example.org/down L http://example.org/sloe unknown #001 - - - -\n"
+FAILURE = (
+    "2020-03-04T05:06:09.000Z -2 - http://example.org/down L http://example.org/sloe unknown #001 - - - -\n"
+)
 Path("more/crawl.log").write_text(FAILURE)
-Path("more/nonfatal-errors.log").write_text(FAILURE.replace(":09.", ":08.") + " java.net.ConnectException: refused\n")
+Path("more/nonfatal-errors.log").write_text(
+    FAILURE.replace(":09.", ":08.") + " java.net.ConnectException: refused\n"
+)
 run("ingest store in more --logs --label collection=orchard")
 run("subset store save fruit example.org/*")
 run("remove store example.org/quince --reason first --yes")

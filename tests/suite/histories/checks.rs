@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::ops::ControlFlow;
 use std::path::Path;
 
 use warcstore::{FetchQuery, Finding, Query, Source, Store};
@@ -10,6 +9,7 @@ use warcstore_text::TextIndex;
 
 use super::crawls::{Page, word_of};
 use super::model::{File, Model, Row};
+use crate::columns::{assert_counts_agree, assert_fetch_counts_agree};
 use crate::harness::{bodies, files_in, holds};
 
 /// The files of a history have numbers for names. Any others are inherited.
@@ -48,7 +48,7 @@ pub fn assert_sound(store: &Store) {
     let on_finding = |finding: &Finding| {
         assert!(!matches!(finding, Finding::Corrupt(_) | Finding::Unavailable(_)), "{finding}")
     };
-    store.verify(on_finding, |_| ControlFlow::Continue(())).unwrap();
+    warcstore::Verify::default().on_finding(on_finding).run(store).unwrap();
 }
 
 /// The URLs of the history's captures that a query gives, each as often as it gives it.
@@ -67,8 +67,13 @@ fn assert_selections_agree(source: &Source, model: &Model) {
     }
     let public = source.clone().as_user("public").unwrap();
     assert_eq!(urls(&public, &Query::all()), Vec::from_iter(&present - &model.excluded));
+    for reader in [source, &public] {
+        assert_counts_agree(reader, &Query::all(), &["host", "year", "filename"]);
+        assert_counts_agree(reader, &Query::all().every_copy().status("200"), &["mime"]);
+        assert_fetch_counts_agree(reader);
+    }
 
-    let fetches = source.fetches(&FetchQuery::new(Query::all()).unwrap()).unwrap().map(Result::unwrap);
+    let fetches = FetchQuery::default().run(source).unwrap().map(Result::unwrap);
     let fetches: Vec<_> = fetches.map(|fetch| (fetch.url, fetch.via)).collect();
     let kept = model.logged.iter().filter(|(url, _)| !model.removed.contains(*url));
     let expected =

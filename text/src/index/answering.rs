@@ -86,8 +86,10 @@ impl Answer<'_> {
     }
 
     fn has(&mut self, phrase: &Phrase) -> tantivy::Result<Vec<bool>> {
-        let (reader, field) = (&self.segment.reader, self.fields.parts[phrase.part as usize]);
-        let (inverted, mut counts) = (reader.inverted_index(field)?, vec![0; self.scores.len()]);
+        let reader = &self.segment.reader;
+        let field = self.fields.parts[phrase.part as usize];
+        let inverted = reader.inverted_index(field)?;
+        let mut counts = vec![0; self.scores.len()];
         let mut numbers: Vec<usize> = phrase.words().collect();
         if let [only] = numbers[..] {
             let word = &self.question.words[only];
@@ -103,8 +105,8 @@ impl Answer<'_> {
                 count_phrase(phrase, &numbers, postings, &mut counts);
             }
         }
-        let (score, lengths) =
-            (self.corpus.scorer(self.question, phrase), reader.get_fieldnorms_reader(field)?);
+        let score = self.corpus.scorer(self.question, phrase);
+        let lengths = reader.get_fieldnorms_reader(field)?;
         for (document, &count) in counts.iter().enumerate().filter(|(_, count)| **count > 0) {
             self.scores[document] += score(count, lengths.fieldnorm(document as DocId));
         }
@@ -134,7 +136,8 @@ fn count_words(
 
 /// `postings` are those of the words with the rising `numbers`.
 fn count_phrase(phrase: &Phrase, numbers: &[usize], mut postings: Vec<SegmentPostings>, counts: &mut [u32]) {
-    let (mut positions, mut document) = (vec![Vec::new(); numbers.len()], 0);
+    let mut positions = vec![Vec::new(); numbers.len()];
+    let mut document = 0;
     while document != TERMINATED {
         let seek = |target: DocId, word: &mut SegmentPostings| {
             if word.doc() < target { word.seek(target) } else { word.doc() }

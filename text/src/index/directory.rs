@@ -26,7 +26,8 @@ impl SharedDirectory {
 
 impl Directory for SharedDirectory {
     fn atomic_write(&self, path: &Path, data: &[u8]) -> io::Result<()> {
-        let (target, draft) = (self.folder.join(path), self.folder.join(path).with_extension("unfinished"));
+        let target = self.folder.join(path);
+        let draft = self.folder.join(path).with_extension("unfinished");
         let mut file = File::create(&draft)?;
         file.write_all(data).and_then(|()| file.sync_data())?;
         fs::rename(draft, target)

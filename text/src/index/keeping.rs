@@ -91,7 +91,8 @@ pub fn copy_index(store: &Path, target: &Path, earlier: Option<&Path>) -> Result
     if TextIndex::open(store)?.is_none() {
         return Ok((0, 0));
     }
-    let (from, to) = (folder_of(store), folder_of(target));
+    let from = folder_of(store);
+    let to = folder_of(target);
     let earlier = earlier.filter(|earlier| check_index(earlier).is_ok()).map(folder_of);
     let write = |name: &Path, mut bytes: &mut dyn io::Read| -> io::Result<u64> {
         let mut file = File::create(to.join(name))?;
@@ -101,7 +102,9 @@ pub fn copy_index(store: &Path, target: &Path, earlier: Option<&Path>) -> Result
     let copy = |list: &[u8]| -> io::Result<(u64, u64)> {
         let _ = fs::remove_dir_all(&to);
         fs::create_dir_all(&to)?;
-        let (names, mut copied, mut linked) = (files_of(store, list)?, 0, 0);
+        let names = files_of(store, list)?;
+        let mut copied = 0;
+        let mut linked = 0;
         for name in &names {
             // A segment's file is never changed, and its name is never used again.
             if earlier

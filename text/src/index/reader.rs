@@ -37,7 +37,9 @@ impl Segment {
             let column = reader.fast_fields().column_opt(name)?;
             Ok(column.unwrap_or_else(|| Column::build_empty_column(reader.max_doc())))
         };
-        let (numbers, holds, languages) = (column(NUMBER)?, column(HOLDS)?, column(LANGUAGE)?);
+        let numbers = column(NUMBER)?;
+        let holds = column(HOLDS)?;
+        let languages = column(LANGUAGE)?;
         Ok(Segment { stored: reader.get_store_reader(4)?, reader, numbers, holds, languages })
     }
 
@@ -67,7 +69,8 @@ impl TextIndex {
             let index = folder::open(store)?;
             let metas = index.load_metas()?;
             let segments = metas.segments.iter().map(|meta| Segment::open(&index.segment(meta.clone())));
-            let (segments, coverage) = (segments.collect::<tantivy::Result<_>>()?, folder::coverage(&metas)?);
+            let segments = segments.collect::<tantivy::Result<_>>()?;
+            let coverage = folder::coverage(&metas)?;
             Ok(TextIndex { store: store.to_owned(), fields: schema().1, segments, coverage })
         };
         if !folder::has_index(store) {
@@ -127,7 +130,8 @@ impl TextIndex {
 
     /// Up to `limit` of the captures that have a holding.
     pub fn holders_of(&self, holding: Holding, limit: usize) -> Result<Vec<Vec<u8>>> {
-        let (term, mut holders) = (Term::from_field_u64(self.fields.holds, holding.code()), Vec::new());
+        let term = Term::from_field_u64(self.fields.holds, holding.code());
+        let mut holders = Vec::new();
         guarded(&self.store, || {
             for segment in &self.segments {
                 for document in segment.having(&term)?.take(limit - holders.len()) {

@@ -52,7 +52,8 @@ pub struct TextWriter {
 impl TextWriter {
     /// Opens a store's index, which must be sound.
     pub fn open(store: &Path, threads: usize) -> Result<TextWriter> {
-        let (committed, threads) = (open_existing(store)?, threads.clamp(1, MAX_THREADS));
+        let committed = open_existing(store)?;
+        let threads = threads.clamp(1, MAX_THREADS);
         delete_unused_files(store)?;
         let writer =
             guarded(store, || folder::open(store)?.writer_with_num_threads(threads, threads * THREAD_BYTES))?;
@@ -92,7 +93,8 @@ impl TextWriter {
         body: Name,
         extract: impl FnOnce() -> Result<Extracted<'a>>,
     ) -> Result<()> {
-        let (cell, mut outcome) = (Arc::clone(self.new_bodies.lock().entry(body).or_default()), Ok(()));
+        let cell = Arc::clone(self.new_bodies.lock().entry(body).or_default());
+        let mut outcome = Ok(());
         let known = cell.get_or_init(|| {
             let find =
                 || self.committed.text_of_body(body)?.map_or_else(|| self.add_text(body, extract()?), Ok);
@@ -115,7 +117,8 @@ impl TextWriter {
     }
 
     fn put_holder(&self, holder: &[u8], holding: Holding, language: Language) -> Result<()> {
-        let (fields, mut document) = (&self.committed.fields, TantivyDocument::new());
+        let fields = &self.committed.fields;
+        let mut document = TantivyDocument::new();
         document.add_bytes(fields.holder, holder);
         document.add_bytes(fields.holder_name, &Name::of(&[holder]).0);
         document.add_u64(fields.holds, holding.code());
@@ -130,7 +133,8 @@ impl TextWriter {
                 (title, body, Language::of(language), is_kept)
             }
         };
-        let (fields, mut document) = (&self.committed.fields, TantivyDocument::new());
+        let fields = &self.committed.fields;
+        let mut document = TantivyDocument::new();
         for pair in [Some(fields.parts), is_kept.then_some(fields.kept_parts)].into_iter().flatten() {
             title.inspect(|title| document.add_text(pair[0], title));
             document.add_text(pair[1], body);
@@ -171,7 +175,8 @@ impl TextWriter {
         mut is_kept: impl FnMut(&[u8]) -> Result<bool>,
     ) -> Result<()> {
         self.writer.set_merge_policy(Box::new(NoMergePolicy));
-        let (index, store) = (&self.committed, self.committed.store.clone());
+        let index = &self.committed;
+        let store = self.committed.store.clone();
         let mut is_held = vec![false; index.next_number() as usize];
         for segment in &index.segments {
             for document in segment.reader.doc_ids_alive() {

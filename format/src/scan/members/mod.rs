@@ -59,7 +59,8 @@ fn whole_member(
     plain: &mut Vec<u8>,
     rules: Rules,
 ) -> io::Result<Option<(Content, u64)>> {
-    let (codec, magic) = (&region.codec, region.codec.framing.magic());
+    let codec = &region.codec;
+    let magic = region.codec.framing.magic();
     let mut want = USUAL_MEMBER_BYTES;
     let length = loop {
         let input = window.at(start, want)?;
@@ -95,7 +96,9 @@ fn run_of_members(
     rules: Rules,
 ) -> io::Result<(Content, u64)> {
     let mut decoded = Decoded::new(source, start..region.range.end, &region.codec);
-    let (mut position, mut heads, mut first_record_end) = (0, 0, None);
+    let mut position = 0;
+    let mut heads = 0;
+    let mut first_record_end = None;
     while let Some(mut item) = plain::item_at(&mut decoded, position, rules)? {
         // Too long a Content-Length can take in whole members, whose checksums still pass. Only the digest can tell.
         let spans_members =

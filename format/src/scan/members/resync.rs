@@ -28,7 +28,8 @@ pub(crate) fn seems_to_start_record(
     start: u64,
 ) -> io::Result<bool> {
     const HEADER_BYTES: usize = 10;
-    let (framing, magic) = (region.codec.framing, region.codec.framing.magic());
+    let framing = region.codec.framing;
+    let magic = region.codec.framing.magic();
     // zstd produces no output until it has a whole block.
     let wanted = if framing == Framing::Zstd { 256 << 10 } else { 2 << 10 };
     let input = window.at(start, wanted)?;
@@ -51,7 +52,9 @@ pub(super) fn next_member(
 ) -> io::Result<u64> {
     let region_end = region.range.end;
     let embedding_end = embedding_end(source, region, fault.member_start)?;
-    let (mut from, mut broken_end, mut followed) = (fault.member_start + 1, 0, 0);
+    let mut from = fault.member_start + 1;
+    let mut broken_end = 0;
+    let mut followed = 0;
     while let Ok(candidate) = window.find(from..region_end, region.codec.framing.magic())? {
         let is_over_budget =
             followed > FREE_FALSE_STARTS + (candidate - fault.member_start) / BYTES_PER_FALSE_START;

@@ -204,7 +204,8 @@ fn record_item(window: &mut dyn Window, start: u64, head: &RecordHead, rules: Ru
         Err(reason) if matches_digest == Some(false) => {
             let inside = resync::next_record(window, start, Some(suspect), rules.dialect)?;
             let end = inside.min(ending.next);
-            let (content, trailer) = (Content::damage(reason, false), end.min(block.end)..end);
+            let content = Content::damage(reason, false);
+            let trailer = end.min(block.end)..end;
             return Ok(Item { content, trailer, has_head: true, is_verified: false });
         }
         Err(reason) => Content::damage(reason, false),

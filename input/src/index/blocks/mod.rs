@@ -43,7 +43,8 @@ fn inflated(source: &Arc<dyn ReadAt>, range: Range<u64>) -> io::Result<Box<dyn R
 fn read_member((shard, range): &Member) -> io::Result<Vec<u8>> {
     let invalid =
         |problem: &str| Err(io::Error::other(format!("the block at offset {} {problem}", range.start)));
-    let (too_large, mut text) = (format!("is larger than {MAX_MEMBER_BYTES} bytes"), Vec::new());
+    let too_large = format!("is larger than {MAX_MEMBER_BYTES} bytes");
+    let mut text = Vec::new();
     if range.end > shard.size() {
         return invalid("lies past the end of its shard");
     } else if range.end - range.start > MAX_MEMBER_BYTES {
@@ -92,7 +93,8 @@ impl Blocks {
 
     /// Gives each line in turn with its number, until `visit` returns false. An overlong line is truncated.
     pub fn each_line(&self, visit: &mut dyn FnMut(u64, &[u8]) -> io::Result<bool>) -> io::Result<()> {
-        let (mut number, mut line) = (0, Vec::new());
+        let mut number = 0;
+        let mut line = Vec::new();
         let mut visit_all = |stream: &mut dyn Read| {
             let mut reader = BufReader::with_capacity(64 << 10, stream);
             while (&mut reader).take(MAX_LINE_BYTES as u64).read_until(b'\n', &mut line)? > 0 {

@@ -39,7 +39,8 @@ impl IndexFile {
         if let Some(problem) = inputs.problems.first() {
             return Err(Error::Damaged(problem.clone()));
         }
-        let (mut found, mut shards) = (Vec::new(), Vec::new());
+        let mut found = Vec::new();
+        let mut shards = Vec::new();
         let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
         let is_listed = |input: &Input, shards: &[PathBuf]| shards.contains(&real(Path::new(&input.origin)));
         // Summaries go first, so that hundreds of remote shards need not be looked into.
@@ -78,7 +79,8 @@ impl IndexFile {
             versions: version.map(|version| vec![version]),
             shards: Vec::new(),
         };
-        let (file, name) = (file_of(opened), without_compression(&input.name));
+        let file = file_of(opened);
+        let name = without_compression(&input.name);
         let is_named = [".cdx", ".cdxj"].iter().any(|extension| has_extension(name, extension));
         if let Some(cause) = wrongly_saved(&file.blocks, is_named) {
             let reason =

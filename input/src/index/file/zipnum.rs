@@ -28,8 +28,10 @@ pub(super) fn with_shards(summary: IndexFile) -> io::Result<IndexFile> {
 
 fn with_local_shards(summary: &IndexFile, locations: &[String]) -> io::Result<IndexFile> {
     let path = PathBuf::from(&summary.input.origin);
-    let (mut members, mut usual_shard) = (Vec::new(), None);
-    let (mut versions, mut shards) = (summary.versions.clone(), Vec::new());
+    let mut members = Vec::new();
+    let mut usual_shard = None;
+    let mut versions = summary.versions.clone();
+    let mut shards = Vec::new();
     let mut open: HashMap<String, Arc<dyn ReadAt>> = HashMap::new();
     summary.blocks.each_line(&mut |number, line| {
         let line = cdx::trim(line);

@@ -111,7 +111,8 @@ impl Client {
 
     /// Turns an error into advice. Its body can repeat the access key and token, so only single words are quoted.
     async fn explained(&self, plain: Failure, response: Response) -> Failure {
-        let (status, delay) = (response.status().as_u16(), http::asked_delay(&response));
+        let status = response.status().as_u16();
+        let delay = http::asked_delay(&response);
         let region = http::header(&response, "x-amz-bucket-region").map(str::to_owned);
         let refusal: Refusal =
             quick_xml::de::from_str(&http::explanation(response).await).unwrap_or_default();

@@ -67,7 +67,8 @@ impl Source {
             Err(error) => return Err(self.failure(&error)),
         };
         // Renewing halfway leaves time to try again, however long the credentials last.
-        let (now, expiry) = (SystemTime::now(), credentials.as_ref().and_then(Credentials::expiry));
+        let now = SystemTime::now();
+        let expiry = credentials.as_ref().and_then(Credentials::expiry);
         let renewal = expiry.map(|expiry| now + expiry.duration_since(now).unwrap_or_default() / 2);
         Ok(kept.insert(Kept { credentials, renewal }).credentials.clone())
     }
@@ -113,7 +114,8 @@ fn advice(settings: &Settings) -> &'static str {
 
 /// Trims and checks credentials. Keys that were read from files often end in a line break.
 fn checked(credentials: &Credentials) -> Result<Credentials, Failure> {
-    let (id, token) = (credentials.access_key_id().trim(), credentials.session_token().map(str::trim));
+    let id = credentials.access_key_id().trim();
+    let token = credentials.session_token().map(str::trim);
     for (name, value) in [("AWS_ACCESS_KEY_ID", id), ("AWS_SESSION_TOKEN", token.unwrap_or_default())] {
         if !value.bytes().all(|byte| byte.is_ascii_graphic()) {
             return Err(Failure::Lasting(format!("the setting {name} has characters that it cannot hold")));

@@ -56,10 +56,13 @@ async fn page(prefix: &Object, position: &str) -> Result<Page, Failure> {
 }
 
 pub(crate) async fn list(prefix: &Object) -> Result<Vec<(RemoteUrl, u64)>, Failure> {
-    let (mut sizes, mut position, mut positions, mut idle_pages) =
-        (BTreeMap::new(), String::new(), HashSet::new(), 0);
+    let mut sizes = BTreeMap::new();
+    let mut position = String::new();
+    let mut positions = HashSet::new();
+    let mut idle_pages = 0;
     loop {
-        let (page, known) = (page(prefix, &position).await?, sizes.len());
+        let page = page(prefix, &position).await?;
+        let known = sizes.len();
         let last = page.contents.last().map(|entry| encoded(&entry.key));
         sizes.extend(page.contents.into_iter().map(|entry| (entry.key, entry.size)));
         let token = page.next_continuation_token.filter(|token| !token.is_empty());

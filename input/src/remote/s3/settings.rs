@@ -91,8 +91,8 @@ async fn profiles() -> Result<ProfileSet, Failure> {
 }
 
 fn endpoint(profiles: &ProfileSet) -> Result<Option<Url>, Failure> {
-    let (variables, setting) =
-        (Env::real(), EnvConfigValue::new().env("AWS_ENDPOINT_URL").profile("endpoint_url"));
+    let variables = Env::real();
+    let setting = EnvConfigValue::new().env("AWS_ENDPOINT_URL").profile("endpoint_url");
     let setting = setting.service_id("S3");
     let found = |profiles| setting.load(&variables, profiles).map(|(text, _)| text.trim().to_owned());
     let text = found(None).or_else(|| variable("AWS_ENDPOINT")).or_else(|| found(Some(profiles)));

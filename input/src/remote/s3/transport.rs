@@ -33,7 +33,8 @@ impl Connector {
         let mut request = reqwest::Request::try_from(request).map_err(unreached)?;
         *request.timeout_mut() = Some(self.patience);
         let answer = self.client.execute(request).await.map_err(unreached)?;
-        let (status, headers) = (answer.status(), Headers::try_from(answer.headers().clone()));
+        let status = answer.status();
+        let headers = Headers::try_from(answer.headers().clone());
         let mut response =
             HttpResponse::new(status.into(), SdkBody::from(answer.bytes().await.map_err(unreached)?));
         *response.headers_mut() = headers.map_err(|error| ConnectorError::other(error.into(), None))?;

@@ -63,7 +63,8 @@ pub(super) fn find(context: &Context, revisit: &Row, reference: &Reference) -> R
     let urlkey = reference.urlkey.as_ref().unwrap_or(&revisit.urlkey);
     let read = || Second::read(context, urlkey, time.unix_seconds());
     let second = answers.seconds.get_or_insert_with(&(urlkey.clone(), time.unix_seconds()), read)?;
-    let (wanted, is_other) = (revisit.payload_digest(), |row: &&Row| row.order(revisit).is_ne());
+    let wanted = revisit.payload_digest();
+    let is_other = |row: &&Row| row.order(revisit).is_ne();
     // Rows that share a second come from the catalog complete. A row that is alone in its second may lack facts, but
     // its record need not be read if its digest is the right one.
     if let [only] = &second.rows[..] {

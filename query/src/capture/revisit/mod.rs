@@ -45,7 +45,8 @@ pub(crate) fn original_of(context: &Context, revisit: &Row) -> Result<Option<Row
     if !next.as_ref().is_some_and(Row::is_revisit) {
         return Ok(next);
     }
-    let (chain_ends, mut passed) = (&context.revisits().chain_ends, HashSet::from([revisit.identity()]));
+    let chain_ends = &context.revisits().chain_ends;
+    let mut passed = HashSet::from([revisit.identity()]);
     while let Some(link) = next.take_if(|row| row.is_revisit()) {
         context.catalog.listeners.check()?;
         next = match chain_ends.get(&link.identity()) {

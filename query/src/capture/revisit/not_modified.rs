@@ -137,7 +137,8 @@ impl History {
 
     /// Reads back to the next second that has versions, and says how many it has.
     fn read_earlier(&mut self, context: &Context, urlkey: &str) -> Result<usize> {
-        let (start, mut earlier) = (Timestamp::MIN.unix_seconds(), Vec::<Version>::new());
+        let start = Timestamp::MIN.unix_seconds();
+        let mut earlier = Vec::<Version>::new();
         if self.first_second > start {
             let mut rows =
                 Rows::of_key(&context.catalog, urlkey, start..=self.first_second - 1, Direction::Backward);

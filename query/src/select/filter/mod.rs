@@ -14,12 +14,14 @@ use crate::field::{Field, FieldType, text_of};
 use spelling::spelt_for;
 use syntax::Operator;
 
+/// A test of one field.
 #[derive(Clone)]
-pub(crate) struct Filter {
+pub struct Filter {
+    /// The field that it tests.
     pub field: Field,
-    pub expression: String,
+    pub(crate) expression: String,
     test: Test,
-    pub is_negated: bool,
+    pub(crate) is_negated: bool,
 }
 
 #[derive(Clone)]
@@ -37,6 +39,7 @@ enum Test {
 }
 
 impl Filter {
+    /// Reads an expression, where `field_named` knows the fields.
     pub fn parse(expression: &str, field_named: impl Fn(&str) -> Result<Field>) -> Result<Filter> {
         let invalid =
             |problem: String| Error::InvalidArgument(format!("the filter {expression:?} {problem}"));
@@ -58,7 +61,7 @@ impl Filter {
             Test::Matches(Regex::new(value).map_err(|error| invalid_regex(value, &error))?)
         } else if is_equality && value.is_empty() {
             Test::IsMissing
-        } else if field == Field::Timestamp || field.field_type() == FieldType::Time {
+        } else if field == Field::Timestamp || field.field_type() == FieldType::Time || field.is_period() {
             let period: Period = value.parse()?;
             let [start, end] =
                 [period.start(), period.end()].map(|time| number(&time.to_string()).unwrap_or(0.0));
@@ -87,15 +90,18 @@ impl Filter {
         if let Test::Equals { text, .. } = &self.test { Some(text) } else { None }
     }
 
+    /// Whether a value of the field passes.
     pub fn admits(&self, value: &Value) -> bool {
+        let is_time = self.field.field_type() == FieldType::Time || self.field.is_period();
         let holds = match value.as_array().filter(|links| self.field == Field::Links && !links.is_empty()) {
             Some(_) if matches!(self.test, Test::IsMissing) => false,
             Some(links) => {
                 links.iter().any(|link| self.test.holds(&link["url"]) || self.test.holds(&link["text"]))
             }
-            // A time compares as its 14 digits do.
-            None if self.field.field_type() == FieldType::Time && matches!(self.test, Test::Compares(..)) => {
-                self.test.holds(&text_of(value).replace(|c: char| !c.is_ascii_digit(), "").into())
+            // A time compares as its 14 digits do, and a year, a month or a day as its first second.
+            None if is_time && matches!(self.test, Test::Compares(..)) => {
+                let period = value.as_str().and_then(|text| text.parse::<Period>().ok());
+                self.test.holds(&period.map(|period| period.start().to_string()).into())
             }
             None => self.test.holds(value),
         };

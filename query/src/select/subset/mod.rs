@@ -38,7 +38,7 @@ impl Members {
             match (key, name) {
                 (Some(key), _) => {
                     let is_large = description.subset.captures > MAX_SOUGHT_CAPTURES;
-                    let host = key.split_inclusive([')', ':']).next().filter(|_| is_large);
+                    let host = if is_large { key.split_inclusive([')', ':']).next() } else { None };
                     let prefix = host.map_or_else(|| [&key, KEY_END].concat(), str::to_owned);
                     if prefixes.last() != Some(&prefix) {
                         prefixes.push(prefix);

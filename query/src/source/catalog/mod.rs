@@ -7,7 +7,6 @@ mod copies;
 
 pub(crate) use copies::{Holding, folded};
 
-use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -17,7 +16,7 @@ use warcstore_format::surt::surt;
 use warcstore_format::text::url_text;
 use warcstore_format::{Error, Period, Record, RecordId, Result, Segment};
 use warcstore_rules::{Access, Gate};
-use warcstore_store::{Direction, StoredCapture};
+use warcstore_store::{Direction, Store, StoredCapture};
 
 use self::copies::without_copies;
 use super::counters::Counters;
@@ -82,7 +81,8 @@ impl Catalog {
 
     /// The same rows, for look-ups that should neither warn nor count as the query's work.
     pub fn aside(&self) -> Arc<Catalog> {
-        let (index, records) = (Arc::clone(&self.index), Arc::clone(&self.records));
+        let index = Arc::clone(&self.index);
+        let records = Arc::clone(&self.records);
         let listeners = Listeners {
             is_interrupted: self.listeners.is_interrupted.clone(),
             budget: self.listeners.budget.clone(),
@@ -106,8 +106,18 @@ impl Catalog {
         self.index.shards()
     }
 
-    pub fn days(&self, shard: usize, days: RangeInclusive<i32>, limit: usize) -> Result<Option<Vec<i32>>> {
-        self.index.days(shard, days, limit)
+    /// The stores that have its rows. Any other kind of source has none.
+    pub fn stores(&self) -> &[Store] {
+        self.index.stores()
+    }
+
+    /// The same, unless more than rules decide which of their rows are visible.
+    pub fn stores_with_plain_visibility(&self) -> &[Store] {
+        if self.visibility.is_gone.is_some() { &[] } else { self.stores() }
+    }
+
+    pub fn gate(&self) -> Option<&Gate> {
+        self.visibility.gate.as_ref()
     }
 
     /// The visible rows of a request. If the range may hold more, also the last row fetched, to continue from.
@@ -146,7 +156,8 @@ impl Catalog {
     pub fn without_rules(&self) -> Option<Arc<Catalog>> {
         let visibility =
             self.visibility.gate.as_ref().map(|_| Visibility { gate: None, ..self.visibility.clone() })?;
-        let (index, records) = (Arc::clone(&self.index), Arc::clone(&self.records));
+        let index = Arc::clone(&self.index);
+        let records = Arc::clone(&self.records);
         Some(Catalog::new(index, records, visibility, self.completes, self.listeners.clone()))
     }
 

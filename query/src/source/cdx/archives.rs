@@ -24,7 +24,8 @@ impl Archives {
 
     /// Finds a row's record. Files can share a name, so each is tried, and one with the line's digest is preferred.
     pub fn find(&self, row: &Row) -> Result<Found> {
-        let (mut failure, mut near_match) = (None, None);
+        let mut failure = None;
+        let mut near_match = None;
         for input in self.folders.files_named(&row.filename) {
             match self.files.open(&input).and_then(|file| Found::read(file, row)) {
                 Ok(found) if !found.declares_other_digest(row) => return Ok(found),

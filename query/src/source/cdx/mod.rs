@@ -73,7 +73,9 @@ pub(crate) struct CdxIndex {
 
 impl CdxIndex {
     pub fn new(files: Vec<IndexFile>, archives: Vec<PathBuf>, are_named: bool) -> Result<CdxIndex> {
-        let (mut lists, mut copied, mut problems) = (Vec::new(), Vec::new(), Vec::new());
+        let mut lists = Vec::new();
+        let mut copied = Vec::new();
+        let mut problems = Vec::new();
         for file in &files {
             let is_remote = matches!(file.blocks, Blocks::Remote(_));
             match (is_remote || files.len() <= MAX_SEARCHED_FILES)
@@ -250,7 +252,8 @@ impl RowIndex for CdxIndex {
         let files: Vec<&IndexFile> = self.files.iter().collect();
         let copy = || SortedLines::copy_of(&files, key_of, &mut Vec::new());
         let list = self.by_digest.get_or_try_init(|| on_own_pool(copy))?;
-        let (range, mut twins) = (KeyRange::with_prefix(digest_key(digest, urlkey).as_bytes()), Vec::new());
+        let range = KeyRange::with_prefix(digest_key(digest, urlkey).as_bytes());
+        let mut twins = Vec::new();
         list.visit(&range, Direction::Forward, &mut |mut line| {
             line.entry.urlkey = line.canonical_key(None);
             twins.push(row_of(line));
@@ -264,7 +267,8 @@ impl RowIndex for CdxIndex {
         // A CDX index has no record ids, so the records of the likely captures are read.
         let reference = revisit.facts.reference.as_deref();
         let urlkey = reference.and_then(|reference| reference.urlkey.as_ref()).unwrap_or(&revisit.urlkey);
-        let (digest, versions) = (revisit.payload_digest(), self.versions(urlkey)?);
+        let digest = revisit.payload_digest();
+        let versions = self.versions(urlkey)?;
         let label = |digest: &Digest| digest.as_str().split(':').next().map(str::to_owned);
         // The digest can narrow the search only if the index lists digests of the same algorithm.
         let narrowing = digest.filter(|wanted| {

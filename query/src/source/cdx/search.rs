@@ -27,7 +27,8 @@ pub(super) fn first_block_from<Text: Deref<Target = [u8]>>(
     count: u64,
 ) -> io::Result<u64> {
     let starts_before = |block| Ok(lines_of(&read(block)?).next().map(|line| is_before(line, bound)));
-    let (mut low, mut high) = (0, count);
+    let mut low = 0;
+    let mut high = count;
     while low < high {
         let middle = low + (high - low) / 2;
         match (middle..high).map(starts_before).filter_map(io::Result::transpose).next().transpose()? {
@@ -45,9 +46,11 @@ pub(super) fn visit_block(
     direction: Direction,
     visit: &mut dyn FnMut(&[u8]) -> io::Result<bool>,
 ) -> io::Result<bool> {
-    let (lines, is_forward) = (lines_of(text).collect::<Vec<_>>(), direction == Direction::Forward);
+    let lines = lines_of(text).collect::<Vec<_>>();
+    let is_forward = direction == Direction::Forward;
     let before = |bound: &[u8]| lines.partition_point(|line| is_before(line, bound));
-    let (start, end) = (before(&range.start), before(&range.end));
+    let start = before(&range.start);
+    let end = before(&range.end);
     let mut within = lines[start..end.max(start)].iter();
     while let Some(line) = if is_forward { within.next() } else { within.next_back() } {
         if !visit(line)? {

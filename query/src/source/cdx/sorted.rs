@@ -32,7 +32,8 @@ pub(super) struct SortedLines {
 impl SortedLines {
     /// The file itself, if it can be searched as it is.
     pub fn in_place(file: &IndexFile) -> Option<SortedLines> {
-        let (name, blocks) = (file.input.origin.clone(), file.blocks.clone());
+        let name = file.input.origin.clone();
+        let blocks = file.blocks.clone();
         let verdict = Verdict::on(file);
         if let Blocks::Remote(zipnum) = &file.blocks {
             return Some(SortedLines {
@@ -62,7 +63,8 @@ impl SortedLines {
     ) -> Result<SortedLines> {
         let mut sorter = Sorter::default();
         for file in files {
-            let (mut columns, mut bad_lines) = (Columns::default(), 0);
+            let mut columns = Columns::default();
+            let mut bad_lines = 0;
             let mut report = |reason: String| problems.push(Problem::new(&file.input.origin, None, reason));
             let outcome = file.blocks.each_line(&mut |number, line| {
                 let line = cdx::trim(line);
@@ -125,7 +127,8 @@ impl SortedLines {
         if let Some(remote) = &self.remote {
             return remote.visit(range, direction, visit);
         }
-        let (count, is_forward) = (self.blocks.count().unwrap_or(0), direction == Direction::Forward);
+        let count = self.blocks.count().unwrap_or(0);
+        let is_forward = direction == Direction::Forward;
         let bound = if is_forward { &range.start } else { &range.end };
         let after = first_block_from(|block| self.blocks.read(block), bound, count)?;
         let blocks: &mut dyn Iterator<Item = u64> =
@@ -157,7 +160,8 @@ impl SortedLines {
 
 /// The file's columns, if every line parses, has the SURT key that we would give it, and is in order.
 fn searchable_columns(blocks: &Blocks) -> Option<Columns> {
-    let (mut columns, mut is_searchable) = (Columns::default(), true);
+    let mut columns = Columns::default();
+    let mut is_searchable = true;
     let mut last = (String::new(), Timestamp::MIN);
     let mut check = |line: &[u8]| {
         if let Some(declared) = Columns::of(line) {

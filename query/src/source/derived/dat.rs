@@ -82,7 +82,10 @@ pub(super) fn read(file: &Input, source: &Arc<dyn ReadAt>, into: &mut Gathered) 
     let mut text = BufReader::new(codec.decode(Data::Streamed(raw.into_stream()))?.into_stream());
     // Offsets are those of the compressed ARC file that has the same name.
     let archive = format!("{}.arc.gz", file.name.rsplit_once(".dat").map_or(&*file.name, |(stem, _)| stem));
-    let (mut entry, mut offset, mut line, mut is_dat) = (None::<Entry>, 0, Vec::new(), false);
+    let mut entry = None::<Entry>;
+    let mut offset = 0;
+    let mut line = Vec::new();
+    let mut is_dat = false;
     // A few lines of a version block may come first.
     while is_dat || offset < 4096 {
         line.clear();

@@ -58,7 +58,8 @@ impl Description {
 
     /// An item that sorts next to the others of its URL and second, and after them if it has only text.
     pub fn sortable(&self) -> io::Result<String> {
-        let (second, json) = (self.second().unwrap_or(0), serde_json::to_string(self)?);
+        let second = self.second().unwrap_or(0);
+        let json = serde_json::to_string(self)?;
         Ok(format!("{}\0{second}\0{}\n{json}", self.url, u8::from(self.head.is_empty())))
     }
 

@@ -58,7 +58,8 @@ impl Gathered {
             self.problem(file, None, "not a WAT, WET or DAT file");
             return Ok(());
         };
-        let (mut outcome, mut is_archive) = (Ok(()), false);
+        let mut outcome = Ok(());
+        let mut is_archive = false;
         let mut extractor = Extractor::default();
         archive.all_pieces(&mut |piece| {
             is_archive = piece.capture().is_some();
@@ -104,7 +105,8 @@ impl Derivatives {
         for file in &inputs.files {
             gathered.read(file).map_err(|error| Error::io(&file.origin, error))?;
         }
-        let (mut writer, mut files) = (Writer::scratch()?, HashMap::new());
+        let mut writer = Writer::scratch()?;
+        let mut files = HashMap::new();
         for (number, description) in (0..).zip(description::joined(gathered.sorter)?) {
             put(&mut writer, &mut files, &description.map_err(Error::temporary)?, number)?;
         }
@@ -144,7 +146,8 @@ fn put(
         ),
     };
     // A temporary store keeps the bytes of just those records that lie within others.
-    let (place, prepared) = (Place { offset, inner: Some(0) }, Prepared::new(&bytes, Framing::Plain, false));
+    let place = Place { offset, inner: Some(0) };
+    let prepared = Prepared::new(&bytes, Framing::Plain, false);
     let content = Content::Capture(entry.into());
     let piece =
         Piece { place, span: bytes.len() as u64, framing: Framing::Plain, content, bytes: Some(bytes) };

@@ -59,7 +59,8 @@ pub(super) fn description_of(record: Record, extractor: &mut Extractor) -> io::R
         *extractor = Extractor::of(&Warcinfo::read(record)?);
         return Ok(None);
     }
-    let (head, mut block) = (record.head.clone(), Vec::new());
+    let head = record.head.clone();
+    let mut block = Vec::new();
     let is_wat = head.is("metadata") && head.mime().as_deref() == Some("application/json");
     if !is_wat && !head.is("conversion") {
         return Ok(None);
@@ -102,8 +103,10 @@ fn number(value: &Value) -> Option<u64> {
 }
 
 fn of_envelope(json: &Value, keeps_entities: bool) -> Option<Description> {
-    let (envelope, container) = (&json["Envelope"], &json["Container"]);
-    let (warc, arc) = (&envelope["WARC-Header-Metadata"], &envelope["ARC-Header-Metadata"]);
+    let envelope = &json["Envelope"];
+    let container = &json["Container"];
+    let warc = &envelope["WARC-Header-Metadata"];
+    let arc = &envelope["ARC-Header-Metadata"];
     let response = &envelope["Payload-Metadata"]["HTTP-Response-Metadata"];
     let header = |object, name: &str| {
         headers(object).find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, value)| value)

@@ -167,7 +167,9 @@ impl Resumption {
     fn parse(key: &str) -> Option<Resumption> {
         let key = if key.contains(' ') { key.to_owned() } else { form_decoded(key) };
         let mut words = key.strip_suffix('!')?.rsplitn(3, ' ');
-        let (number, time, urlkey) = (words.next()?, words.next()?, words.next()?);
+        let number = words.next()?;
+        let time = words.next()?;
+        let urlkey = words.next()?;
         Some(Resumption { number: number.parse().ok()?, time: time.parse().ok()?, urlkey: urlkey.to_owned() })
     }
 
@@ -199,8 +201,10 @@ fn select(view: &View, request: &Request, dialect: CdxDialect, counts_skipped: b
     // This is how pywb asks for a capture that it will replay.
     let is_for_replay =
         dialect == CdxDialect::Pywb && is_by_distance && request.get("sort") == Some("closest");
-    let (view, resolves) = (view.clone(), request.is_set("resolveRevisits"));
-    let (mut second, mut number) = ((String::new(), 0), 0);
+    let view = view.clone();
+    let resolves = request.is_set("resolveRevisits");
+    let mut second = (String::new(), 0);
+    let mut number = 0;
     let captures = view.source.query(&query)?;
     let step = move |capture: Result<Capture>| {
         let capture = capture?;

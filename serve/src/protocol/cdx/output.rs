@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::io::{self, Write};
 
 use serde_json::{Value, json};
-use warcstore_query::{push_ascii_object, push_words};
+use warcstore_export::{push_ascii_object, push_words};
 
 use super::{CdxDialect, CdxRow, Column};
 use crate::collection::View;

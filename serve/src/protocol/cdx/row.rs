@@ -104,7 +104,8 @@ impl CdxRow {
     }
 
     pub fn value(&self, column: Column) -> Option<Cow<'_, str>> {
-        let (capture, original) = (&self.capture, self.original.as_ref());
+        let capture = &self.capture;
+        let original = self.original.as_ref();
         let placed = original.filter(|(original, _)| self.filename.is_some() && original.is_addressable());
         Some(match column {
             Column::UrlKey => capture.urlkey().into(),

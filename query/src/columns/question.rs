@@ -1,0 +1,104 @@
+//! What a caller wants to know of some runs.
+
+use std::ops::RangeInclusive;
+
+use serde_json::Value;
+use warcstore_format::Result;
+use warcstore_rules::Gate;
+use warcstore_store::{KeyRange, Kind, Series};
+
+use super::narrow::{Narrow, Needs};
+
+/// What the columns say of a row. Of two verdicts on one row, the greater holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verdict {
+    /// It is selected.
+    Take,
+    /// It is not.
+    Drop,
+    /// Only the store's rows can tell.
+    Ask,
+    /// It lies outside the question's time or in a hidden file, and so is no copy of any row that counts.
+    Absent,
+}
+
+/// How the value of a field follows from one column.
+#[derive(Clone, Copy)]
+pub enum Facet {
+    /// From the row's kind.
+    Kind(fn(&Kind<'_>) -> Value),
+    /// From its origin.
+    Host,
+    /// From its origin too.
+    Domain,
+    /// From its file.
+    Filename,
+    /// From its length.
+    Length,
+    /// The first so many characters of the time in ISO 8601, up to its day.
+    Date(usize),
+}
+
+impl Facet {
+    /// That of a field which captures and fetches have alike.
+    pub fn of_address(name: &str) -> Option<Facet> {
+        Some(match name {
+            "host" => Facet::Host,
+            "domain" => Facet::Domain,
+            "year" => Facet::Date(4),
+            "month" => Facet::Date(7),
+            "day" => Facet::Date(10),
+            _ => return None,
+        })
+    }
+}
+
+type Test = Box<dyn Fn(&Value) -> bool + Send + Sync>;
+/// Adds the selected rows of one key within some Unix seconds to a batch.
+type Ask = Box<dyn Fn(&str, RangeInclusive<i64>, &mut Narrow) -> Result<()> + Send + Sync>;
+
+/// What is to be counted in some runs.
+pub struct Question {
+    /// The rows that it is about.
+    pub series: Series,
+    /// What is wanted of each.
+    pub needs: Needs,
+    /// The fields whose values are wanted.
+    pub labels: Vec<Facet>,
+    /// The keys that count.
+    pub ranges: Vec<KeyRange>,
+    /// The Unix seconds that count.
+    pub seconds: RangeInclusive<i64>,
+    /// The access rules to obey.
+    pub gate: Option<Gate>,
+    /// Decides about all the rows of one kind.
+    pub judge: Box<dyn Fn(&Kind<'_>) -> Verdict + Send + Sync>,
+    /// Tests that the values of some fields must pass.
+    pub filters: Vec<(Facet, Test)>,
+    /// Reads the rows that the columns cannot decide about.
+    pub ask: Ask,
+    /// Whether a key is asked about as a whole, since its rows of different seconds depend on each other.
+    pub asks_whole_keys: bool,
+}
+
+impl Question {
+    /// A question that takes every row that it can.
+    pub fn new(series: Series, needs: Needs, labels: Vec<Facet>) -> Question {
+        Question {
+            series,
+            needs,
+            labels,
+            ranges: vec![KeyRange::with_prefix(&[])],
+            seconds: i64::MIN..=i64::MAX,
+            gate: None,
+            judge: Box::new(|_| Verdict::Take),
+            filters: Vec::new(),
+            ask: Box::new(|_, _, _| Ok(())),
+            asks_whole_keys: false,
+        }
+    }
+
+    pub(crate) fn needs_key_order(&self) -> bool {
+        self.needs >= Needs::Urls || self.asks_whole_keys
+    }
+}

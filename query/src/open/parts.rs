@@ -1,0 +1,144 @@
+//! The parts of a source and of a query that other crates build on.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use warcstore_format::{Result, Timestamp};
+use warcstore_input::{Input, UrlList};
+use warcstore_rules::Gate;
+use warcstore_store::{Direction, Store, StoredCapture};
+
+use super::recognise::SourceKind;
+use super::{Source, StoreSource};
+use crate::capture::{Capture, Context};
+use crate::columns::{Question, Scan};
+use crate::select::{Match, Query, SurtRange};
+use crate::source::{Catalog, Listeners, Row, Rows, Stores, Visibility};
+
+/// Some SURT keys within a span of time.
+#[derive(Clone)]
+pub struct Addresses {
+    /// The keys.
+    pub keys: SurtRange,
+    /// The Unix seconds.
+    pub seconds: RangeInclusive<i64>,
+}
+
+impl Addresses {
+    /// One key within some Unix seconds.
+    pub fn of_key(urlkey: String, seconds: RangeInclusive<i64>) -> Addresses {
+        Addresses { keys: SurtRange::Key(urlkey), seconds }
+    }
+
+    /// Whether a time lies within the span.
+    pub fn has_time(&self, time: Timestamp) -> bool {
+        self.seconds.contains(&time.unix_seconds())
+    }
+}
+
+/// The rows of some stores, for look-ups that need no query.
+pub struct Lookups {
+    context: Arc<Context>,
+    stores: Vec<Store>,
+}
+
+impl Lookups {
+    /// All the rows of one store, whatever its rules say.
+    pub fn of_store(store: &Store) -> Lookups {
+        let stores = Arc::new(Stores::new(vec![store.clone()]));
+        let catalog = Catalog::new(stores.clone(), stores, Visibility::default(), true, Listeners::default());
+        Lookups { context: Context::new(catalog), stores: vec![store.clone()] }
+    }
+
+    /// The rules that it obeys.
+    pub fn gate(&self) -> Option<&Gate> {
+        self.context.catalog.gate()
+    }
+
+    /// The HTTP status of each capture of a key within some Unix seconds.
+    pub fn statuses_at(
+        &self,
+        urlkey: &str,
+        seconds: RangeInclusive<i64>,
+    ) -> impl Iterator<Item = Result<Option<u16>>> {
+        let rows = Rows::of_key(&self.context.catalog, urlkey, seconds, Direction::Forward);
+        rows.map(|row| Ok(row?.facts.status))
+    }
+
+    /// The capture in a row of its first store. An index line is completed from its record, which may turn out to be no capture.
+    pub fn completed(&self, stored: StoredCapture) -> Result<Option<Capture>> {
+        let filename = self.stores[0].file_name(stored.location.file)?;
+        let row = Row::of_stored(stored, filename, 0);
+        let completed = if row.is_partial { self.context.catalog.complete(row)? } else { Some(row) };
+        Ok(completed.map(|row| Capture::new(row, &self.context)))
+    }
+
+    /// Puts a question to the runs of its stores. Returns `None` unless they can answer it.
+    pub fn scan(&self, question: Question) -> Result<Option<Scan>> {
+        Scan::new(&self.stores, question, &self.context.catalog)
+    }
+}
+
+/// What crawl logs need of a source.
+pub trait SourceParts {
+    /// Who is told of damage, and asked whether to go on.
+    fn listeners(&self) -> &Listeners;
+    /// Its files, if it is bare crawl logs.
+    fn log_files(&self) -> Option<&[Arc<Input>]>;
+    /// The keys and the time that a query covers in it.
+    fn addresses(&self, query: &Query) -> Result<Addresses>;
+    /// Its rows, if it is made of stores.
+    fn lookups(&self) -> Result<Option<Lookups>>;
+}
+
+impl SourceParts for Source {
+    fn listeners(&self) -> &Listeners {
+        &self.listeners
+    }
+
+    fn log_files(&self) -> Option<&[Arc<Input>]> {
+        if let SourceKind::Logs(files) = &self.kind { Some(files) } else { None }
+    }
+
+    fn addresses(&self, query: &Query) -> Result<Addresses> {
+        let (query, keys) = self.resolve(query)?;
+        Ok(Addresses { keys, seconds: query.conditions.seconds() })
+    }
+
+    fn lookups(&self) -> Result<Option<Lookups>> {
+        if self.stores().is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(Lookups { context: Context::new(self.catalog(None)?), stores: self.stores().to_vec() }))
+    }
+}
+
+/// What crawl logs and search need to know of a query.
+pub trait QueryParts {
+    /// Whether it selects by nothing but URL and time.
+    fn is_only_addresses(&self) -> bool;
+    /// Its list of URLs, if it has one but no URL, and no step that chooses among captures or reorders them.
+    fn bare_list(&self) -> Option<&Arc<UrlList>>;
+    /// How it was told to match URLs.
+    fn given_match(&self) -> Option<Match>;
+    /// Its limit.
+    fn given_limit(&self) -> Option<u64>;
+}
+
+impl QueryParts for Query {
+    fn is_only_addresses(&self) -> bool {
+        self.is_by_address()
+    }
+
+    fn bare_list(&self) -> Option<&Arc<UrlList>> {
+        if self.url.is_some() || self.has_steps() { None } else { self.list.as_ref() }
+    }
+
+    fn given_match(&self) -> Option<Match> {
+        self.matching
+    }
+
+    fn given_limit(&self) -> Option<u64> {
+        self.limit
+    }
+}

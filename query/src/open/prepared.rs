@@ -1,0 +1,98 @@
+//! A selection that is run several times.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use warcstore_format::{Error, Result};
+
+use super::Source;
+use crate::capture::{Capture, Context};
+use crate::select::{Captures, Plan, Query, SurtRange};
+use crate::source::Row;
+use crate::text::TextTest;
+
+/// A selection for which archives have been scanned and text indexes asked, so that each run of it is quick.
+#[derive(Clone)]
+pub struct Prepared {
+    query: Query,
+    keys: SurtRange,
+    context: Arc<Context>,
+    text: Option<Arc<TextTest>>,
+}
+
+impl Prepared {
+    fn new(source: &Source, query: Query, keys: SurtRange) -> Result<Prepared> {
+        let (context, text) = source.prepare(&query, &keys)?;
+        Ok(Prepared { query, keys, context, text })
+    }
+
+    /// Prepares a query for [`Prepared::captures_in`], where other keys take the place of its list.
+    pub fn for_other_keys(source: &Source, query: &Query) -> Result<Prepared> {
+        let (mut query, keys) = source.resolve(query)?;
+        query.list_keys = None;
+        Prepared::new(source, query, keys)
+    }
+
+    /// Prepares a query for [`Prepared::captures_above`]. Its limit is left for the ranking to apply.
+    pub fn for_ranking(source: &Source, query: &Query) -> Result<Prepared> {
+        let (mut query, keys) = source.resolve(query)?;
+        if !query.is_in_key_order() {
+            return Err(Error::InvalidArgument(
+                "a search is ordered by score, so it takes neither closest nor reverse".into(),
+            ));
+        }
+        query.limit = None;
+        query.prefetched.clear();
+        query.prefetches_bodies = false;
+        Prepared::new(source, query, keys)
+    }
+
+    /// Its span of Unix seconds.
+    pub fn seconds(&self) -> RangeInclusive<i64> {
+        self.query.conditions.seconds()
+    }
+
+    /// The test of its words, if it has any.
+    pub fn text_test(&self) -> Option<&Arc<TextTest>> {
+        self.text.as_ref()
+    }
+
+    /// Whether it collapses, samples, or counts the entries of a list that match nothing. All of those need every match.
+    pub fn needs_every_match(&self) -> bool {
+        !self.query.collapses.is_empty() || self.query.sample.is_some() || self.query.list.is_some()
+    }
+
+    /// How many bodies its runs have failed to parse.
+    pub fn unparsed_bodies(&self) -> u64 {
+        self.context.catalog.counters.statistics().unparsed_bodies
+    }
+
+    /// The captures that it selects among some keys.
+    pub fn captures_in(&self, keys: SurtRange, is_reversed: bool) -> Result<Captures> {
+        let mut query = self.query.clone();
+        query.is_reversed = is_reversed;
+        Captures::new(self.plan(query, keys, 0.0)?)
+    }
+
+    /// The captures of at least those URLs whose words may score `floor`. It also says whether that is all that it selects.
+    pub fn captures_above(&self, floor: f32) -> Result<(Captures, bool)> {
+        let plan = self.plan(self.query.clone(), self.keys.clone(), floor)?;
+        let is_whole = floor == 0.0 || !plan.is_narrowed();
+        Ok((Captures::new(plan)?, is_whole))
+    }
+
+    fn plan(&self, query: Query, keys: SurtRange, floor: f32) -> Result<Plan> {
+        Plan::new(query, keys, Arc::clone(&self.context), self.text.clone().map(|test| (test, floor)))
+    }
+
+    /// One of its captures as an item for a sorter, which sorts by `key`.
+    pub fn sortable(&self, capture: &Capture, key: Vec<u8>) -> Vec<u8> {
+        capture.row.sortable(key)
+    }
+
+    /// The key and the capture in such an item.
+    pub fn of_sortable<'a>(&self, item: &'a [u8]) -> Result<(&'a [u8], Capture)> {
+        let capture = Capture::new(Row::of_sortable(item)?, &self.context);
+        Ok((Row::key_of_sortable(item).unwrap_or_default(), capture))
+    }
+}
