@@ -89,6 +89,8 @@ def loaded_rows(work: Path, index: Path, grows: bool) -> None:
     if grows:
         add_nine_variants(store, index, lines)
         look_up(store, urls)
+        counted = run(WARCSTORE, "stats", store, "--by=year")
+        print(f"  stats by year: {counted.seconds:.1f} s, {counted.peak_megabytes:.0f} MB", flush=True)
 
 
 def many_shards(work: Path, index: Path) -> None:

@@ -42,6 +42,9 @@ pub fn host(url: &[u8]) -> Option<String> {
     if is_crawlers_own(url) || (url.starts_with(b"/") && !url.starts_with(b"//")) {
         return None;
     }
+    if let Some(name) = ordinary_host(url) {
+        return Some(name.to_owned());
+    }
     let parsed = browser_url(&url_text(url)).filter(Url::is_special);
     let name = parsed.as_ref().and_then(Url::host_str).map(|name| name.trim_matches(['[', ']', '.']));
     // Crawlers that met `http://http://example.com` fetched example.com.
@@ -49,6 +52,20 @@ pub fn host(url: &[u8]) -> Option<String> {
         Some(name) => Some(name.to_owned()),
         None => surt::host(url),
     }
+}
+
+/// The host of an HTTP URL, if a browser would take it just as it stands. Nearly all are so, and need no parser.
+fn ordinary_host(url: &[u8]) -> Option<&str> {
+    let rest = url.strip_prefix(b"http://").or_else(|| url.strip_prefix(b"https://"))?;
+    let name = rest.split(|&byte| byte == b'/').next()?;
+    let is_ordinary = |label: &[u8]| {
+        let is_spelt_plainly = label.iter().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'));
+        is_spelt_plainly && !label.is_empty() && !label.starts_with(b"xn--")
+    };
+    let mut labels = name.split(|&byte| byte == b'.');
+    // A name that ends in a number is an IP address, which has several spellings.
+    let last = labels.next_back().filter(|last| is_ordinary(last) && last[0].is_ascii_lowercase())?;
+    if last.len() < name.len() && labels.all(is_ordinary) { str::from_utf8(name).ok() } else { None }
 }
 
 /// Whether the paths of two URLs differ only in letter case. SURT keys ignore case, but most servers do not.

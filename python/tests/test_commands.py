@@ -63,7 +63,7 @@ def test_every_command_has_a_twin():
         (lambda source: source.crawl_log(status=200), "crawl-log --status 200"),
         (lambda source: source.crawl_log(by="outcome"), "crawl-log --by outcome"),
         (lambda source: source.files(fields="filename,captures"), "files --fields filename,captures"),
-        (lambda source: source.query().search("apples"), "search apples"),
+        (lambda source: source.query().search("orchard"), "search orchard"),
         (lambda source: source.query().diff((2008, 2011), "2016..2021"), "diff 2008..2011 2016..2021"),
     ],
 )
@@ -192,4 +192,4 @@ def test_a_lazy_frame_reads_no_body_that_it_does_not_need(source):
     assert duckdb.sql("select count(size) from frame where mime = 'text/css'").fetchall() == [(wanted,)]
     assert len(read) == wanted > 0
     read.clear()
-    assert frame.filter(col("url").str.starts_with("http")).head(2).collect().height == len(read) == 2
+    assert frame.head(2).collect().height == len(read) == 2

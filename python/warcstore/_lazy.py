@@ -19,6 +19,7 @@ from .errors import InvalidArgument
 if TYPE_CHECKING:
     import polars
 
+_CAPTURES_AT_FIRST = 16
 _CAPTURES_AT_ONCE = 2048
 _COMPARISONS = {"Eq": "=", "Lt": "<", "LtEq": "<=", "Gt": ">", "GtEq": ">="}
 _NUMBERS = ("status", "length")
@@ -83,7 +84,8 @@ class _Reading:
             yield self.polars.DataFrame(batch).filter(*self.parts or [True]).select(self.columns)
 
     def _passing(self, limit: int | None) -> Iterator[list[_native.Capture]]:
-        """The captures that pass the cheap conditions. With a limit they come a few at a time, since few may be wanted."""
+        """The captures that pass the cheap conditions. They come a few at a time at first, since Polars may want no more."""
+        count = limit or _CAPTURES_AT_FIRST
         captures = self.source.captures(self.query, ())
         while taken := list(itertools.islice(captures, _CAPTURES_AT_ONCE)):
             if self.cheap:
@@ -92,13 +94,10 @@ class _Reading:
                 )
                 numbered = self.polars.DataFrame(table).with_row_index("number of the capture")
                 taken = [taken[number] for number in numbered.filter(*self.cheap)["number of the capture"]]
-            step = max(1, limit or len(taken))
             while taken:
-                count = step if self.costly or limit is None else limit
                 yield taken[:count]
-                if limit is not None and not self.costly:
-                    limit -= len(taken[:count])
                 taken = taken[count:]
+                count = min(2 * count, _CAPTURES_AT_ONCE)
 
 
 def _names_in(conditions: list[polars.Expr], others: list[str]) -> list[str]:

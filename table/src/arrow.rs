@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow_array::builder::{ListBuilder, StringBuilder, StructBuilder};
 use arrow_array::{
     ArrayRef, BinaryArray, BooleanArray, Float64Array, Int64Array, RecordBatch, RecordBatchOptions,
-    StringArray, TimestampMicrosecondArray,
+    TimestampMicrosecondArray,
 };
 use arrow_schema::{DataType, Field as Column, Fields, Schema, SchemaRef};
 use serde_json::Value;
@@ -136,7 +136,7 @@ fn text(value: &Value) -> Option<std::borrow::Cow<'_, str>> {
 }
 
 /// The Arrow array of a column's values.
-pub fn array<'a>(field_type: FieldType, values: impl Iterator<Item = &'a Value>) -> ArrayRef {
+pub fn array<'a>(field_type: FieldType, values: impl Iterator<Item = &'a Value> + Clone) -> ArrayRef {
     match field_type {
         FieldType::Integer => Arc::new(values.map(Value::as_i64).collect::<Int64Array>()),
         FieldType::Float => Arc::new(values.map(Value::as_f64).collect::<Float64Array>()),
@@ -155,7 +155,12 @@ pub fn array<'a>(field_type: FieldType, values: impl Iterator<Item = &'a Value>)
             Arc::new(times.collect::<TimestampMicrosecondArray>().with_timezone("UTC"))
         }
         FieldType::Links => links(values),
-        _ => Arc::new(values.map(text).collect::<StringArray>()),
+        _ => {
+            let bytes = values.clone().filter_map(Value::as_str).map(str::len).sum();
+            let mut texts = StringBuilder::with_capacity(values.size_hint().0, bytes);
+            texts.extend(values.map(text));
+            Arc::new(texts.finish())
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Writing Arrow batches as a Parquet file.
 
 use std::io::Write;
+use std::sync::mpsc::sync_channel;
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
@@ -9,10 +10,11 @@ use parquet::basic::{Compression, ZstdLevel};
 use parquet::file::properties::WriterProperties;
 use warcstore_format::Result;
 
-use crate::arrow::arrow_failed;
+use crate::arrow::{Batches, arrow_failed};
 
 /// A row group is held in memory until it is complete.
 const ROW_GROUP_BYTES: usize = 64 << 20;
+const WAITING_BATCHES: usize = 4;
 
 /// A Parquet file that is being written.
 pub struct ParquetFile<'a>(ArrowWriter<&'a mut (dyn Write + Send)>);
@@ -33,5 +35,31 @@ impl<'a> ParquetFile<'a> {
     /// Ends the file, and flushes its output.
     pub fn finish(self) -> Result<()> {
         self.0.into_inner().map_err(arrow_failed)?.flush().map_err(warcstore_common::output_failed)
+    }
+}
+
+impl Batches {
+    /// Writes them as a Parquet file, on a thread that works while the next are made. `on_rows` hears the size of each.
+    pub fn write_parquet(
+        self,
+        output: &mut (dyn Write + Send),
+        mut on_rows: impl FnMut(u64) -> Result<()>,
+    ) -> Result<()> {
+        let mut file = ParquetFile::new(self.schema(), output)?;
+        std::thread::scope(|scope| {
+            let (sender, receiver) = sync_channel::<RecordBatch>(WAITING_BATCHES);
+            let writing =
+                scope.spawn(move || receiver.iter().try_for_each(|batch| file.add(&batch)).map(|()| file));
+            for batch in self {
+                let batch = batch?;
+                on_rows(batch.num_rows() as u64)?;
+                // The thread has ended only if it has failed, and then it has the error.
+                if sender.send(batch).is_err() {
+                    break;
+                }
+            }
+            drop(sender);
+            writing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?.finish()
+        })
     }
 }

@@ -16,14 +16,12 @@ impl Table {
         let mut count = 0;
         #[cfg(feature = "parquet")]
         if format == Format::Parquet {
-            let batches = self.batches();
-            let mut file = crate::parquet::ParquetFile::new(batches.schema(), output)?;
-            for batch in batches {
-                let batch = batch?;
-                count += batch.num_rows() as u64;
-                file.add(&batch)?;
-            }
-            return file.finish().map(|()| count);
+            let on_rows = |rows| {
+                count += rows;
+                Ok(())
+            };
+            self.batches().write_parquet(output, on_rows)?;
+            return Ok(count);
         }
         let names = self.headings().iter().map(|heading| heading.name.clone()).collect();
         let mut writer = RowWriter::new(output, format, names);

@@ -14,7 +14,9 @@ type Counts = [u64; 5];
 /// The plainest way to work them out.
 fn counted_by_hand(source: &Source, query: &Query, by: &[&str]) -> BTreeMap<String, Counts> {
     let mut captures: Vec<_> = source.query(query).unwrap().map(Result::unwrap).collect();
-    captures.sort_by_key(|capture| (capture.urlkey().to_owned(), capture.time()));
+    captures.sort_by_key(|capture| {
+        (capture.urlkey().to_owned(), capture.time(), capture.filename().to_owned(), capture.offset())
+    });
     let group_of = |capture: &warcstore::Capture| {
         let values = by.iter().map(|name| capture.field(&name.parse().unwrap()).unwrap());
         Value::from_iter(values).to_string()

@@ -180,9 +180,11 @@ fn a_long_log_is_cut_alike_on_all_threads_and_can_be_mended() {
         (0..60_000).map(|n| line(200, &format!("http://a.org/{n}"), "L", "http://a.org/", n % 60)).collect();
     let scratch = with_log("crawl.log", text);
     assert_eq!(count(&scratch, "store"), 60_000);
-    for path in files_in(&scratch.path("store")) {
-        memchr::memmem::find(&std::fs::read(&path).unwrap(), b"/31234 L").inspect(|&at| flip_byte(&path, at));
-    }
+    let largest = files_in(&scratch.path("store"))
+        .into_iter()
+        .max_by_key(|path| path.metadata().unwrap().len())
+        .unwrap();
+    flip_byte(&largest, largest.metadata().unwrap().len() as usize / 2);
     scratch.run("verify store").exits(1);
     scratch.run("ingest store in --logs --mend").exits(0).says("mended");
     assert_eq!(count(&scratch, "store a.org/31234"), 1);

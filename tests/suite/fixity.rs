@@ -162,7 +162,7 @@ fn the_store_keeps_checksums_and_times_and_verify_checks_any_list() {
             .text()
             .starts_with("filename,bytes,captures,other_records,problems,state,origin,first_problems")
     );
-    scratch.run("files store --fields size").exits(2).says("use filename, bytes");
+    scratch.run("files store --fields size").exits(2).says("the fields are filename, bytes");
 
     let totals = scratch.run("verify store --manifest in/sums --json").quietly().json().remove(0);
     assert_eq!(

@@ -1,7 +1,7 @@
 //! Running the built program in a scratch folder.
 
 use std::fs;
-use std::io::Write;
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -188,9 +188,17 @@ impl Scratch {
         expected
     }
 
-    /// Whether any file below a folder holds these bytes.
+    /// Whether any file below a folder holds these bytes, as they are or within a zstd frame.
     pub fn is_on_disk(&self, folder: &str, bytes: &[u8]) -> bool {
-        files_in(&self.path(folder)).iter().any(|path| holds(&fs::read(path).unwrap(), bytes))
+        files_in(&self.path(folder)).iter().any(|path| {
+            let file = fs::read(path).unwrap();
+            let frame_holds = |start: usize| {
+                let mut content = Vec::new();
+                let _ = zstd::Decoder::new(&file[start..]).unwrap().single_frame().read_to_end(&mut content);
+                holds(&content, bytes)
+            };
+            holds(&file, bytes) || memchr::memmem::find_iter(&file, b"\x28\xb5\x2f\xfd").any(frame_holds)
+        })
     }
 
     /// Damages these bytes in each blob file of a store, as a bad disk would: the file's time stays the same.

@@ -23,7 +23,7 @@ fn store() -> Scratch {
     for change in [
         "ingest store crawl.log",
         "remove store a.example/gone --yes",
-        "rules store add block d.example",
+        "rules store add block *.d.example",
         "subset store save all",
     ] {
         scratch.run(change).exits(0);
@@ -83,7 +83,7 @@ fn links_are_counted_by_their_targets() {
     assert_eq!(lines("--by target_domain --top 1"), ["target_domain,links", "example.co.uk,2"]);
     assert_eq!(lines("--kind image --fields title,target_host"), ["title,target_host", "Pears,c.example"]);
     assert_eq!(lines("--by year,kind"), ["year,kind,links", "2020,embed,1", "2020,link,2", "2021,link,1"]);
-    scratch.run("rules store add block a.example/").exits(0);
+    scratch.run("rules store add block a.example/ --match exact").exits(0);
     let public = scratch.run("links store --as public --fields target --format csv").exits(0).text();
     assert_eq!(public.lines().collect::<Vec<_>>(), ["target", "https://example.co.uk/2"]);
 }

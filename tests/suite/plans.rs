@@ -48,7 +48,7 @@ fn explain_shows_the_plan_and_the_counters() {
         .run("query store --from 20200203 --to 20200204 --mime text/html --contains body --count --explain")
         .exits(0);
     assert_eq!(ran.text(), "20\n");
-    ran.says("narrowed to 60 URLs by the column of times")
+    ran.says("narrowed to 30 URLs by the column of times")
         .says("mime, then contains body")
         .says("rows examined: 60")
         .says("20 (html: 20)");

@@ -47,13 +47,7 @@ pub(crate) fn write_text(job: &mut Job<'_, '_>, format: Format, output: Sink<'_>
 #[cfg(feature = "parquet")]
 pub(crate) fn write_parquet(job: &mut Job<'_, '_>, output: Sink<'_>) -> Result<()> {
     let restricted = Arc::default();
-    let batches = table_of(job, &restricted)?.batches();
-    let mut file = warcstore_table::ParquetFile::new(batches.schema(), output)?;
-    for batch in batches {
-        let batch = batch?;
-        file.add(&batch)?;
-        job.advance_by(batch.num_rows() as u64)?;
-    }
+    table_of(job, &restricted)?.batches().write_parquet(output, |rows| job.advance_by(rows))?;
     job.restricted += restricted.load(Ordering::Relaxed);
-    file.finish()
+    Ok(())
 }

@@ -9,6 +9,9 @@ const INVISIBLE_OR_RESERVED: &AsciiSet = &INVISIBLE.add(b'#').add(b'%');
 
 /// Undoes percent-encoding, even when nested. One pass is enough, as a new escape can form only at the output's end.
 pub(super) fn decode(text: &[u8]) -> Vec<u8> {
+    if !text.contains(&b'%') {
+        return text.to_vec();
+    }
     let hex = |digit: u8| char::from(digit).to_digit(16);
     let mut decoded = Vec::with_capacity(text.len());
     for &byte in text {

@@ -13,7 +13,7 @@ use crate::field::Field;
 use crate::source::Statistics;
 use crate::text::TextTest;
 
-const SMALL_CAPTURES_IN_JOB: usize = 4096;
+const SMALL_CAPTURES_IN_JOB: usize = 1024;
 
 /// The captures that a query selects, in order. They are found as the iteration goes on.
 ///

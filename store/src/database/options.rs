@@ -127,12 +127,38 @@ pub(crate) fn families(
     Family::ALL.into_iter().filter(|&family| purpose.opens(family)).map(describe).collect()
 }
 
-/// The settings for tables of rows from index lines. There may be billions, so they are compressed harder.
+/// How the rows from index lines are compressed, as RocksDB's settings for compression and for tables. There may be billions.
+///
+/// Large blocks and a dictionary take a sixth off their size. A look-up reads one block of `captures`, so a larger one costs it
+/// little. Those of `lookup` stay smaller, since `verify` reads one for each row.
+fn tight(family: Family) -> (String, &'static str) {
+    let (dictionary_bytes, table) = match family {
+        Family::Lookup => (128 << 10, "{block_size=16384;block_restart_interval=256}"),
+        _ => (32 << 10, "{block_size=32768;block_restart_interval=64}"),
+    };
+    let compression =
+        format!("{{enabled=true;level=5;max_dict_bytes={dictionary_bytes};max_dict_buffer_bytes=8000000}}");
+    (compression, table)
+}
+
+/// The settings for the tables that a load of index lines writes.
 pub(crate) fn loaded_tables(family: Family) -> Result<Options, rocksdb::Error> {
-    let mut options = of_family(family, Purpose::Write, &BlockCache::default())?;
-    options.set_compression_type(DBCompressionType::Zstd);
-    options.set_compression_options(-14, 1, 0, 0);
-    Ok(options)
+    let (compression, table) = tight(family);
+    // They are read by range, and so have no use for a Bloom filter.
+    let table = table.replace('}', ";filter_policy=nullptr}");
+    of_family(family, Purpose::Write, &BlockCache::default())?.get_options_from_string(format!(
+        "compression=kZSTD;compression_opts={compression};block_based_table_factory={table}"
+    ))
+}
+
+/// The settings that keep such rows as small when their tables are merged.
+pub(crate) fn for_merging_loaded(family: Family) -> [(&'static str, String); 3] {
+    let (compression, table) = tight(family);
+    [
+        ("bottommost_compression", "kZSTD".to_owned()),
+        ("bottommost_compression_opts", compression),
+        ("block_based_table_factory", table.to_owned()),
+    ]
 }
 
 fn of_family(family: Family, purpose: Purpose, cache: &BlockCache) -> Result<Options, rocksdb::Error> {

@@ -15,6 +15,7 @@ use warcstore_format::{Error, Framing, Place, Result};
 use super::Writer;
 use super::run_builder::RunBuilder;
 use super::tables::Tables;
+use crate::database::options;
 use crate::rows::keys;
 use crate::rows::runs::RunRow;
 use crate::{Family, FileId, Flag, LoadedLine, Location, StoredCapture, StoredPiece, folder};
@@ -23,6 +24,8 @@ const INDEXES: [Family; 2] = [Family::Captures, Family::Lookup];
 
 /// Each of a load's two sorts holds this much in memory.
 const SORT_BYTES: usize = 128 << 20;
+/// Nearly all of a load's keys in `lookup` are a `D` and then a hash.
+const MIDDLE_OF_LOOKUP: &[u8] = b"D\x80";
 const ROWS_PER_REPORT: u64 = 1 << 14;
 
 /// Says whether a row is to be added. If it is given a second row, that one has the same key and was met first, and the
@@ -87,10 +90,9 @@ impl Writer {
             return Ok(());
         }
         for family in INDEXES {
-            let outcome = self
-                .database
-                .db
-                .set_options_cf(self.database.family(family)?, &[("bottommost_compression", "kZSTD")]);
+            let settings = options::for_merging_loaded(family);
+            let settings = settings.each_ref().map(|(name, value)| (*name, value.as_str()));
+            let outcome = self.database.db.set_options_cf(self.database.family(family)?, &settings);
             outcome.map_err(|error| self.store.error(error))?;
         }
         Ok(())
@@ -161,8 +163,9 @@ fn write_tables(
         }
     };
     std::thread::scope(|scope| {
-        let [mut captures, mut lookup] = INDEXES.map(|family| Tables::start(scope, folder, family));
-        let mut lookup_keys = sorter(&store);
+        let mut captures = Tables::start(scope, folder.join("captures"), Family::Captures);
+        // Compressing `lookup` is the last step, so its halves get a thread each.
+        let mut halves = [(); 2].map(|()| Sorter::with_memory(SORT_BYTES / 2).in_folder(&store));
         let mut last: Option<StoredCapture> = None;
         let mut item = Vec::new();
         for row in rows.finish().map_err(failed)? {
@@ -184,18 +187,32 @@ fn write_tables(
                 capture
                     .lookup_keys(key)
                     .chain(capture.clue_keys(key))
-                    .try_for_each(|key| lookup_keys.push(key))
+                    .try_for_each(|key| halves[usize::from(key[..] >= *MIDDLE_OF_LOOKUP)].push(key))
                     .map_err(failed)?;
             }
             last = Some(capture);
             advance()?;
         }
-        for key in lookup_keys.finish().map_err(failed)? {
-            lookup.put(&key.map_err(failed)?, &[]);
-            advance()?;
+        let mut lookups = Vec::new();
+        for (name, half) in ["first", "second"].into_iter().zip(halves) {
+            lookups.push((
+                half.finish().map_err(failed)?.peekable(),
+                Tables::start(scope, folder.join(name), Family::Lookup),
+            ));
         }
-        let [captures, lookup] =
-            [captures, lookup].map(|tables| tables.finish().map_err(|error| Error::storage(&store, error)));
-        Ok([captures?, lookup?])
+        while lookups.iter_mut().any(|(keys, _)| keys.peek().is_some()) {
+            for (keys, tables) in &mut lookups {
+                if let Some(key) = keys.next() {
+                    tables.put(&key.map_err(failed)?, &[]);
+                    advance()?;
+                }
+            }
+        }
+        let finish = |tables: Tables<'_>| tables.finish().map_err(|error| Error::storage(&store, error));
+        let mut lookup = Vec::new();
+        for (_, tables) in lookups {
+            lookup.extend(finish(tables)?);
+        }
+        Ok([finish(captures)?, lookup])
     })
 }

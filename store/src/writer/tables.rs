@@ -28,13 +28,10 @@ pub(super) struct Tables<'scope> {
 }
 
 impl<'scope> Tables<'scope> {
-    pub fn start(scope: &'scope Scope<'scope, '_>, folder: &'scope Path, family: Family) -> Tables<'scope> {
+    /// The files get `stem` and a number as their path.
+    pub fn start(scope: &'scope Scope<'scope, '_>, stem: PathBuf, family: Family) -> Tables<'scope> {
         let (sender, batches) = sync_channel(WAITING_BATCHES);
-        Tables {
-            batch: Batch::default(),
-            sender,
-            thread: scope.spawn(move || write(folder, family, batches)),
-        }
+        Tables { batch: Batch::default(), sender, thread: scope.spawn(move || write(&stem, family, batches)) }
     }
 
     /// Each key must be greater than the last. A failure to write is reported by [`Tables::finish`].
@@ -56,12 +53,12 @@ impl<'scope> Tables<'scope> {
     }
 }
 
-fn write(folder: &Path, family: Family, batches: Receiver<Batch>) -> Result<Vec<PathBuf>, rocksdb::Error> {
+fn write(stem: &Path, family: Family, batches: Receiver<Batch>) -> Result<Vec<PathBuf>, rocksdb::Error> {
     let options = options::loaded_tables(family)?;
     let mut paths = Vec::new();
     let mut batches = batches.into_iter().filter(|batch| !batch.lengths.is_empty()).peekable();
     while batches.peek().is_some() {
-        let path = folder.join(format!("{}-{}.sst", family.name(), paths.len()));
+        let path = stem.with_extension(format!("{}.sst", paths.len()));
         let mut table = SstFileWriter::create(&options);
         table.open(&path)?;
         while let Some(batch) = batches.next_if(|_| table.file_size() < TABLE_BYTES) {

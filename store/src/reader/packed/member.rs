@@ -133,7 +133,7 @@ mod tests {
 
     /// A member from the compressor of that name, its content, and what a store keeps to rebuild it.
     fn golden(name: &str) -> (Vec<u8>, Vec<u8>, Member) {
-        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/packed/golden").join(name);
+        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/reader/packed/golden").join(name);
         let raw = fs::read(path.with_extension("gz")).unwrap();
         let mut content = Vec::new();
         GzDecoder::new(&raw[..]).read_to_end(&mut content).unwrap();
