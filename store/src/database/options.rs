@@ -136,8 +136,7 @@ fn tight(family: Family) -> (String, &'static str) {
         Family::Lookup => (128 << 10, "{block_size=16384;block_restart_interval=256}"),
         _ => (32 << 10, "{block_size=32768;block_restart_interval=64}"),
     };
-    let compression =
-        format!("{{enabled=true;level=5;max_dict_bytes={dictionary_bytes};max_dict_buffer_bytes=8000000}}");
+    let compression = format!("{{level=5;max_dict_bytes={dictionary_bytes};max_dict_buffer_bytes=8000000}}");
     (compression, table)
 }
 
@@ -151,12 +150,13 @@ pub(crate) fn loaded_tables(family: Family) -> Result<Options, rocksdb::Error> {
     ))
 }
 
-/// The settings that keep such rows as small when their tables are merged.
-pub(crate) fn for_merging_loaded(family: Family) -> [(&'static str, String); 3] {
+/// The settings that keep such rows as small when their tables are merged. Compressing them is slow, so that is done less often.
+pub(crate) fn for_merging_loaded(family: Family) -> [(&'static str, String); 4] {
     let (compression, table) = tight(family);
     [
-        ("bottommost_compression", "kZSTD".to_owned()),
-        ("bottommost_compression_opts", compression),
+        ("compression_per_level", "kNoCompression:kZSTD".to_owned()),
+        ("compression_opts", compression),
+        ("compaction_options_universal", "{min_merge_width=12}".to_owned()),
         ("block_based_table_factory", table.to_owned()),
     ]
 }
@@ -198,6 +198,10 @@ fn of_family(family: Family, purpose: Purpose, cache: &BlockCache) -> Result<Opt
     if purpose == Purpose::Write && ![Family::Layout, Family::Records].contains(&family) {
         // Sorting once at the flush costs less than keeping a skip list. The writer reads only after a flush.
         options.set_memtable_factory(MemtableFactory::Vector);
+    }
+    if is_scattered && !family.holds_bytes() {
+        // Each command opens every table of these families, so they must be few.
+        options.set_target_file_size_base(1 << 30);
     }
     // The base level is kept small, since all of it is merged again after every few flushes, which are small too.
     options.set_max_bytes_for_level_base(64 << 20);
