@@ -9,6 +9,7 @@ use warcstore::{Export, ExportFormat, Field, FieldType, Query, Source};
 const WORDS_PER_MINUTE: f64 = 240.0;
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
+    warcstore::init();
     let source = Source::open(std::env::args().nth(1).ok_or("usage: reading_time SOURCE")?)?;
     let minutes = Field::derived("minutes", FieldType::Float, [Field::Text], |inputs| {
         inputs[0].as_str().map(|text| text.split_whitespace().count() as f64 / WORDS_PER_MINUTE).into()

@@ -141,7 +141,7 @@ impl<'a> Ingest<'a> {
         }
         if !warcstore_text::has_index(lock.path()) {
             return Ok(report);
-        } else if loads_indexes {
+        } else if loads_indexes || warcstore_text::is_outdated(lock.path()) {
             report.text_index_lags = report.captures > 0;
             return Ok(report);
         }

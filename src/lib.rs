@@ -7,6 +7,7 @@
 //! ```no_run
 //! use warcstore::{Ingest, Query, Source};
 //!
+//! warcstore::init();
 //! Ingest::new(["crawls/"]).run("my-store")?;
 //! let source = Source::open("my-store")?;
 //! for capture in source.query(&Query::url("*.example.com").mime("text/html").from("2008").to("2009"))? {
@@ -20,6 +21,7 @@
 
 mod bench;
 mod counted;
+mod helpers;
 mod ingest;
 mod rules;
 pub mod tables;
@@ -27,6 +29,7 @@ mod upkeep;
 
 pub use bench::{Bench, BenchReport};
 pub use counted::counted;
+pub use helpers::init;
 pub use ingest::Ingest;
 pub use rules::{NewRule, Rules, Verdict};
 pub use serde_json::Value;

@@ -5,7 +5,7 @@
 mod compression;
 mod contained;
 mod error;
-mod isolated;
+pub mod helpers;
 mod ordered;
 mod output;
 mod paths;
@@ -18,7 +18,6 @@ mod temporary;
 pub use compression::Compression;
 pub use contained::contained;
 pub use error::{Error, Result, choice_named, output_failed};
-pub use isolated::{Allowance, isolated};
 pub use ordered::{OrderedJobs, Workers};
 pub use output::{write_output, write_uncompressed, zstd_encoder};
 pub use paths::{check_local, is_remote, is_store};

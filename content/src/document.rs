@@ -12,9 +12,10 @@ use crate::budget::{Budget, MAX_NODES};
 use crate::charset::encoding_of;
 use crate::html::ParsedHtml;
 use crate::long_numbers::with_long_numbers_quoted;
+use crate::parsers::Parser;
 use crate::selector::CssSelector;
 use crate::sniff::{detect_mime, says_nothing};
-use crate::{main_text, selector, sniff};
+use crate::{selector, sniff};
 
 /// How a text is parsed.
 #[derive(Clone, Copy, PartialEq)]
@@ -104,12 +105,8 @@ impl Document {
         if self.syntax != Syntax::Html {
             return Ok(Ok(self.prose().map(str::to_owned)));
         }
-        let text = match self.tree().map(|tree| main_text::is_tame(&tree.lock())) {
-            Ok(is_tame) => main_text::of(&self.text, is_tame)?,
-            Err(_) => None,
-        };
-        let text = text.map(|text| String::from_utf8(text).ok());
-        Ok(text.ok_or("the page is too large or too deeply nested to find its main text"))
+        let text: Option<String> = Parser::MainText.read(self.text.as_bytes())?.flatten();
+        Ok(text.map(Some).ok_or("the page is too large or too deeply nested to find its main text"))
     }
 
     fn tree(&self) -> Result<&Mutex<Html>, &'static str> {

@@ -15,6 +15,7 @@ mod long_numbers;
 mod main_text;
 pub mod markup;
 mod office;
+mod parsers;
 mod selector;
 mod sniff;
 
@@ -25,6 +26,7 @@ pub use html::{ParsedHtml, Tag};
 pub use json::JsonSelector;
 pub use language::{common_crawl_code, language_code_for, language_of, short_language_code};
 pub use links::links_of;
-pub use office::{OfficeText, is_office, may_be_office};
+pub use office::{OfficeText, START_BYTES, is_office, may_be_office, starts_as_document};
+pub use parsers::{PARSERS, read_document};
 pub use selector::CssSelector;
 pub use sniff::detect_mime;

@@ -1,32 +1,65 @@
-//! The text of a page without its menus, headers and footers, as Mozilla's Readability chooses it.
+//! The text of a page without its menus, headers and footers, as Mozilla's Readability chooses it. That is made for reading, and
+//! so keeps what stands beside an article's own words, such as captions. Those are taken out first.
 
-use std::io;
-
-use dom_smoothie::Readability;
-use scraper::Html;
-use warcstore_common::{contained, isolated};
+use dom_smoothie::{Config, Readability};
 
 use crate::html::ParsedHtml;
-use crate::office::ALLOWANCE;
+use crate::selector::tree_of;
 
-/// Readability's time grows with both the size and the depth of a tree. Up to these it needs no process of its own.
-const TAME_NODES: usize = 20_000;
-const TAME_DEPTH: usize = 48;
+/// A page with more tags is first checked for its size and depth, since the time for its main text grows with both.
+const FEW_TAGS: usize = 20_000;
+/// An element with more bytes of text may be the article itself, whatever it is called.
+const ASIDE_BYTES: usize = 700;
+/// The words in classes by which sites name what is no part of the text.
+#[rustfmt::skip]
+const ASIDE_WORDS: [&str; 25] = [
+    "caption", "credit", "credits", "copyright", "byline", "dateline", "timestamp", "submitted", "breadcrumb", "breadcrumbs", "share",
+    "sharing", "social", "related", "newsletter", "subscribe", "signup", "promo", "advert", "advertisement", "tags", "disclaimer",
+    "gallery", "slideshow", "bio",
+];
 
-pub(crate) fn is_tame(tree: &Html) -> bool {
-    let mut nodes = tree.tree.nodes();
-    nodes.len() <= TAME_NODES
-        && nodes.all(|node| node.has_children() || node.ancestors().nth(TAME_DEPTH).is_none())
+fn names_an_aside(class: &str) -> bool {
+    let mut words = class.split(|letter: char| !letter.is_ascii_alphabetic());
+    words.any(|word| ASIDE_WORDS.iter().any(|aside| word.eq_ignore_ascii_case(aside)))
+}
+
+fn visible_length(text: &str) -> usize {
+    text.split_whitespace().map(str::len).sum()
+}
+
+fn drop_asides(page: &Readability) {
+    page.doc.select("script, style, svg, figcaption, button, rt, rp").remove();
+    let whole = visible_length(&page.doc.select("body").text());
+    for element in page.doc.select("body [class]").nodes() {
+        // Syntax highlighters and sentences have such classes too, so only what stands by itself goes.
+        let is_in_sentence =
+            || element.ancestors_it(Some(3)).any(|outer| outer.has_name("p") || outer.has_name("pre"));
+        if element.attr("class").is_some_and(|class| names_an_aside(&class))
+            && !is_in_sentence()
+            && visible_length(&element.text()) < ASIDE_BYTES.min(whole / 3)
+        {
+            element.remove_from_parent();
+        }
+    }
+    // A paragraph that is hardly more than a link to another article is a teaser.
+    for paragraph in page.doc.select("p:has(a[href])").iter() {
+        let linked = paragraph.select("a[href]").text();
+        let is_headline = linked.split_whitespace().count() >= 4;
+        if is_headline && visible_length(&linked) * 5 >= visible_length(&paragraph.text()) * 4 {
+            paragraph.remove();
+        }
+    }
 }
 
 /// The main text, which is empty if nothing stands out. Returns `None` if the page is too much to work through.
-pub(crate) fn of(html: &str, is_tame: bool) -> io::Result<Option<Vec<u8>>> {
-    let work = || {
-        let article = Readability::new(html, None, None).and_then(|mut page| page.parse());
-        article
-            .map(|article| ParsedHtml::parse(article.content.as_bytes()).text)
-            .unwrap_or_default()
-            .into_bytes()
-    };
-    if is_tame { Ok(contained(work)) } else { isolated(ALLOWANCE, work) }
+pub(crate) fn parse(html: &str) -> Option<String> {
+    if html.matches('<').count() > FEW_TAGS {
+        tree_of(html).ok()?;
+    }
+    let article = Readability::new(html, None, Some(Config { disable_json_ld: true, ..Config::default() }))
+        .and_then(|mut page| {
+            drop_asides(&page);
+            page.parse()
+        });
+    Some(article.map(|article| ParsedHtml::parse(article.content.as_bytes()).text).unwrap_or_default())
 }

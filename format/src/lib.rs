@@ -3,6 +3,7 @@
 //! This crate is an internal part of `warcstore`, which is the one to depend on.
 
 mod address;
+pub mod attachments;
 pub mod body;
 mod capture_id;
 pub mod cdx;

@@ -2,6 +2,7 @@
 
 mod capture;
 mod convert;
+mod helpers;
 mod ingest;
 mod listings;
 mod names;
@@ -26,6 +27,8 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<query::Query>()?;
     module.add_class::<rules::Rules>()?;
     module.add_class::<source::Source>()?;
+    module.add_function(wrap_pyfunction!(helpers::start_helpers_with, module)?)?;
+    module.add_function(wrap_pyfunction!(helpers::serve_as_helper, module)?)?;
     module.add_function(wrap_pyfunction!(listings::stats, module)?)?;
     module.add_function(wrap_pyfunction!(listings::terms, module)?)?;
     module.add_function(wrap_pyfunction!(listings::links, module)?)?;

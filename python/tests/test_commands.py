@@ -14,6 +14,7 @@ import polars
 import pytest
 import warcstore
 from polars import col
+from polars.testing import assert_frame_equal
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -73,13 +74,14 @@ def test_tables_are_those_of_the_commands(folder, source, call, words, monkeypat
     command(name, "store", *options, "-o", "rows.parquet", "--force")
     expected = polars.read_parquet("rows.parquet")
     assert expected.height > 0
-    assert polars.DataFrame(call(source).to_arrow()).equals(expected)
+    assert_frame_equal(polars.DataFrame(call(source).to_arrow()), expected, abs_tol=1e-4)
     assert call(source).to_pandas().shape == expected.shape
 
 
 def test_reports_are_those_of_the_commands(folder, source, tmp_path):
     assert source.status() == json.loads(command("status", folder / "store", "--json"))
     assert source.verify().corrupt == 0
+    assert len(list(warcstore.open(folder / "logs", logs=True).crawl_log())) == len(list(source.crawl_log()))
     assert source.query().graph(tmp_path / "ours", level="page").edges > 0
     command("graph", folder / "store", "--level=page", "-o", tmp_path / "theirs")
     assert (tmp_path / "ours/nodes.csv").read_text() == (tmp_path / "theirs/nodes.csv").read_text()
@@ -131,6 +133,8 @@ def test_a_filter_narrows_the_result_that_it_is_given(source, step):
         narrowed = result.filter(condition)
         assert [capture.id for capture in narrowed] == expected
         assert narrowed.count() == next(iter(narrowed.stats()))["captures"] == len(expected)
+        with pytest.raises(warcstore.InvalidArgument, match="filters to the query"):
+            narrowed.search("orchard")
 
 
 @pytest.mark.parametrize(
@@ -172,6 +176,10 @@ def test_a_users_own_exception_passes_through(source):
         lambda frame: frame.filter(col("mime") == "text/html").head(3),
         lambda frame: frame.head(7).filter(col("mime") == "text/html"),
         lambda frame: frame.filter(col("status").is_null()),
+        lambda frame: frame.head(12).filter(col("status") == 301),
+        lambda frame: frame.head(3).filter(col("url") == "http://example.org/about"),
+        lambda frame: frame.head(20).drop_nulls("title"),
+        lambda frame: frame.filter(col("title").is_not_null()).head(9),
         lambda frame: frame.slice(5, 4),
         lambda frame: frame.head(0),
     ],

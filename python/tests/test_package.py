@@ -286,3 +286,19 @@ def test_rules_are_obeyed_as_a_user(folder, tmp_path):
     assert warcstore.open(store, as_="staff").query("example.org/about").first().title == "About the orchard"
     with pytest.warns(warcstore.ArchiveWarning, match="keep 8 of these"):
         warcstore.open(store).query().export(tmp_path / "all.csv", "csv")
+
+
+def test_main_texts_are_parsed_in_another_interpreter_also_after_a_fork(folder):
+    program = """
+import os, sys, warcstore
+def main_text():
+    return warcstore.open(sys.argv[1]).get("example.org").main_text
+expected = main_text()
+tasks = [f"/proc/self/task/{thread}/children" for thread in os.listdir("/proc/self/task")]
+(helper,) = "".join(open(path).read() for path in tasks).split()
+assert "serve_as_helper" in open(f"/proc/{helper}/cmdline").read()
+if os.fork() == 0:
+    os._exit(main_text() != expected)
+assert os.wait()[1] == 0 and main_text() == expected != ""
+"""
+    subprocess.run([sys.executable, "-c", program, folder / "store"], check=True, timeout=60)

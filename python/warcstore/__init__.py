@@ -5,6 +5,7 @@
 >>> pages.to_pandas("url", "timestamp", "title")
 """
 
+from . import _helpers
 from ._ingest import IngestReport, Problem, ingest, relocate
 from ._lists import Difference, Differences, Hits
 from ._native import Capture, __version__
@@ -31,6 +32,8 @@ from .errors import (
     Unencodable,
     WrongType,
 )
+
+_helpers.announce()
 
 __all__ = [
     "AlreadyExists",

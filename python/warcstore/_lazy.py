@@ -6,6 +6,7 @@ and records are read just for the captures that pass them.
 
 from __future__ import annotations
 
+import functools
 import itertools
 import json
 from collections.abc import Iterator
@@ -67,16 +68,14 @@ class _Reading:
         self.polars = needed("polars", "polars")
         self.source = source
         self.cheap = [part for part in parts if all(query.are_indexed(part.meta.root_names()))]
-        self.costly = [part for part in parts if not all(query.are_indexed(part.meta.root_names()))]
-        for part in self.cheap:
-            query = _narrowed(query, part)
         self.query = query
         self.columns = columns
         self.parts = parts
 
     def frames(self, limit: int | None) -> Iterator[polars.DataFrame]:
+        """A limit comes before the conditions, as Polars means it."""
         names = _names_in(self.parts, self.columns)
-        if all(self.query.are_indexed(names)) or (not self.cheap and limit is None):
+        if limit is None and (all(self.query.are_indexed(names)) or not self.cheap):
             tables: Iterator[_native.Table] = iter([self.source.stream(self.query, names)])
         else:
             tables = (self.source.table_of(self.query, captures, names) for captures in self._passing(limit))
@@ -85,13 +84,12 @@ class _Reading:
 
     def _passing(self, limit: int | None) -> Iterator[list[_native.Capture]]:
         """The captures that pass the cheap conditions. They come a few at a time at first, since Polars may want no more."""
-        count = limit or _CAPTURES_AT_FIRST
-        captures = self.source.captures(self.query, ())
+        count = _CAPTURES_AT_FIRST
+        captures = itertools.islice(self.source.captures(self.query, ()), limit)
         while taken := list(itertools.islice(captures, _CAPTURES_AT_ONCE)):
             if self.cheap:
-                table = arrow_table(
-                    self.source.table_of(self.query, taken, _names_in(self.cheap, ["length"]))
-                )
+                names = _names_in(self.cheap, ["length"])
+                table = arrow_table(self.source.table_of(self.query, taken, names))
                 numbered = self.polars.DataFrame(table).with_row_index("number of the capture")
                 taken = [taken[number] for number in numbered.filter(*self.cheap)["number of the capture"]]
             while taken:
@@ -115,12 +113,9 @@ def lazy_frame(source: _native.Source, query: _native.Query, fields: list[str]) 
     ) -> Iterator[polars.DataFrame]:
         # A count asks for no column, and a frame with none has no rows.
         wanted = fields if columns is None else columns or ["length"]
-        for frame in _Reading(source, query, wanted, _parts_of(condition)).frames(limit):
-            yield frame if limit is None else frame.head(limit)
-            if limit is not None:
-                limit -= min(limit, frame.height)
-                if limit == 0:
-                    return
+        parts = _parts_of(condition)
+        narrowed = functools.reduce(_narrowed, parts, query) if limit is None else query
+        yield from _Reading(source, narrowed, wanted, parts).frames(limit)
 
     frame: polars.LazyFrame = needed("polars.io.plugins", "polars").register_io_source(read, schema=schema)
     return frame

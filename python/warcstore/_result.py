@@ -154,7 +154,10 @@ class Result(HasRows):
         return self._source.count(self._query)
 
     def search(self, words: str, *, every_capture: bool = False) -> Hits:
-        """The captures that have these words, best first: one for each URL, and 20 unless the query has a limit."""
+        """The captures that have these words, best first: one for each URL, and 20 unless the query has a limit.
+
+        As on the command line, `latest`, `collapse` and `sample` choose among the captures that have the words.
+        """
         found = self._source.search(self._query, words, every_capture)
         return Hits((Hit(*hit) for hit in found), self._source, self._query)
 

@@ -65,6 +65,7 @@ class Source:
         as_: str | None = None,
         rules: Path | Iterable[Path] | None = None,
         derivatives: bool = False,
+        logs: bool = False,
     ) -> None:
         if derivatives and archives is not None:
             raise InvalidArgument("derivatives are read without their archives")
@@ -79,6 +80,8 @@ class Source:
         self._rules = paths(rules)
         if derivatives:
             self._native = self._as_user(_native.Source.open_derivatives(self._paths))
+        elif logs:
+            self._native = self._as_user(_native.Source.open_logs(self._paths[0]))
         else:
             self._native = self._as_user(_native.Source.open(self._paths, paths(archives)))
 
@@ -202,10 +205,12 @@ def open(
     as_: str | None = None,
     rules: Path | Iterable[Path] | None = None,
     derivatives: bool = False,
+    logs: bool = False,
 ) -> Source:
     """Open a store, a folder of stores, a CDX, CDXJ or ZipNum index with its `archives`, or archives to scan.
 
     With `as_`, which is a user's name or `"public"`, it obeys the store's access rules and any .aclj files in `rules`.
-    With `derivatives`, the source is WAT, WET or DAT files, whose captures have no bodies.
+    With `derivatives`, the source is WAT, WET or DAT files, whose captures have no bodies. With `logs`, it is a
+    crawl log or a folder of them, for `crawl_log`.
     """
-    return Source(source, archives, as_=as_, rules=rules, derivatives=derivatives)
+    return Source(source, archives, as_=as_, rules=rules, derivatives=derivatives, logs=logs)

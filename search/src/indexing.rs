@@ -144,8 +144,7 @@ impl Update<'_, '_> {
         while let Some(capture) = self.captures.next_if(|_| weight < JOB_BYTES).transpose()? {
             let facts = &capture.entry.facts;
             let is_partial = capture.line.is_some_and(|line| line.is_partial);
-            let is_wanted = is_partial
-                || (facts.capture_type != CaptureType::Revisit && may_have_prose(facts.mime.as_deref()));
+            let is_wanted = is_partial || facts.capture_type != CaptureType::Revisit;
             bytes += facts.length;
             weight += if is_wanted { facts.length.max(1024) } else { 64 };
             if is_wanted {
@@ -166,7 +165,7 @@ fn index(writer: &TextWriter, lookups: &Lookups, row: StoredCapture) -> Result<b
     }
     let add_as = |holding| writer.add_without_text(&holder, holding);
     let Some(capture) = lookups.completed(row)? else { return Ok(false) };
-    if capture.capture_type() == CaptureType::Revisit || !may_have_prose(capture.mime()) {
+    if capture.capture_type() == CaptureType::Revisit {
         return Ok(false);
     }
     match capture.record() {
@@ -190,7 +189,16 @@ fn index(writer: &TextWriter, lookups: &Lookups, row: StoredCapture) -> Result<b
             }
         })
     };
-    match capture.body_data() {
+    let body = capture.body_data();
+    // Whatever is served as a picture or the like has text only if it is a document after all.
+    if !may_have_prose(capture.mime())
+        && body.is_ok()
+        && capture.prose()?.is_none()
+        && !capture.was_unparsed()
+    {
+        return Ok(false);
+    }
+    match body {
         Ok(Some(Data::Whole(body))) => {
             // The charset of a page that names none is guessed with the help of its top-level domain.
             let content_type = capture.content_type()?.unwrap_or_default();
@@ -205,6 +213,9 @@ fn index(writer: &TextWriter, lookups: &Lookups, row: StoredCapture) -> Result<b
         }
         Ok(_) => writer.add(&holder, Name::of(&[&holder]), extract),
         Err(Error::Damaged(_)) if capture.length() <= warcstore_format::limits::IN_MEMORY_BYTES as u64 => {
+            if !may_have_prose(capture.mime()) {
+                return Ok(false);
+            }
             add_as(Holding::Unreadable)
         }
         // A large record is read only with its body, so the fault may be that of a file which was left in place.

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use warcstore_common::{Sorted, Sorter};
 use warcstore_format::{Error, Result};
-use warcstore_query::parts::{CaptureProse, Judgement, Prepared, QueryParts, TextTest};
-use warcstore_query::{Capture, CaptureRecords, Captures, Query, Source};
+use warcstore_query::parts::{Judgement, Prepared, QueryParts, TextTest};
+use warcstore_query::{Capture, Captures, Query, Source};
 use warcstore_text::Snippet;
 
 const USUAL_HITS: u64 = 20;
@@ -50,8 +50,7 @@ pub struct Hit {
 impl Hit {
     /// The passage of its text that shows the words. This reads its body.
     pub fn snippet(&self) -> Result<Snippet> {
-        let prose = self.capture.tolerating_damage(|| self.capture.prose())?;
-        Ok(self.test.question.snippet_of(prose.map_or("", |prose| prose.text)))
+        self.test.snippet_of(&self.capture)
     }
 }
 

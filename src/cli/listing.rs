@@ -79,6 +79,14 @@ impl Listing {
 
     pub fn write_with<T>(&self, write: impl FnOnce(&mut (dyn Write + Send)) -> Result<T>) -> Result<T> {
         if let Some(path) = self.file() {
+            let is_text = path.extension().is_none_or(|ending| ending == "txt")
+                || path.to_string_lossy().contains(".txt.");
+            if self.format.is_none() && Format::of_path(path).is_none() && !is_text {
+                return Err(Error::InvalidArgument(format!(
+                    "the name {} does not say which format to write: add --format",
+                    path.display()
+                )));
+            }
             return warcstore::write_output(path, self.force, write);
         }
         if self.format_name() == "parquet" && io::stdout().is_terminal() {

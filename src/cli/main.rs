@@ -50,6 +50,7 @@ enum Outcome {
 const USAGE_STATUS: u8 = 2;
 
 fn main() -> ExitCode {
+    warcstore::init();
     let arguments = Arguments::parse();
     // A large store has more RocksDB table files than the usual limit of 1024 open files allows.
     let _ = rlimit::increase_nofile_limit(1 << 16);

@@ -6,7 +6,7 @@ use warcstore::Value;
 use zip::CompressionMethod;
 
 use crate::archives::{DATE, Record, gzip_warc, zip};
-use crate::harness::Scratch;
+use crate::harness::{Scratch, test_data};
 
 const OFFICE: &str = "application/vnd.openxmlformats-officedocument";
 
@@ -178,4 +178,148 @@ fn the_main_text_has_no_menus() {
         .json();
     let texts: Vec<_> = rows.iter().map(|row| row["main_text"].as_str()).collect();
     assert_eq!(texts, [Some(&*format!("{0}\n{0}", story.trim())), Some("A report"), None, None]);
+}
+
+fn texts_of(documents: &[(&str, Vec<u8>)]) -> Vec<String> {
+    let rows = store_of(documents).run("query store --format jsonl --fields text").quietly().json();
+    rows.iter().map(|row| row["text"].as_str().unwrap().to_owned()).collect()
+}
+
+/// A PDF whose page is a form with a font of its own, which may refer to objects from number 9 on.
+fn pdf_in_font(font: &str, content: &str, more: &[&str]) -> (&'static str, Vec<u8>) {
+    let stream = |entries: &str, text: &str| {
+        format!("<< /Length {} {entries} >>\nstream\n{text}\nendstream", text.len())
+    };
+    let form = stream(
+        "/Subtype /Form /Resources << /Font << /G 8 0 R >> >>",
+        &format!("BT /G 10 Tf 12 TL 50 700 Td {content} ET"),
+    );
+    let objects = [form, format!("<< /Type /Font {font} >>")]
+        .into_iter()
+        .chain(more.iter().map(|text| stream("", text)));
+    ("application/pdf", pdf_of("", "/X Do", &objects.map(String::into_bytes).collect::<Vec<_>>(), ""))
+}
+
+#[test]
+fn a_pdf_is_read_as_a_reader_sees_it() {
+    const COURIER: &str = "/Subtype /Type1 /BaseFont /Courier /Encoding /WinAnsiEncoding";
+    let hebrew =
+        "1 begincodespacerange <00> <FF> endcodespacerange 1 beginbfrange <61> <7A> <05D0> endbfrange";
+    let in_hebrew = |content| pdf_in_font(&format!("{COURIER} /ToUnicode 9 0 R"), content, &[hebrew]);
+    let narrow = format!(
+        "/Subtype /TrueType /BaseFont /Unknown /FirstChar 32 /LastChar 126 /Widths [{}]",
+        "250 ".repeat(95)
+    );
+    let type_3 = "/Subtype /Type3 /FontBBox [0 0 5 7] /FontMatrix [1 0 0 1 0 0] /CharProcs << >> /FirstChar 1 /LastChar 3 \
+                  /Widths [5 5 5] /Encoding << /Differences [1 /G68 /a105 /c115] >>";
+    let japanese = "/Subtype /Type0 /BaseFont /Plain /Encoding /90ms-RKSJ-V /DescendantFonts [<< /Subtype /CIDFontType0 /BaseFont /Plain >>]";
+    let (documents, expected): (Vec<_>, Vec<_>) = [
+        (in_hebrew("(ed 1948 cba) Tj"), "אבג 1948 דה"),
+        (in_hebrew("(a) Tj -6 0 Td (b) Tj -12 0 Td (c) Tj"), "אב ג"),
+        (pdf_in_font(COURIER, "(all) Tj 0.3 0.2 Td (all) Tj", &[]), "all"),
+        (pdf_in_font(COURIER, "(o) Tj /Span << /ActualText (ff) >> BDC (#$) Tj EMC (er) Tj", &[]), "offer"),
+        (
+            pdf_in_font(COURIER, r"(HAR- ) Tj (VEST in sum\255) ' (mer at Baden-) ' (Baden) '", &[]),
+            "HARVEST in summer at Baden-\nBaden",
+        ),
+        (pdf_in_font(COURIER, r"[(caf\264) 600 (e)] TJ", &[]), "café"),
+        (pdf_in_font(COURIER, "2 Tc (WIDE TITLE) Tj", &[]), "WIDE TITLE"),
+        (pdf_in_font(&narrow, "(Mown meadow) Tj", &[]), "Mown meadow"),
+        (pdf_in_font(type_3, "[<01> -500 <02> -4000 <020303>] TJ", &[]), "hi iss"),
+        (pdf_in_font(japanese, "<938C8B9E> Tj", &[]), "東京"),
+    ]
+    .into_iter()
+    .unzip();
+    assert_eq!(texts_of(&documents), expected);
+}
+
+#[test]
+fn a_pdf_has_the_values_of_its_form_but_no_password() {
+    let field =
+        |entries: &str| format!("<< /Subtype /Widget /Rect [0 0 9 9] /Parent << /FT /Tx {entries} >> >>");
+    let annotations = format!("/Annots [{} {}] /Contents", field("/V (Bees)"), field("/V (secret) /Ff 8192"));
+    // The offsets are wrong after this, so the file also has to be repaired.
+    let file = String::from_utf8(pdf("", "Course")).unwrap().replace("/Contents", &annotations);
+    assert_eq!(texts_of(&[("application/pdf", file.into_bytes())]), ["Course\nBees"]);
+}
+
+#[test]
+fn a_document_is_known_by_its_bytes() {
+    let word = office(&[("word/document.xml", "<w:p><w:t>apple</w:t></w:p>")]);
+    let scratch = store_of(&[
+        ("text/html", pdf("", "apple")),
+        ("image/jpeg", pdf("", "apple")),
+        ("application/zip", word),
+        ("text/plain", br"{\rtf1 apple}".to_vec()),
+        ("text/html", b"<p>A file starts with %PDF-1.4".to_vec()),
+        ("application/zip", zip(&[("apple.txt", b"apple")], CompressionMethod::DEFLATE)),
+        ("text/plain", b"%!PS-Adobe-3.0 (apple) show".to_vec()),
+    ]);
+    assert_eq!(scratch.rows("--text apple", "main_text"), ["apple"; 4]);
+    scratch.run("index-text store").exits(0);
+    assert_eq!(scratch.rows("--text apple", "text"), ["apple"; 4]);
+    scratch.run("search store pdf").says("1 document has no readable text");
+}
+
+#[test]
+fn charts_smart_art_rtf_and_books_have_their_words() {
+    let chart = "<c:chart><a:p><a:t>Yield</a:t></a:p><c:f>A1</c:f><c:strCache><c:v>Pears</c:v></c:strCache><c:numCache><c:v>7</c:v></c:numCache></c:chart>";
+    let word = office(&[
+        ("word/document.xml", "<w:p><w:t>Report</w:t></w:p>"),
+        ("word/charts/chart1.xml", chart),
+        ("word/diagrams/data1.xml", "<dgm:t><a:p><a:t>Sowing</a:t></a:p></dgm:t>"),
+        ("word/diagrams/drawing1.xml", "<a:p><a:t>Sowing</a:t></a:p>"),
+    ]);
+    let rtf = br"{\rtf1\ansi\deff0{\fonttbl{\f0 Times;}{\f1\fcharset204 Arial;}{\f2\fcharset128 Mincho;}}{\*\generator x}
+Caf\'e9 {\f1 \'e4\'e0} {\f2 \'93\'8c} \u1488? \{{\b b}old\}{\v hidden}\par{\field{\*\fldinst LINK}{\fldrslt link}}{\pict\bin2 }}}}";
+    let package = b"<package><item id='b' href='b%20.xhtml'/><item id='a' href='../a.xhtml'/><itemref idref='a'/><itemref idref='b'/></package>";
+    let book: [(&str, &[u8]); 4] = [
+        ("META-INF/container.xml", b"<container><rootfile full-path='text/book.opf'/></container>"),
+        ("text/book.opf", package),
+        ("text/b .xhtml", b"<p>Two</p>"),
+        ("a.xhtml", b"<head><title/></head><p>One</p>"),
+    ];
+    let texts = texts_of(&[
+        (OFFICE, word),
+        ("application/rtf", rtf.to_vec()),
+        ("application/epub+zip", zip(&book, CompressionMethod::DEFLATE)),
+    ]);
+    assert_eq!(texts, ["Report\nSowing\nYield\nPears", "Café да 東 א {bold}\nlink", "One\nTwo"]);
+}
+
+#[test]
+fn the_formats_from_before_2007_have_their_words() {
+    let document =
+        |name| ("application/octet-stream", std::fs::read(test_data("documents").join(name)).unwrap());
+    for text in texts_of(&["report.doc", "report.xls", "report.ppt"].map(document)) {
+        assert!(text.contains("Crème of quince") && text.contains("Груша"), "{text}");
+    }
+}
+
+#[test]
+fn a_helper_that_is_killed_says_nothing_about_its_document() {
+    let slow =
+        pdf_of("", &format!("{} BT /F 9 Tf (apple) Tj ET", "0 0 m 9 9 l S ".repeat(1_000_000)), &[], "");
+    let scratch = store_of(&[("application/pdf", slow)]);
+    let mut indexer = scratch.command("index-text store").spawn().unwrap();
+    let helper = loop {
+        assert!(indexer.try_wait().unwrap().is_none(), "no helper was seen");
+        let threads = std::fs::read_dir(format!("/proc/{}/task", indexer.id())).unwrap();
+        let children: String = threads
+            .flatten()
+            .flat_map(|thread| std::fs::read_to_string(thread.path().join("children")))
+            .collect();
+        if let Some(helper) = children.split_whitespace().next() {
+            break helper.to_owned();
+        }
+    };
+    assert!(
+        std::process::Command::new("sh")
+            .args(["-c", &format!("kill -KILL {helper}")])
+            .status()
+            .unwrap()
+            .success()
+    );
+    assert!(indexer.wait().unwrap().success());
+    assert_eq!(scratch.run("query store --text apple --count").quietly().text(), "1\n");
 }

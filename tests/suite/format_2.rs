@@ -44,7 +44,7 @@ fn assert_is_whole(scratch: &Scratch) {
     assert!(
         scratch.run("subset store show fruit").exits(0).text().contains(cited["sha256"].as_str().unwrap())
     );
-    assert_eq!(scratch.run("query store --text plum --count").quietly().text(), "1\n");
+    assert_eq!(scratch.run("query store --text plum --count").exits(0).text(), "1\n");
     assert_eq!(
         scratch
             .run("files store --removals --format jsonl")
@@ -114,8 +114,9 @@ fn its_removals_are_lifted_one_at_a_time() {
 fn compact_takes_what_its_removals_had_left() {
     let scratch = scratch();
     assert_is_sound(&scratch);
-    assert_eq!(status(&scratch)["needs"], json!(["compact"]));
+    assert_eq!(status(&scratch)["needs"], json!(["compact", "index-text"]));
     scratch.run("compact store").quietly();
+    scratch.run("index-text store").quietly();
     assert_eq!(status(&scratch)["needs"], json!([]));
     let late = Record::new("resource", "screenshot:http://example.org/sloe", "2020-03-04T19:00:00Z", "sloe");
     scratch.write("late.warc", late.plain());

@@ -58,6 +58,7 @@ fn every_listing_takes_fields_formats_and_an_output() {
         assert_eq!(run("-o out.csv --force").exits(0).text(), "");
         assert_eq!(scratch.read("out.csv"), csv.as_bytes());
         run("-o out.csv").exits(1).says("out.csv");
+        run("-o out.xlsx").exits(2).says("--format");
         run("--format parquet -o out --force").exits(0);
         assert!(scratch.read("out").ends_with(b"PAR1"), "{command}");
         scratch.run(&format!("{command} --fields nonsense")).exits(2).says("nonsense");

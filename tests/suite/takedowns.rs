@@ -381,3 +381,17 @@ fn a_takedown_in_one_store_of_a_folder_names_the_folder_and_logs_each_capture_on
     let log = scratch.run("files shards/1 --removals --format jsonl").exits(0).json();
     assert_eq!(log[0]["captures"], 1);
 }
+
+#[test]
+fn a_takedown_of_a_domain_takes_texts_and_links_that_have_no_capture() {
+    let text = Record::new("resource", "urn:text:http://gone.example/other", DATE, "private");
+    let pages = ["gone", "kept"].map(|host| Record::page(&format!("http://{host}.example/"), DATE, host));
+    let scratch = Scratch::with_store(&[("a.warc.gz", gzip_warc(&[&pages[..], &[text]].concat()))]);
+    let line = "2020-01-01T00:00:00.500Z 200 1 http://kept.example/ L http://gone.example/via text/html #001 - - http://gone.example/seed -\n";
+    scratch.write("crawl.log", line);
+    scratch.run("ingest store crawl.log").quietly();
+    scratch.run("remove store *.gone.example --yes").exits(0);
+    assert_eq!(scratch.rows("", "url"), ["http://kept.example/"]);
+    let links = scratch.run("crawl-log store --fields via,seed --format jsonl").quietly().text();
+    assert_eq!(links, "{\"via\":null,\"seed\":null}\n");
+}

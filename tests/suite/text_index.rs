@@ -129,7 +129,10 @@ fn verify_finds_a_corrupt_index_and_a_build_replaces_it() {
         assert_eq!(report.stderr, "", "the archives are not needed");
         let report = report.text();
         assert!(report.contains("`warcstore index-text` builds it anew"), "{extension}: {report}");
-        assert_ne!(scratch.run("backup store -o copy").says("text index").status, 0);
+        assert_eq!(scratch.rows("--text \"of␣page\"", "url").len(), 200);
+        scratch.run(&format!("backup store -o copy{extension}")).exits(0);
+        scratch.run(&format!("verify copy{extension}")).quietly();
+        assert!(scratch.run(&format!("status copy{extension}")).text().contains("index-text"));
         assert!(scratch.run("index-text store").quietly().text().contains("built anew"));
         assert_eq!(count(&scratch, "store", "line"), 200);
     }
@@ -186,4 +189,27 @@ fn another_stores_index_is_not_believed() {
     fs::remove_dir_all(scratch.path("store/text")).unwrap();
     copy_folder(&other.path("store/text"), &scratch.path("store/text"));
     assert_eq!(scratch.run("query store --text apple --count").says("lacks 1 file").text(), "1\n");
+}
+
+#[test]
+fn no_flipped_byte_changes_an_answer_or_outlasts_a_merge() {
+    let scratch = indexed(&pages(300));
+    let found = || scratch.rows("--text \"of␣page␣17\"␣OR␣29*", "url");
+    let expected = found();
+    assert_eq!(expected.len(), 12);
+    for path in files_in(&scratch.path("store/text")) {
+        let size = path.metadata().unwrap().len() as usize;
+        for offset in (0..size).step_by(size / 7 + 1) {
+            flip_byte(&path, offset);
+            assert_eq!(found(), expected, "{path:?} at {offset}");
+            flip_byte(&path, offset);
+        }
+    }
+    flip_byte(&file_ending(&scratch, ".pos"), 100);
+    for night in 0..10 {
+        scratch.write(&format!("in/{night}.warc.gz"), gzip_warc(&[page(&format!("night{night}"), "dark")]));
+        scratch.run("ingest store in");
+    }
+    scratch.run("verify store").exits(1);
+    assert_eq!(found(), expected);
 }

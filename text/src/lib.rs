@@ -12,7 +12,8 @@ mod vocabulary;
 mod words;
 
 pub use index::{
-    Coverage, Extracted, Holding, Language, Name, TextIndex, TextWriter, check_index, copy_index, has_index,
+    Coverage, Extracted, Holding, Language, Name, Scores, TextIndex, TextWriter, check_index, copy_index,
+    has_index, is_outdated,
 };
 pub use question::Question;
 pub use reading::Evidence;

@@ -27,6 +27,17 @@ pub struct Evidence {
     pub(crate) lengths: [u32; 2],
 }
 
+impl Evidence {
+    /// That of two texts of one page. They say much the same, so the greater count stands, and not the sum.
+    #[must_use]
+    pub fn joined(mut self, other: Evidence) -> Evidence {
+        self.counts.iter_mut().zip(other.counts).for_each(|(count, other)| *count = other.max(*count));
+        self.has_words.iter_mut().zip(other.has_words).for_each(|(has, other)| *has |= other);
+        self.lengths.iter_mut().zip(other.lengths).for_each(|(length, other)| *length = other.max(*length));
+        self
+    }
+}
+
 impl Question {
     /// Reads a text.
     pub fn evidence_in(&self, title: &str, body: &str) -> Evidence {
@@ -40,6 +51,12 @@ impl Question {
             has_words: (0..self.words.len()).map(has).collect(),
             lengths: Part::BOTH.map(|part| parts[part as usize].length),
         }
+    }
+
+    /// Whether a text has any of the words that are wanted in a body.
+    pub fn is_shown_in(&self, body: &str) -> bool {
+        let counts = self.evidence_in("", body).counts;
+        self.phrases.iter().zip(counts).any(|(phrase, count)| phrase.is_wanted && count > 0)
     }
 
     /// Whether the text that gave this evidence matches.

@@ -1,6 +1,11 @@
 //! A capture's body as text.
 
-use warcstore_content::{Document, OfficeText, is_office, may_be_html, may_be_office};
+use std::io::Read;
+
+use warcstore_content::{
+    Document, OfficeText, START_BYTES, is_office, may_be_html, may_be_office, read_document,
+    starts_as_document,
+};
 use warcstore_format::{Bytes, Data, Error, Result};
 
 use super::{Capture, CaptureResponse, body};
@@ -25,7 +30,7 @@ impl Prose<'_> {
     }
 }
 
-/// Whether a body of this declared type may have [`Prose`].
+/// Whether a body of this declared type is likely to have [`Prose`]. Any other has it only if its bytes are a document.
 pub fn may_have_prose(mime: Option<&str>) -> bool {
     may_be_html(mime) || may_be_office(mime) || mime == Some("text/plain")
 }
@@ -60,7 +65,7 @@ impl CaptureProse for Capture {
     }
 
     fn prose(&self) -> Result<Option<Prose<'_>>> {
-        if !matches!(self.lazy().document.get(), Some(Some(_)))
+        if !self.is_document()?
             && let Some(content) = self.content()?
         {
             let title = content.page().and_then(|page| page.title.as_deref());
@@ -81,7 +86,7 @@ impl CaptureProse for Capture {
 
 impl Capture {
     pub(crate) fn main_text(&self) -> Result<Option<String>> {
-        match self.content()? {
+        match if self.is_document()? { None } else { self.content()? } {
             Some(content) => Ok(self.parsed(content.main_text().map_err(no_process)?)),
             None => Ok(self.prose()?.map(|prose| prose.text.to_owned())),
         }
@@ -92,6 +97,26 @@ impl Capture {
         self.lazy().document.get_or_init(|| Some(document));
     }
 
+    /// Whether its body starts as a document does, whatever type it was served as.
+    fn is_document(&self) -> Result<bool> {
+        if let Some(Some(_)) = self.lazy().document.get() {
+            return Ok(true);
+        } else if self.is_from_derivative() {
+            return Ok(false);
+        }
+        let mut start = Vec::new();
+        match self.body_data()? {
+            Some(Data::Whole(body)) => return Ok(starts_as_document(&body)),
+            Some(Data::Streamed(body)) => body
+                .take(START_BYTES as u64)
+                .read_to_end(&mut start)
+                .map_err(|error| self.body_failure(error))?,
+            None => 0,
+        };
+        // Most large ZIP files are no documents.
+        Ok(starts_as_document(&start) && !start.starts_with(b"PK"))
+    }
+
     fn read_document(&self) -> Result<Option<OfficeText>> {
         if self.is_from_derivative() {
             let fields = self.derived_fields()?;
@@ -99,12 +124,13 @@ impl Capture {
             return Ok((title.is_some() || text.is_some())
                 .then(|| OfficeText { title, text: text.unwrap_or_default() }));
         }
-        if !may_be_office(self.mime()) {
+        let is_document = self.is_document()?;
+        if !is_document && !may_be_office(self.mime()) {
             return Ok(None);
         }
         Ok(match self.body_data()? {
-            Some(Data::Whole(body)) => self.parsed(OfficeText::read(&body, self.mime()).map_err(no_process)?),
-            Some(Data::Streamed(_)) if is_office(self.mime()) => self.parsed(Err(TOO_LARGE)),
+            Some(Data::Whole(body)) => self.parsed(read_document(&body, self.mime()).map_err(no_process)?),
+            Some(Data::Streamed(_)) if is_document || is_office(self.mime()) => self.parsed(Err(TOO_LARGE)),
             _ => None,
         })
     }
@@ -149,5 +175,5 @@ impl Capture {
 }
 
 fn no_process(error: std::io::Error) -> Error {
-    Error::io("a process for parsing could not be started", error)
+    Error::io("the process that parses documents failed", error)
 }

@@ -97,6 +97,7 @@ impl Source {
         query: &Query,
     ) -> Result<Differences> {
         let periods = [first.into_period()?, second.into_period()?];
+        query.check_is_not_narrowed("diff")?;
         let mut query = query.clone();
         if !query.is_in_key_order()
             || query.is_latest

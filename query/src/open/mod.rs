@@ -145,7 +145,9 @@ impl Source {
         let (query, surt_range) = self.resolve(query)?;
         let (context, text) = self.prepare(&query, &surt_range)?;
         // The first test of words has said all that there is to say about the text index.
-        let test_of = |question| TextTest::new(question, self.stores(), self.gate(), &Listeners::default());
+        let quiet =
+            Listeners { is_interrupted: self.listeners.is_interrupted.clone(), ..Listeners::default() };
+        let test_of = |question| TextTest::new(question, self.stores(), self.gate(), &quiet);
         let last_test = query.last_question.clone().map(test_of).transpose()?;
         let plan = Plan::new(query, surt_range, context, text.map(|test| (test, 0.0)))?;
         Ok(Captures::new(plan)?.passing_last(last_test))

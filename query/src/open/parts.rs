@@ -30,6 +30,11 @@ impl Addresses {
         Addresses { keys: SurtRange::Key(urlkey), seconds }
     }
 
+    /// Whether the span has no bounds.
+    pub fn is_of_all_times(&self) -> bool {
+        self.seconds == Query::all().conditions.seconds()
+    }
+
     /// Whether a time lies within the span.
     pub fn has_time(&self, time: Timestamp) -> bool {
         self.seconds.contains(&time.unix_seconds())

@@ -41,6 +41,7 @@ impl Prepared {
                 "a search is ordered by score, so it takes neither closest nor reverse".into(),
             ));
         }
+        query.check_is_not_narrowed("search")?;
         query.limit = None;
         query.prefetched.clear();
         query.prefetches_bodies = false;

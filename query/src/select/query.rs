@@ -220,6 +220,16 @@ impl Query {
         self.with(filter, |query, filter| query.last_filters.push(filter))
     }
 
+    /// Refuses work that gives the steps another meaning, if a filter is to come after those.
+    pub(crate) fn check_is_not_narrowed(&self, work: &str) -> Result<()> {
+        if self.last_filters.is_empty() {
+            return Ok(());
+        }
+        Err(Error::InvalidArgument(format!(
+            "a {work} applies latest, collapse, sample and limit to what it finds, so give its filters to the query itself, or save the result as a subset"
+        )))
+    }
+
     /// Keeps captures whose field has just this value. Unlike [`Query::filter`], it takes any text as it is.
     pub fn having(mut self, field: Field, value: &str) -> Query {
         self.filters.push(Filter::of_value(field, value));

@@ -3,11 +3,14 @@
 use std::collections::{BTreeSet, HashSet};
 
 use warcstore_format::Result;
+use warcstore_format::attachments::SNAPSHOT_KEY;
 use warcstore_store::{Clue, Flag};
 use warcstore_text::Holding;
 
 use super::holder::Holder;
-use super::test::{Indexed, TextTest};
+use super::indexed::Indexed;
+use super::rendered::page_in_key;
+use super::test::TextTest;
 
 /// Following a text to its URL costs about as much as testing this many rows in key order.
 const ROWS_PER_HOLDER: u64 = 24;
@@ -28,8 +31,9 @@ pub(crate) fn urls_to_try(
     let documents: u64 = shards.iter().map(|shard| shard.index.documents()).sum();
     let mut allowance = (documents / ROWS_PER_HOLDER).clamp(FEW_HOLDERS, MAX_HOLDERS) as usize;
     let texts = shards.iter().flat_map(|&shard| {
-        let wanted = (0..).zip(&shard.scores).filter(|&(_, &score)| score > 0.0 && score >= floor);
-        wanted.map(move |(number, _)| (shard, Holding::Text(number)))
+        let scores = (0..shard.scores.of_matches.len()).map(|number| (number, shard.scores.at_most(number)));
+        let wanted = scores.filter(|&(_, score)| score > 0.0 && score >= floor);
+        wanted.map(move |(number, _)| (shard, Holding::Text(number as u64)))
     });
     let holdings: Vec<_> =
         shards.iter().map(|&shard| (shard, Holding::Deferred)).chain(texts).take(allowance).collect();
@@ -41,10 +45,17 @@ pub(crate) fn urls_to_try(
     let mut urls = BTreeSet::new();
     let mut clues = HashSet::new();
     for (shard, holding) in holdings {
-        let holders = shard.index.holders_of(holding, allowance)?;
+        let Some(holders) = shard.unless_damaged(shard.index.holders_of(holding, allowance)) else {
+            return Ok(None);
+        };
         allowance -= holders.len();
         for holder in &holders {
-            let Some(holder) = Holder::parse(holder).filter(|_| allowance > 0) else { return Ok(None) };
+            let Some(holder) = Holder::parse(holder) else { return Ok(None) };
+            // Only a snapshot's record says which page it is of.
+            if allowance == 0 || holder.urlkey == SNAPSHOT_KEY {
+                return Ok(None);
+            }
+            urls.extend(page_in_key(holder.urlkey));
             urls.insert(holder.urlkey.to_owned());
             if !with_revisits.is_empty() {
                 clues.extend(
@@ -64,6 +75,7 @@ pub(crate) fn urls_to_try(
             }
             for revisit in revisits {
                 untried.extend(Clue::to(&revisit.entry).filter(|&clue| clues.insert(clue)));
+                urls.extend(page_in_key(&revisit.entry.urlkey));
                 urls.insert(revisit.entry.urlkey);
             }
         }

@@ -1,16 +1,19 @@
 //! Deciding whether a capture has the words of a search, and how well.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use warcstore_content::OfficeText;
+use warcstore_content::{OfficeText, may_be_html};
 use warcstore_format::{Problem, Result};
 use warcstore_rules::Gate;
 use warcstore_store::Store;
-use warcstore_text::{Corpus, Evidence, Holding, Language, Question, TextIndex};
+use warcstore_text::{Corpus, Evidence, Holding, Language, Question, Scores, Snippet};
 
-use super::holder::{Holder, lagging_files};
+use super::holder::Holder;
+use super::indexed::{Answers, Indexed};
+use super::rendered::Rendered;
 use crate::capture::{Capture, CaptureProse, CaptureRecords, may_have_prose};
 use crate::field::Field;
 use crate::source::{Listeners, Warning};
@@ -24,12 +27,15 @@ pub enum Judgement {
     Read(Evidence),
 }
 
-/// A store with a text index, and that index's answer.
-pub(super) struct Indexed {
-    pub store: Store,
-    pub index: TextIndex,
-    /// By the number of each text, and 0 for one that does not match.
-    pub scores: Vec<f32>,
+/// One of the texts of a capture.
+enum Text<'a> {
+    Indexed {
+        shard: &'a Indexed,
+        number: usize,
+        language: Language,
+    },
+    /// It has to be read.
+    Unknown,
 }
 
 /// The words of a query, and what the text indexes say of them.
@@ -45,6 +51,7 @@ pub struct TextTest {
     of_indexes: Corpus,
     /// The texts that have been read. They stand in for the collection if nothing is indexed.
     of_reading: Mutex<Corpus>,
+    rendered: Rendered,
 }
 
 impl TextTest {
@@ -55,77 +62,109 @@ impl TextTest {
         gate: Option<&Gate>,
         listeners: &Listeners,
     ) -> Result<Arc<TextTest>> {
-        let mut corpus = Corpus::new(&question);
-        let mut indexes = Vec::new();
-        let mut lacks = None;
-        let mut unreadable = 0;
-        for store in stores {
-            let (index, lack) = open(store)?;
-            lacks = lacks.or(lack.map(|lack| Problem::new(store.path().to_string_lossy(), None, lack)));
-            if let Some(index) = &index {
-                index.add_to(&mut corpus, &question)?;
-                unreadable += count_unreadable(index, gate)?;
-            }
-            indexes.push(index);
+        let Answers { shards, corpus, lack, unreadable } = Answers::new(&question, stores, gate, listeners)?;
+        let is_indexed = lack.is_none();
+        if let Some(lack) = lack {
+            listeners.warn(&Warning::Unindexed(lack));
         }
-        if stores.is_empty() {
-            let advice = "it has no text index, so every page is read; ingest it and run `warcstore index-text` to make this quick";
-            lacks = Some(Problem::new("the source", None, advice));
-        }
-        let is_indexed = lacks.is_none();
-        lacks.into_iter().for_each(|lack| listeners.warn(&Warning::Unindexed(lack)));
         if unreadable > 0 {
             let documents = if unreadable == 1 { "document has" } else { "documents have" };
             let reason = format!("{unreadable} {documents} no readable text, and cannot be found");
             listeners.incomplete(Problem::new("the text index", None, reason));
         }
-        let answer = |(store, index): (&Store, Option<TextIndex>)| {
-            let answered = |index: TextIndex| {
-                Ok(Indexed { store: store.clone(), scores: index.scores(&question, &corpus)?, index })
-            };
-            index.map(answered).transpose()
-        };
-        let shards = stores.iter().zip(indexes).map(answer).collect::<Result<_>>()?;
         let of_reading = Mutex::new(Corpus::new(&question));
-        Ok(Arc::new(TextTest { question, shards, is_indexed, unreadable, of_indexes: corpus, of_reading }))
+        let rendered = Rendered::new();
+        Ok(Arc::new(TextTest {
+            question,
+            shards,
+            is_indexed,
+            unreadable,
+            of_indexes: corpus,
+            of_reading,
+            rendered,
+        }))
     }
 
-    /// Returns `None` if the capture does not match. A revisit is judged by its original.
-    pub fn judge(&self, capture: &Capture) -> Result<Option<Judgement>> {
-        let original = capture.tolerating_damage(|| capture.owner_of_body())?;
-        let holder = original.as_ref().unwrap_or(capture);
-        if !may_have_prose(holder.mime()) {
-            return Ok(None);
-        } else if holder.row.is_revisit() {
-            capture.note_missing_original();
+    /// Returns `None` if the capture does not match. It is judged together with the texts that a crawler kept of it, and those
+    /// do not match by themselves.
+    pub(crate) fn judge(&self, capture: &Capture) -> Result<Option<Judgement>> {
+        if self.rendered.belongs_to_page(capture)? {
             return Ok(None);
         }
-        match self.holding(holder)? {
-            Some((shard, Holding::Text(number), language)) => {
-                let score = shard.scores.get(number as usize).copied().filter(|&score| score > 0.0);
-                if score.is_some() && capture.mime() == holder.mime() {
-                    capture.know(&Field::Language, language.code().into());
+        let rendered = if may_be_html(capture.mime()) { self.rendered.of(capture)? } else { Vec::new() };
+        let mut texts = Vec::new();
+        for part in std::iter::once(capture).chain(&rendered) {
+            // A revisit is judged by its original.
+            let owner =
+                part.tolerating_damage(|| part.owner_of_body())?.map_or(Cow::Borrowed(part), Cow::Owned);
+            if !owner.row.is_revisit() {
+                texts.extend(self.text_of(&owner).map(|text| (owner, text)));
+            } else if may_have_prose(owner.mime()) {
+                part.note_missing_original();
+            }
+        }
+        if let [(owner, Text::Indexed { shard, number, language })] = &texts[..] {
+            let score = shard.scores.of_matches[*number];
+            if score > 0.0 && rendered.is_empty() && capture.mime() == owner.mime() {
+                capture.know(&Field::Language, language.code().into());
+            }
+            return Ok((score > 0.0).then_some(Judgement::Scored(score)));
+        }
+        let indexed = texts.iter().map(|(_, text)| match text {
+            Text::Indexed { shard, number, .. } => Some((&shard.scores, *number)),
+            Text::Unknown => None,
+        });
+        match indexed.collect::<Option<Vec<_>>>() {
+            Some(indexed) => Ok(Scores::of_together(&self.question, &indexed).map(Judgement::Scored)),
+            None => self.judge_by_reading(texts.iter().map(|(owner, _)| &**owner)),
+        }
+    }
+
+    fn judge_by_reading<'a>(&self, owners: impl Iterator<Item = &'a Capture>) -> Result<Option<Judgement>> {
+        let mut all = Vec::new();
+        for owner in owners {
+            if let Some(prose) = owner.tolerating_damage(|| owner.prose())?.filter(|prose| !prose.is_blank())
+            {
+                all.push(self.question.evidence_in(prose.title.unwrap_or_default(), prose.text));
+            }
+        }
+        let Some(evidence) = all.into_iter().reduce(Evidence::joined) else { return Ok(None) };
+        self.of_reading.lock().add(&evidence);
+        Ok(self.question.is_matched_by(&evidence).then_some(Judgement::Read(evidence)))
+    }
+
+    /// Returns `None` if an index knows that a capture has no text.
+    fn text_of(&self, capture: &Capture) -> Option<Text<'_>> {
+        let Some(Some(shard)) = self.shards.get(capture.row.shard) else { return Some(Text::Unknown) };
+        let stored = &capture.row.capture;
+        match shard.unless_damaged(shard.index.holding(&Holder::of(stored).bytes())) {
+            Some(Some((Holding::Text(number), language))) => {
+                Some(Text::Indexed { shard, number: number as usize, language })
+            }
+            Some(Some((Holding::Nothing | Holding::Unreadable, _))) => None,
+            // An index does not list the pictures and the like that it has found to be no documents.
+            Some(None)
+                if !may_have_prose(capture.mime()) && !shard.lagging.contains(&stored.location.file) =>
+            {
+                None
+            }
+            _ => Some(Text::Unknown),
+        }
+    }
+
+    /// The passage that shows the words: of a capture's own text if that has any, and else of one that a crawler kept of it.
+    pub fn snippet_of(&self, capture: &Capture) -> Result<Snippet> {
+        let own = capture.tolerating_damage(|| capture.prose())?.map_or("", |prose| prose.text);
+        let rendered = self.rendered.of(capture)?;
+        if !rendered.is_empty() && !self.question.is_shown_in(own) {
+            for text in rendered {
+                let prose = text.tolerating_damage(|| text.prose())?;
+                if let Some(prose) = prose.filter(|prose| self.question.is_shown_in(prose.text)) {
+                    return Ok(self.question.snippet_of(prose.text));
                 }
-                Ok(score.map(Judgement::Scored))
-            }
-            Some((_, Holding::Nothing | Holding::Unreadable, _)) => Ok(None),
-            Some((_, Holding::Deferred, _)) | None => {
-                let Some(prose) =
-                    holder.tolerating_damage(|| holder.prose())?.filter(|prose| !prose.is_blank())
-                else {
-                    return Ok(None);
-                };
-                let evidence = self.question.evidence_in(prose.title.unwrap_or_default(), prose.text);
-                self.of_reading.lock().add(&evidence);
-                Ok(self.question.is_matched_by(&evidence).then_some(Judgement::Read(evidence)))
             }
         }
-    }
-
-    fn holding(&self, capture: &Capture) -> Result<Option<(&Indexed, Holding, Language)>> {
-        let Some(Some(shard)) = self.shards.get(capture.row.shard) else { return Ok(None) };
-        let found = shard.index.holding(&Holder::of(&capture.row.capture).bytes())?;
-        Ok(found.map(|(holding, language)| (shard, holding, language)))
+        Ok(self.question.snippet_of(own))
     }
 
     /// How it has judged a capture that it let through.
@@ -146,7 +185,7 @@ impl TextTest {
 
     /// The score of the text at this rank in the indexes, counted from 0. It is 0 if fewer match.
     pub fn score_at(&self, rank: usize) -> f32 {
-        let scores = self.shards.iter().flatten().flat_map(|shard| &shard.scores);
+        let scores = self.shards.iter().flatten().flat_map(|shard| &shard.scores.of_matches);
         let mut matching: Vec<f32> = scores.copied().filter(|&score| score > 0.0).collect();
         if rank < matching.len() {
             *matching.select_nth_unstable_by(rank, |one, other| other.total_cmp(one)).1
@@ -158,40 +197,13 @@ impl TextTest {
     /// Gives a document the text that the index has kept, which saves parsing it again.
     pub fn lend_text(&self, capture: &Capture) -> Result<()> {
         let original = capture.tolerating_damage(|| capture.owner_of_body())?;
-        if let Some((shard, Holding::Text(number), language)) =
-            self.holding(original.as_ref().unwrap_or(capture))?
-            && let Some((title, text)) = shard.index.kept_text(number)?
+        if let Some(Text::Indexed { shard, number, language }) =
+            self.text_of(original.as_ref().unwrap_or(capture))
+            && let Some(Some((title, text))) = shard.unless_damaged(shard.index.kept_text(number as u64))
         {
             capture.know_document(OfficeText { title, text });
             capture.know(&Field::Language, language.code().into());
         }
         Ok(())
     }
-}
-
-/// A count must not tell of documents that the rules restrict.
-fn count_unreadable(index: &TextIndex, gate: Option<&Gate>) -> Result<u64> {
-    const MAX_JUDGED: usize = 100_000;
-    let Some(gate) = gate else { return index.count_of(Holding::Unreadable) };
-    let holders = index.holders_of(Holding::Unreadable, MAX_JUDGED)?;
-    // The index has only the key. The URL would matter for a crawler's own record, which is never a document.
-    let is_allowed =
-        |holder: &Holder| holder.time().is_some_and(|time| gate.allows(b"", holder.urlkey, time));
-    Ok(holders.iter().filter_map(|holder| Holder::parse(holder)).filter(is_allowed).count() as u64)
-}
-
-/// A store's text index if it can be used, and what the user should do if it does not cover the store.
-fn open(store: &Store) -> Result<(Option<TextIndex>, Option<String>)> {
-    let lack = |fault: &str| Some(format!("{fault}; `warcstore index-text` makes this quick"));
-    Ok(match TextIndex::open(store.path()) {
-        Err(error) => (None, Some(format!("every page is read, because {error}"))),
-        Ok(None) => (None, lack("it has no text index, so every page is read")),
-        Ok(Some(index)) => match lagging_files(store, &index)?.len() {
-            0 => (Some(index), None),
-            1 => (Some(index), lack("its text index lacks 1 file, whose pages are read")),
-            files => {
-                (Some(index), lack(&format!("its text index lacks {files} files, whose pages are read")))
-            }
-        },
-    })
 }

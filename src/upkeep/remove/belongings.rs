@@ -1,13 +1,19 @@
 //! Finding what goes with a capture: the records that say what it said, wherever they lie.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use warcstore_format::digest::{Algorithm, Digest};
-use warcstore_format::surt::{SECONDS_AROUND_PAGE, page_within};
+use warcstore_format::surt::{SECONDS_AROUND_PAGE, page_within, surt};
 use warcstore_format::text::{header_text, url_text, without_brackets};
-use warcstore_format::{Data, Entry, Fingerprint, OtherRecord, RecordHead, RecordId, intended_head};
+use warcstore_format::{
+    Data, Entry, Fingerprint, OtherRecord, RecordHead, RecordId, attachments, intended_head,
+};
+use warcstore_query::parts::{QueryParts, SourceParts, SurtRange};
 use warcstore_query::{CaptureRecords, StoreSource};
-use warcstore_store::{Belongings, Clue, Flag, Gap, Location, PieceKind, StoredCapture, Withheld};
+use warcstore_store::{
+    Belongings, Clue, Direction, Flag, Gap, KeyRange, Location, PieceKind, StoredCapture, Withheld,
+    key_prefix, range_of,
+};
 
 use super::Removal;
 use crate::upkeep::Store;
@@ -27,12 +33,28 @@ pub struct Belonging {
     pub offset: u64,
 }
 
-/// The index of belongings of each store.
-pub(super) struct Indexes(Vec<Belongings>);
+/// The index of belongings of each store, and the keys that the stores have of [`attachments`].
+pub(super) struct Indexes {
+    of_stores: Vec<Belongings>,
+    attachment_keys: BTreeSet<String>,
+}
 
 impl Indexes {
     pub fn of(store: &Store) -> Result<Indexes> {
-        store.shards().iter().map(Belongings::of).collect::<Result<_>>().map(Indexes)
+        let mut attachment_keys = BTreeSet::new();
+        for shard in store.shards() {
+            for start in attachments::KEY_STARTS {
+                let mut rest = KeyRange::with_prefix(start.as_bytes());
+                while let Some(first) = shard.captures(&rest, None, Direction::Forward, 1, None)?.pop() {
+                    rest.start = KeyRange::with_prefix(&key_prefix(&first.entry.urlkey)).end;
+                    attachment_keys.insert(first.entry.urlkey);
+                }
+            }
+        }
+        Ok(Indexes {
+            of_stores: store.shards().iter().map(Belongings::of).collect::<Result<_>>()?,
+            attachment_keys,
+        })
     }
 }
 
@@ -131,7 +153,7 @@ impl Removal {
     ) -> Result<Vec<Fingerprint>> {
         let owner = Fingerprint::of_owner(id, &capture.facts.url);
         let mut marks = Vec::new();
-        for (shard_id, index) in indexes.0.iter().enumerate() {
+        for (shard_id, index) in indexes.of_stores.iter().enumerate() {
             for location in index.records_with(owner)? {
                 if self.plans[shard_id].takes(location) {
                     continue;
@@ -211,12 +233,69 @@ impl Removal {
         Ok(())
     }
 
+    /// If a query selects some URLs at all times, adds their texts and pictures, also those that are near no capture.
+    pub(super) fn add_copies_within(&mut self, indexes: &Indexes, query: &Query) -> Result<()> {
+        let addresses = self.store.source.addresses(query)?;
+        if !query.is_only_addresses() || !addresses.is_of_all_times() {
+            return Ok(());
+        }
+        for (shard_id, shard) in self.store.shards().to_vec().iter().enumerate() {
+            let mut visit = |copy: StoredCapture| {
+                let Some(page) = page_within(&copy.entry.facts.url).map(surt) else { return Ok(()) };
+if !addresses.keys.contains(&page) || self.plans[shard_id].takes(copy.location) { return Ok(()); }
+self.add_belonging_capture(indexes, shard_id, &copy)
+            };
+            match &addresses.keys {
+                SurtRange::Key(key) => {
+                    indexes.of_stores[shard_id].copies_of_page(key)?.into_iter().try_for_each(visit)?
+                }
+                _ => shard.each_copy_of_a_page(&mut visit)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// The attachments that name a key as their page and are from about the time of its removed captures, each with its store.
+    fn attachments_of(&self, indexes: &Indexes, urlkey: &str) -> Result<Vec<(usize, StoredCapture)>> {
+        let mut found = Vec::new();
+        if indexes.attachment_keys.is_empty() {
+            return Ok(found);
+        }
+        let mut searched_to = i64::MIN;
+        let taken = self.captures_with_key(urlkey, usize::MAX)?.into_iter().filter(|(_, is_taken)| *is_taken);
+        for second in taken.map(|(capture, _)| capture.entry.time.unix_seconds()).collect::<BTreeSet<_>>() {
+            let seconds = (second - attachments::SECONDS_FROM_PAGE).max(searched_to + 1)
+                ..=second + attachments::SECONDS_FROM_PAGE;
+            searched_to = *seconds.end();
+            for (shard_id, shard) in self.store.shards().iter().enumerate() {
+                for key in &indexes.attachment_keys {
+                    for stored in shard.captures(
+                        &range_of(key, seconds.clone()),
+                        None,
+                        Direction::Forward,
+                        usize::MAX,
+                        None,
+                    )? {
+                        let record = match self.store.source.capture_of(shard_id, stored.clone())?.record() {
+                            Err(Error::Damaged(_)) => continue,
+                            record => record?,
+                        };
+                        if attachments::page_of(&record.head).is_some_and(|page| surt(page) == urlkey) {
+                            found.push((shard_id, stored));
+                        }
+                    }
+                }
+            }
+        }
+        Ok(found)
+    }
+
     /// Adds the records that only their URL ties to the removed captures of a key: a crawler's text and pictures of the
     /// page, and conversions and descriptions that name no capture of the store.
     pub(super) fn add_namesakes(&mut self, indexes: &Indexes, urlkey: &str) -> Result<()> {
-        let mut copies = Vec::new();
+        let mut copies = self.attachments_of(indexes, urlkey)?;
         let mut records = Vec::new();
-        for (shard_id, index) in indexes.0.iter().enumerate() {
+        for (shard_id, index) in indexes.of_stores.iter().enumerate() {
             copies.extend(index.copies_of_page(urlkey)?.into_iter().map(|copy| (shard_id, copy)));
             records.extend(
                 index.records_with(Fingerprint::of_page(urlkey))?.into_iter().map(|at| (shard_id, at)),
@@ -314,7 +393,7 @@ impl Removal {
                     if !withheld.marks_on_damaged(&head).is_empty() {
                         self.list(shard_id, location, "damaged", url)?;
                         self.plans[shard_id].add(location, Gap::Container);
-                    } else if covers.as_ref().is_some_and(|covers| covers(&crate::surt(url))) {
+                    } else if covers.as_ref().is_some_and(|covers| covers(&surt(url))) {
                         let reason = format!(
                             "a damaged record of {} stays; only `remove --file` takes it",
                             url_text(url)

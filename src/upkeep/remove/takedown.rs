@@ -34,6 +34,7 @@ impl Removal {
             let lines = source.lines_selected_by(query)?;
             by_key.extend(lines.iter().map(|line| (line.urlkey.clone(), Vec::new())));
             self.add_lines(lines);
+            by_key.extend(source.keys_named_within(query)?.into_iter().map(|urlkey| (urlkey, Vec::new())));
         }
         for capture in source.query(query)? {
             let capture = capture?;
@@ -63,6 +64,7 @@ impl Removal {
                 self.hidden_links.insert(Fingerprint::of_link_to(&urlkey));
             }
         }
+        self.add_copies_within(&indexes, query)?;
         if !self.hidden_links.is_empty() {
             self.add_loose_lines(&Withheld::of(self.takedown().marks.into_iter().map(Ok))?)?;
         }

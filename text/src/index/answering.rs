@@ -3,7 +3,7 @@
 use tantivy::postings::{Postings, SegmentPostings};
 use tantivy::schema::IndexRecordOption;
 use tantivy::{DocId, DocSet, InvertedIndexReader, TERMINATED, Term};
-use warcstore_common::Result;
+use warcstore_common::{Error, Result};
 
 use super::folder::guarded;
 use super::reader::{Segment, TextIndex};
@@ -35,27 +35,83 @@ impl TextIndex {
         })
     }
 
-    /// The score of each text by its number, which is 0 for one that does not match.
-    pub fn scores(&self, question: &Question, corpus: &Corpus) -> Result<Vec<f32>> {
-        guarded(&self.store, || {
-            let mut by_number = Vec::new();
-            by_number.try_reserve_exact(self.next_number() as usize).map_err(std::io::Error::other)?;
-            by_number.resize(self.next_number() as usize, 0.0);
+    /// Scores all its texts. `keeps_phrases` also notes which texts have each phrase, for [`Scores::of_together`].
+    /// `should_stop` is asked often, and ends it with [`Error::Interrupted`].
+    pub fn scores(
+        &self,
+        question: &Question,
+        corpus: &Corpus,
+        keeps_phrases: bool,
+        should_stop: &dyn Fn() -> bool,
+    ) -> Result<Scores> {
+        let scores = guarded(&self.store, || {
+            let count = self.next_number() as usize;
+            let mut scores =
+                Scores { of_matches: vec![0.0; count], of_parts: Vec::new(), texts_with: Vec::new() };
+            if keeps_phrases {
+                scores.of_parts = vec![0.0; count];
+                scores.texts_with = vec![vec![0; count.div_ceil(8)]; question.phrases.len()];
+            }
             for segment in &self.segments {
-                let scores = vec![0.0; segment.reader.max_doc() as usize];
-                let mut answer = Answer { segment, fields: &self.fields, question, corpus, scores };
+                let of_documents = vec![0.0; segment.reader.max_doc() as usize];
+                let texts_with = &mut scores.texts_with;
+                let mut answer = Answer {
+                    segment,
+                    fields: &self.fields,
+                    question,
+                    corpus,
+                    scores: of_documents,
+                    texts_with,
+                    should_stop,
+                };
                 let matches = answer.matches(&question.condition)?;
-                for document in (0..segment.reader.max_doc()).filter(|&document| matches[document as usize]) {
-                    if let Some(number) =
-                        segment.numbers.first(document).filter(|_| !segment.reader.is_deleted(document))
-                    {
-                        by_number[number as usize] = LEAST_SCORE + answer.scores[document as usize];
+                for (document, (is_match, score)) in (0..).zip(matches.into_iter().zip(answer.scores)) {
+                    if !(is_match || keeps_phrases) || segment.reader.is_deleted(document) {
+                        continue;
+                    }
+                    let Some(number) = segment.numbers.first(document) else { continue };
+                    if is_match {
+                        scores.of_matches[number as usize] = LEAST_SCORE + score;
+                    }
+                    if keeps_phrases {
+                        scores.of_parts[number as usize] = score;
                     }
                 }
             }
-            Ok(by_number)
-        })
+            Ok(scores)
+        });
+        if should_stop() { Err(Error::Interrupted) } else { scores }
     }
+}
+
+/// What an index says of each of its texts, by their numbers.
+pub struct Scores {
+    /// The score, which is 0 for a text that does not match.
+    pub of_matches: Vec<f32>,
+    /// If phrases were kept, the score for those that it has, whether it matches or not.
+    of_parts: Vec<f32>,
+    /// If phrases were kept, a bit for each phrase and text.
+    texts_with: Vec<Vec<u8>>,
+}
+
+impl Scores {
+    /// The most that a text can score, alone or together with others that score less.
+    pub fn at_most(&self, number: usize) -> f32 {
+        let has_phrase = || self.texts_with.iter().any(|texts| has_bit(texts, number));
+        if has_phrase() { LEAST_SCORE + self.of_parts[number] } else { self.of_matches[number] }
+    }
+
+    /// The best score among some texts, if they match when they are taken as one. Each may be of another index.
+    pub fn of_together(question: &Question, texts: &[(&Scores, usize)]) -> Option<f32> {
+        let has =
+            |phrase: usize| texts.iter().any(|(scores, number)| has_bit(&scores.texts_with[phrase], *number));
+        let best = texts.iter().map(|(scores, number)| scores.of_parts[*number]).reduce(f32::max)?;
+        question.condition.holds(&has).then_some(LEAST_SCORE + best)
+    }
+}
+
+fn has_bit(bits: &[u8], number: usize) -> bool {
+    bits[number / 8] & (1 << (number % 8)) != 0
 }
 
 /// The work on one segment.
@@ -65,13 +121,15 @@ struct Answer<'a> {
     question: &'a Question,
     corpus: &'a Corpus,
     scores: Vec<f32>,
+    texts_with: &'a mut [Vec<u8>],
+    should_stop: &'a dyn Fn() -> bool,
 }
 
 impl Answer<'_> {
     /// Whether each document meets a condition. Its phrases are added to the scores on the way.
     fn matches(&mut self, condition: &Condition) -> tantivy::Result<Vec<bool>> {
         let (parts, needs_all) = match condition {
-            Condition::Has(phrase) => return self.has(&self.question.phrases[*phrase]),
+            Condition::Has(phrase) => return self.has(*phrase),
             Condition::Not(inner) => return Ok(self.matches(inner)?.into_iter().map(|has| !has).collect()),
             Condition::All(parts) => (parts, true),
             Condition::Any(parts) => (parts, false),
@@ -85,7 +143,11 @@ impl Answer<'_> {
         Ok(combined)
     }
 
-    fn has(&mut self, phrase: &Phrase) -> tantivy::Result<Vec<bool>> {
+    fn has(&mut self, phrase_number: usize) -> tantivy::Result<Vec<bool>> {
+        if (self.should_stop)() {
+            return Err(std::io::Error::from(std::io::ErrorKind::Interrupted).into());
+        }
+        let phrase = &self.question.phrases[phrase_number];
         let reader = &self.segment.reader;
         let field = self.fields.parts[phrase.part as usize];
         let inverted = reader.inverted_index(field)?;
@@ -93,7 +155,7 @@ impl Answer<'_> {
         let mut numbers: Vec<usize> = phrase.words().collect();
         if let [only] = numbers[..] {
             let word = &self.question.words[only];
-            count_words(&inverted, &word.text, word.is_prefix, &mut counts)?;
+            count_words(&inverted, &word.text, word.is_prefix, &mut counts, self.should_stop)?;
         } else {
             numbers.sort_unstable();
             numbers.dedup();
@@ -102,13 +164,18 @@ impl Answer<'_> {
                 inverted.read_postings(&term, IndexRecordOption::WithFreqsAndPositions)
             };
             if let Some(postings) = numbers.iter().map(open).collect::<std::io::Result<_>>()? {
-                count_phrase(phrase, &numbers, postings, &mut counts);
+                count_phrase(phrase, &numbers, postings, &mut counts, self.should_stop);
             }
         }
         let score = self.corpus.scorer(self.question, phrase);
         let lengths = reader.get_fieldnorms_reader(field)?;
         for (document, &count) in counts.iter().enumerate().filter(|(_, count)| **count > 0) {
             self.scores[document] += score(count, lengths.fieldnorm(document as DocId));
+            if let Some(texts) = self.texts_with.get_mut(phrase_number)
+                && let Some(number) = self.segment.numbers.first(document as DocId)
+            {
+                texts[number as usize / 8] |= 1 << (number % 8);
+            }
         }
         Ok(counts.into_iter().map(|count| count > 0).collect())
     }
@@ -119,11 +186,12 @@ fn count_words(
     word: &str,
     is_prefix: bool,
     counts: &mut [u32],
+    should_stop: &dyn Fn() -> bool,
 ) -> std::io::Result<()> {
     // No byte of UTF-8 is 0xff, and no word has a 0.
     let end = [word.as_bytes(), &[if is_prefix { 0xff } else { 0 }]].concat();
     let mut terms = inverted.terms().range().ge(word).lt(end).into_stream()?;
-    while terms.advance() {
+    while terms.advance() && !should_stop() {
         let mut postings =
             inverted.read_postings_from_terminfo(terms.value(), IndexRecordOption::WithFreqs)?;
         while postings.doc() != TERMINATED {
@@ -135,10 +203,16 @@ fn count_words(
 }
 
 /// `postings` are those of the words with the rising `numbers`.
-fn count_phrase(phrase: &Phrase, numbers: &[usize], mut postings: Vec<SegmentPostings>, counts: &mut [u32]) {
+fn count_phrase(
+    phrase: &Phrase,
+    numbers: &[usize],
+    mut postings: Vec<SegmentPostings>,
+    counts: &mut [u32],
+    should_stop: &dyn Fn() -> bool,
+) {
     let mut positions = vec![Vec::new(); numbers.len()];
     let mut document = 0;
-    while document != TERMINATED {
+    while document != TERMINATED && !should_stop() {
         let seek = |target: DocId, word: &mut SegmentPostings| {
             if word.doc() < target { word.seek(target) } else { word.doc() }
         };

@@ -1,8 +1,8 @@
-//! tantivy's folder of files, with one change. Its own writes the list of segments so that only its owner can read it,
+//! tantivy's folder of files, with two changes. Whatever is read is checked. And its own writes the list of segments so that only its owner can read it,
 //! which would shut out a server that runs under another account.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -11,6 +11,11 @@ use tantivy::directory::error::{DeleteError, LockError, OpenReadError, OpenWrite
 use tantivy::directory::{
     DirectoryLock, FileHandle, Lock, MmapDirectory, WatchCallback, WatchHandle, WritePtr,
 };
+
+use super::checked::{CheckedFile, SummingWriter, check_object, with_checksum};
+
+/// The list of segments.
+pub(super) const META: &str = "meta.json";
 
 #[derive(Clone, Debug)]
 pub(super) struct SharedDirectory {
@@ -29,16 +34,22 @@ impl Directory for SharedDirectory {
         let target = self.folder.join(path);
         let draft = self.folder.join(path).with_extension("unfinished");
         let mut file = File::create(&draft)?;
+        let data = if path == Path::new(META) { &with_checksum(data) } else { data };
         file.write_all(data).and_then(|()| file.sync_data())?;
         fs::rename(draft, target)
     }
 
     fn atomic_read(&self, path: &Path) -> Result<Vec<u8>, OpenReadError> {
-        self.inner.atomic_read(path)
+        let data = self.inner.atomic_read(path)?;
+        if path == Path::new(META) {
+            check_object(&data).map_err(|error| OpenReadError::wrap_io_error(error, path.to_owned()))?;
+        }
+        Ok(data)
     }
 
     fn get_file_handle(&self, path: &Path) -> Result<Arc<dyn FileHandle>, OpenReadError> {
-        self.inner.get_file_handle(path)
+        let file = self.inner.open_read(path)?.read_bytes().and_then(|bytes| CheckedFile::new(bytes, path));
+        Ok(Arc::new(file.map_err(|error| OpenReadError::wrap_io_error(error, path.to_owned()))?))
     }
 
     fn delete(&self, path: &Path) -> Result<(), DeleteError> {
@@ -50,7 +61,7 @@ impl Directory for SharedDirectory {
     }
 
     fn open_write(&self, path: &Path) -> Result<WritePtr, OpenWriteError> {
-        self.inner.open_write(path)
+        Ok(BufWriter::new(Box::new(SummingWriter::new(self.inner.open_write(path)?, path))))
     }
 
     fn sync_directory(&self) -> io::Result<()> {

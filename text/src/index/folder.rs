@@ -9,12 +9,12 @@ use serde::{Deserialize, Serialize};
 use tantivy::{Index, IndexMeta};
 use warcstore_common::{Error, Result, contained};
 
-use super::directory::SharedDirectory;
+use super::checked::check_object;
+use super::directory::{META, SharedDirectory};
 use super::schema::{TOKENIZER, WordTokenizer, schema};
 
 /// An index of another version is built anew. It must change whenever a body would give other words.
-const VERSION: u32 = 1;
-pub(super) const META: &str = "meta.json";
+const VERSION: u32 = 2;
 
 /// For each file of the store that is indexed, two numbers that change when the file does.
 pub type Coverage = BTreeMap<u32, (u64, u64)>;
@@ -54,12 +54,24 @@ pub(super) fn failure(store: &Path, error: impl Display) -> Error {
     )
 }
 
+/// Whether a store's index is from a release before the list of segments had a checksum. It is then of no use, but is not corrupt.
+pub fn is_outdated(store: &Path) -> bool {
+    let list = fs::read(folder_of(store).join(META))
+        .ok()
+        .and_then(|list| serde_json::from_slice::<serde_json::Value>(&list).ok());
+    let version = |list: &serde_json::Value| {
+        Some(serde_json::from_str::<Payload>(list["payload"].as_str()?).ok()?.version)
+    };
+    list.is_some_and(|list| version(&list) == Some(1) && list.get("checksum").is_none())
+}
+
 /// Runs work on an index. tantivy trusts its files, and so may panic on corrupt ones.
 pub(super) fn guarded<T>(store: &Path, work: impl FnOnce() -> tantivy::Result<T>) -> Result<T> {
     contained(work).ok_or_else(|| failure(store, "it is corrupt"))?.map_err(|error| failure(store, error))
 }
 
 pub(super) fn open(store: &Path) -> tantivy::Result<Index> {
+    check_object(&fs::read(folder_of(store).join(META))?)?;
     let index = Index::open(SharedDirectory::open(folder_of(store))?)?;
     if index.schema() != schema().0 {
         return Err(tantivy::TantivyError::SchemaError("it is of another version".to_owned()));

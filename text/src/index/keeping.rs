@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 
 use warcstore_common::{Error, Result};
 
-use super::folder::{self, META, failure, folder_of, guarded};
+use super::directory::META;
+use super::folder::{self, failure, folder_of, guarded};
 use super::reader::TextIndex;
 
 /// tantivy's list of the files that it may delete.
@@ -50,9 +51,10 @@ fn files_of(store: &Path, list: &[u8]) -> io::Result<Vec<PathBuf>> {
     names.filter(|name| name.as_ref().map_or(true, is_used)).collect()
 }
 
-/// Checks every file of a store's text index against its checksum. A store with no index passes.
+/// Checks every file of a store's text index against its checksum. A store with no index passes, and so does one whose index
+/// is from an earlier release and is not used.
 pub fn check_index(store: &Path) -> Result<()> {
-    if TextIndex::open(store)?.is_none() {
+    if folder::is_outdated(store) || TextIndex::open(store)?.is_none() {
         return Ok(());
     }
     on_one_state(store, |list| {
@@ -86,11 +88,19 @@ pub(super) fn delete_unused_files(store: &Path) -> Result<()> {
 }
 
 /// Copies a store's text index, if it has one, into another store's folder, and checks the copy. Files that the store
-/// at `earlier` has too are linked. Returns how many bytes were copied, and how many linked.
+/// at `earlier` has too are linked. Returns how many bytes were copied, and how many linked. In place of an index that cannot be used,
+/// the other store gets an empty one, which `status` there asks to have filled.
 pub fn copy_index(store: &Path, target: &Path, earlier: Option<&Path>) -> Result<(u64, u64)> {
-    if TextIndex::open(store)?.is_none() {
+    if !folder::has_index(store) {
         return Ok((0, 0));
     }
+    TextIndex::open(store).and_then(|_| copy_sound_index(store, target, earlier)).or_else(|_| {
+        folder::create(target).map_err(|error| Error::storage(target, error))?;
+        Ok((0, 0))
+    })
+}
+
+fn copy_sound_index(store: &Path, target: &Path, earlier: Option<&Path>) -> Result<(u64, u64)> {
     let from = folder_of(store);
     let to = folder_of(target);
     let earlier = earlier.filter(|earlier| check_index(earlier).is_ok()).map(folder_of);
@@ -122,8 +132,6 @@ pub fn copy_index(store: &Path, target: &Path, earlier: Option<&Path>) -> Result
     };
     on_one_state(store, |list| {
         let sizes = copy(list).map_err(|error| Error::io(to.display(), error))?;
-        check_index(target)
-            .map(|()| sizes)
-            .map_err(|_| failure(store, "it is corrupt, so no backup was made"))
+        check_index(target).map(|()| sizes)
     })
 }

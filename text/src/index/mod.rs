@@ -3,6 +3,7 @@
 //! It knows a capture only as the bytes that its caller gives, and never decides whether a capture still exists.
 
 mod answering;
+mod checked;
 mod directory;
 mod folder;
 mod keeping;
@@ -10,7 +11,8 @@ mod reader;
 mod schema;
 mod writer;
 
-pub use folder::{Coverage, has_index};
+pub use answering::Scores;
+pub use folder::{Coverage, has_index, is_outdated};
 pub use keeping::{check_index, copy_index};
 pub use reader::TextIndex;
 pub use schema::{Holding, Language, Name};

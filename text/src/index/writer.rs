@@ -69,7 +69,7 @@ impl TextWriter {
 
     /// Makes an empty index, unless the store has one that passes its checksums. Says whether it replaced a bad one.
     pub fn create_unless_sound(store: &Path) -> Result<bool> {
-        let is_bad = check_index(store).is_err();
+        let is_bad = folder::is_outdated(store) || check_index(store).is_err();
         if is_bad || !folder::has_index(store) {
             folder::create(store).map_err(|error| written(store, error))?;
         }
