@@ -76,7 +76,9 @@ def ask(store: Path, question: Question, options: list[str]) -> list[list[str]]:
     command, *rest = question.arguments
     if command == "query":
         return [run(WARCSTORE, command, store, *rest, *options).output.split()]
-    rows = list(csv.reader(run(WARCSTORE, command, store, *rest, *options, "--format=csv").output.splitlines()))
+    rows = list(
+        csv.reader(run(WARCSTORE, command, store, *rest, *options, "--format=csv").output.splitlines())
+    )
     return [row[:6] for row in rows[1:]]
 
 
@@ -111,7 +113,9 @@ def add_rules(store: Path, index: Path, lines: int) -> None:
     """Exclude what lies below some of the index's URLs, spread over all of it."""
     listed = store.with_name("excluded.txt")
     with index.open() as text:
-        listed.write_text("".join(f"{line.split()[2]}*\n" for line in islice(text, 1, None, max(1, lines // RULES))))
+        listed.write_text(
+            "".join(f"{line.split()[2]}*\n" for line in islice(text, 1, None, max(1, lines // RULES)))
+        )
     run(WARCSTORE, "rules", store, "add", "exclude", "--urls", listed)
 
 
@@ -127,7 +131,9 @@ def prepare(work: Path, index: Path) -> None:
     load(work / "one/store", index)
     shutil.copytree(work / "one", work / "ruled")
     add_rules(work / "ruled/store", index, lines)
-    load_in_parts(index, [work / f"shards/{number}" for number in range(SHARDS)], [lines // SHARDS + 1] * SHARDS)
+    load_in_parts(
+        index, [work / f"shards/{number}" for number in range(SHARDS)], [lines // SHARDS + 1] * SHARDS
+    )
     small = int(lines * SMALL_SHARE) // SMALL_INGESTS
     sizes = [lines - small * SMALL_INGESTS] + [small] * SMALL_INGESTS
     load_in_parts(index, [work / "grown/store"] * len(sizes), sizes)
@@ -165,7 +171,9 @@ def compare(work: Path, runs: int) -> None:
         report(question, lambda source, options: ask(source, question, options), theirs, runs)  # noqa: B023
     copy = f"copy (from '{parquet}') to '{work}/again.parquet' (compression zstd)"
     report("`export --format parquet`", export, median_seconds(lambda: database.sql(copy), 1), 1)
-    print(f"\nA server has its overview {median_seconds(lambda: overview(store), runs):.2f} s after its start.")
+    print(
+        f"\nA server has its overview {median_seconds(lambda: overview(store), runs):.2f} s after its start."
+    )
 
 
 def main() -> None:

@@ -60,7 +60,10 @@ def test_every_command_has_a_twin():
         (lambda source: source.query().terms("year", top=2), "terms --by year --top 2"),
         (lambda source: source.query(latest=True).links(), "links --latest"),
         (lambda source: source.query().links("target_host"), "links --by target_host"),
-        (lambda source: source.query(urls=["example.org", "missing.example"]).coverage(), "coverage --urls seeds.txt"),
+        (
+            lambda source: source.query(urls=["example.org", "missing.example"]).coverage(),
+            "coverage --urls seeds.txt",
+        ),
         (lambda source: source.crawl_log(status=200), "crawl-log --status 200"),
         (lambda source: source.crawl_log(by="outcome"), "crawl-log --by outcome"),
         (lambda source: source.files(fields="filename,captures"), "files --fields filename,captures"),
@@ -116,7 +119,9 @@ def test_rules_are_kept_from_python(copy):
 
 def test_a_server_runs_until_its_caller_stops_it(folder):
     code = "import sys, warcstore; warcstore.serve(sys.argv[1], listen='127.0.0.1:0')"
-    with subprocess.Popen([sys.executable, "-c", code, folder / "store"], stdout=subprocess.PIPE, text=True) as server:
+    with subprocess.Popen(
+        [sys.executable, "-c", code, folder / "store"], stdout=subprocess.PIPE, text=True
+    ) as server:
         try:
             address = server.stdout.readline().split()[-1].rstrip("/")
             assert b"org,example)/" in urlopen(f"{address}/store/cdx?url=example.org").read()
@@ -191,7 +196,9 @@ def test_a_lazy_frame_answers_as_a_whole_one(source, ask):
 
 def test_a_lazy_frame_reads_no_body_that_it_does_not_need(source):
     read = []
-    result = source.query().with_field("size", lambda capture: read.append(capture.id) or len(capture.body or b""), int)
+    result = source.query().with_field(
+        "size", lambda capture: read.append(capture.id) or len(capture.body or b""), int
+    )
     frame = result.lazy()
     assert frame.select("url").collect().height == 34
     assert duckdb.sql("select count(url) from frame").fetchall() == [(34,)]

@@ -48,7 +48,7 @@ def text_of(value: object) -> str:
         return os.path.expanduser(os.fsdecode(value))
     if isinstance(value, datetime):
         # pandas writes a missing time as a datetime that is not equal to itself.
-        if value != value:
+        if value != value:  # noqa: PLR0124
             raise InvalidArgument(f"{value} is not a time")
         return (
             (value.astimezone(timezone.utc) if value.tzinfo else value)

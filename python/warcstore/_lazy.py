@@ -80,7 +80,7 @@ class _Reading:
         else:
             tables = (self.source.table_of(self.query, captures, names) for captures in self._passing(limit))
         for batch in itertools.chain.from_iterable(map(arrow_batches, tables)):
-            yield self.polars.DataFrame(batch).filter(*self.parts or [True]).select(self.columns)
+            yield self.polars.DataFrame(batch).filter(True, *self.parts).select(self.columns)
 
     def _passing(self, limit: int | None) -> Iterator[list[_native.Capture]]:
         """The captures that pass the cheap conditions. They come a few at a time at first, since Polars may want no more."""

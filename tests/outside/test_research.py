@@ -73,8 +73,9 @@ def test_python_has_times_lists_samples_subsets_and_changes(tmp_path):
         ),
     )
     source, first = warcstore.open(store), datetime(2010, 1, 1, tzinfo=timezone.utc)
+    assert source.query(urls=[]).count() == 0
     with pytest.raises(TypeError, match="urls names a file"):
-        source.query(urls=[])
+        source.query(urls=3)
     source.query(fields="time").export(tmp_path / "a.parquet", "parquet")
     assert (
         pandas.read_parquet(tmp_path / "a.parquet")["time"][0]

@@ -44,7 +44,9 @@ def markup(chance, depth):
 
 def test_words_are_those_of_inner_text(tmp_path):
     chance = random.Random(1)
-    opening = f"<!doctype html>{SHEET}<p>A page that shows enough of itself not to be waiting for a script.</p>"
+    opening = (
+        f"<!doctype html>{SHEET}<p>A page that shows enough of itself not to be waiting for a script.</p>"
+    )
     pages = [opening + markup(chance, 4) for _ in range(300)]
     with (tmp_path / "pages.warc").open("w", newline="") as archive:
         for number, page in enumerate(pages):

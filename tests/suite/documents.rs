@@ -323,3 +323,17 @@ fn a_helper_that_is_killed_says_nothing_about_its_document() {
     assert!(indexer.wait().unwrap().success());
     assert_eq!(scratch.run("query store --text apple --count").quietly().text(), "1\n");
 }
+
+#[test]
+fn boxes_comments_and_ruby_do_not_enter_words() {
+    let word = "<w:p><w:ruby><w:rt><w:t>かんじ</w:t></w:rt><w:rubyBase><w:t>漢字</w:t></w:rubyBase></w:ruby><w:p><w:t>box</w:t></w:p></w:p>";
+    let open = "<text:p>漢字<text:ruby-text>かんじ</text:ruby-text><office:annotation><dc:creator>A</dc:creator><text:p>box</text:p></office:annotation></text:p>";
+    let rtf =
+        br"{\rtf1{\field{\*\fldinst EQ \\o(\\s\\up 9(kanji),{\u28450?\u23383?})}}\par{\upr{?}{\*\ud{box}}}}";
+    let documents = [
+        (OFFICE, office(&[("word/document.xml", word)])),
+        (OFFICE, open_document(open, "")),
+        (OFFICE, rtf.to_vec()),
+    ];
+    assert_eq!(texts_of(&documents), ["漢字\nbox"; 3]);
+}

@@ -74,6 +74,7 @@ fn rendered_pages() -> Scratch {
         ),
         Record::page("https://a.example/", "2024-03-01T10:00:00Z", SHELL),
         text("urn:text:https://a.example/", "2024-03-01T10:00:03Z", "Lantern parade"),
+        Record::typed("https://a.example/", "2024-03-01T10:00:04Z", "application/json", "{}"),
         text("urn:textFinal:https://a.example/", "2024-03-01T10:00:05Z", "Lantern parade on Friday"),
         Record::page("https://a.example/", "2024-03-01T15:00:00Z", SHELL),
         text("urn:text:https://alone.example/", "2024-03-01T10:00:03Z", "Orphan"),
@@ -108,7 +109,7 @@ fn a_page_is_found_once_by_the_text_that_a_crawler_saw() {
     let hits =
         scratch.run("search store-with-text friday *.a.example --fields snippet --format csv").quietly();
     assert_eq!(hits.text().lines().collect::<Vec<_>>(), ["snippet", "Lantern parade on Friday"]);
-    assert_eq!(scratch.rows("", "url").len(), 11);
+    assert_eq!(scratch.rows("", "url").len(), 12);
 }
 
 #[test]
@@ -116,9 +117,25 @@ fn a_snapshot_that_only_names_its_page_shares_its_rules_and_its_removal() {
     let scratch = rendered_pages();
     scratch.run("rules store add exclude *.b.example").exits(0);
     assert_eq!(scratch.rows("--as public --filter url~^file:", "text"), ["Boat race"]);
-    assert_eq!(scratch.run("query store --as public --count").text(), "8\n");
+    assert_eq!(scratch.run("query store --as public --count").text(), "9\n");
     assert!(scratch.rows("--as public --text kite", "url").is_empty());
     scratch.run("remove store *.b.example --yes").exits(0);
     scratch.run("ingest store in").exits(0);
     assert_eq!(scratch.rows("--filter url~^file:", "text"), ["Boat race"]);
+}
+
+#[test]
+fn a_text_that_is_named_after_a_redirect_shares_the_rules_and_the_removal_of_its_target() {
+    let records = [
+        Record::http("https://a.example/old", DATE, "301 Moved\r\nLocation: /secret", ""),
+        Record::page("https://a.example/secret", DATE, "<div></div>"),
+        Record::new("resource", "urn:text:https://a.example/old", DATE, "classified"),
+    ];
+    let scratch = Scratch::with_store(&[("a.warc.gz", gzip_warc(&records))]);
+    assert_eq!(scratch.rows("--text classified", "url"), ["https://a.example/old"]);
+    scratch.run("rules store add exclude a.example/secret").exits(0);
+    assert_eq!(scratch.rows("--as public", "url"), ["https://a.example/old"]);
+    assert!(scratch.rows("--as public --text classified", "url").is_empty());
+    scratch.run("remove store a.example/secret --yes").exits(0);
+    assert_eq!(scratch.rows("", "url"), ["https://a.example/old"]);
 }

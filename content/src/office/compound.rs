@@ -3,9 +3,9 @@
 use std::io::Cursor;
 
 use calamine::{Data, Reader, Xls, XlsError};
-use office_oxide::cfb::{CfbReader, SummaryProperties};
+use office_oxide::cfb::{CfbReader, parse_summary_information};
 use office_oxide::doc::DocDocument;
-use office_oxide::ppt::PptDocument;
+use office_oxide::ppt::{PptDocument, TextType};
 
 use super::zipped::cell_text;
 use super::{Failure, MAX_TEXT_BYTES, OfficeText};
@@ -14,22 +14,36 @@ fn failure_of(error: impl ToString) -> Failure {
     if error.to_string().to_lowercase().contains("encrypt") { Failure::Encrypted } else { Failure::Broken }
 }
 
-fn title_of(properties: Option<&SummaryProperties>) -> Option<String> {
-    properties?.title.clone()
+fn title_of(container: &mut CfbReader<Cursor<&[u8]>>) -> Option<String> {
+    let title = parse_summary_information(&container.open_stream("\u{5}SummaryInformation").ok()?)?.title?;
+    // The library gives each byte of a title in UTF-8 as a character of its own.
+    let bytes: Option<Vec<u8>> = title.chars().map(|letter| u8::try_from(letter).ok()).collect();
+    Some(bytes.and_then(|bytes| String::from_utf8(bytes).ok()).unwrap_or(title))
 }
 
 pub(super) fn read(body: &[u8]) -> Result<OfficeText, Failure> {
-    let container = CfbReader::new(Cursor::new(body)).map_err(failure_of)?;
+    let mut container = CfbReader::new(Cursor::new(body)).map_err(failure_of)?;
+    let title = title_of(&mut container);
     if container.has_stream("EncryptedPackage") {
         Err(Failure::Encrypted)
     } else if container.has_stream("WordDocument") {
         let document = DocDocument::from_reader(Cursor::new(body)).map_err(failure_of)?;
-        Ok(OfficeText { title: title_of(document.summary_properties()), text: document.plain_text() })
+        Ok(OfficeText { title, text: document.plain_text() })
     } else if container.has_stream("PowerPoint Document") {
         let slides = PptDocument::from_reader(Cursor::new(body)).map_err(failure_of)?;
-        Ok(OfficeText { title: title_of(slides.summary_properties()), text: slides.plain_text() })
+        let notes = slides
+            .slides
+            .iter()
+            .flat_map(|slide| &slide.text_runs)
+            .filter(|run| run.text_type == TextType::Notes);
+        Ok(OfficeText {
+            title,
+            text: notes.fold(slides.plain_text(), |text, note| {
+                text + "\n" + &note.text.replace(['\r', '\u{b}'], "\n")
+            }),
+        })
     } else if container.has_stream("Workbook") || container.has_stream("Book") {
-        Ok(OfficeText { title: None, text: cells_of(body)? })
+        Ok(OfficeText { title, text: cells_of(body)? })
     } else {
         Err(Failure::UnknownKind)
     }

@@ -13,6 +13,8 @@ const MAX_DEPTH: usize = 10_000;
 enum Destination {
     Text,
     Title,
+    /// What a field is to show. That is no text, unless it sets ruby above some.
+    Instruction,
     /// The tables and the properties at the file's start. They are no text, but may hold fonts and the title.
     Header,
     Nowhere,
@@ -24,6 +26,8 @@ struct Group {
     destination: Destination,
     font: Option<i32>,
     is_hidden: bool,
+    /// Whether it is the half of a pair that is meant for programs which cannot read Unicode.
+    is_stand_in: bool,
     /// How many characters follow each Unicode one, for programs that cannot read that.
     stand_ins: usize,
 }
@@ -41,6 +45,7 @@ struct Reader {
     /// In UTF-16, since RTF gives the two halves of a rare character one by one.
     text: Vec<u16>,
     title: Vec<u16>,
+    instruction: Vec<u16>,
 }
 
 /// The code page of one of Windows' character sets.
@@ -56,6 +61,8 @@ fn code_page_of(character_set: i32) -> Option<u16> {
 impl Reader {
     fn push(&mut self, units: impl Iterator<Item = u16>) {
         match self.group.destination {
+            _ if self.group.is_stand_in => {}
+            Destination::Instruction => self.instruction.extend(units),
             Destination::Text if !self.group.is_hidden => self.text.extend(units),
             Destination::Title => self.title.extend(units),
             _ => {}
@@ -76,10 +83,20 @@ impl Reader {
         self.push(encoding.decode_without_bom_handling(&bytes).0.encode_utf16());
     }
 
+    /// Ruby is written as `EQ … \o(\s\up 9(reading),text)`.
+    fn end_instruction(&mut self) {
+        let instruction = String::from_utf16_lossy(&std::mem::take(&mut self.instruction));
+        if instruction.trim_start().starts_with("EQ")
+            && let Some((_, base)) = instruction.rsplit_once("),").or_else(|| instruction.rsplit_once(");"))
+        {
+            self.push(base.trim_end_matches([')', ' ']).encode_utf16());
+        }
+    }
+
     fn push_byte(&mut self, byte: u8) {
         if self.stand_ins_left > 0 {
             self.stand_ins_left -= 1;
-        } else if matches!(self.group.destination, Destination::Text | Destination::Title) {
+        } else if !matches!(self.group.destination, Destination::Header | Destination::Nowhere) {
             self.bytes.push(byte);
         }
     }
@@ -126,6 +143,11 @@ impl Reader {
             b"title" if is_in_header => self.group.destination = Destination::Title,
             // A shape's text box is within its optional description. `sp` holds the rest of that.
             b"shpinst" => {}
+            b"upr" => self.group.is_stand_in = true,
+            b"ud" => self.group.is_stand_in = false,
+            b"fldinst" if self.group.destination == Destination::Text => {
+                self.group.destination = Destination::Instruction
+            }
             b"colortbl" | b"stylesheet" | b"pict" | b"fldinst" | b"sp" | b"shprslt" | b"nonshppict"
             | b"nonesttables" | b"revtbl" | b"xe" | b"tc" => self.group.destination = Destination::Nowhere,
             _ if is_optional => self.group.destination = Destination::Nowhere,
@@ -165,7 +187,13 @@ impl Reader {
 
 pub(super) fn read(mut rest: &[u8]) -> OfficeText {
     let mut reader = Reader {
-        group: Group { destination: Destination::Nowhere, font: None, is_hidden: false, stand_ins: 1 },
+        group: Group {
+            destination: Destination::Nowhere,
+            font: None,
+            is_hidden: false,
+            is_stand_in: false,
+            stand_ins: 1,
+        },
         encoding: WINDOWS_1252,
         default_font: 0,
         encodings_of_fonts: HashMap::new(),
@@ -174,6 +202,7 @@ pub(super) fn read(mut rest: &[u8]) -> OfficeText {
         is_optional: false,
         text: Vec::new(),
         title: Vec::new(),
+        instruction: Vec::new(),
     };
     let mut outer = Vec::new();
     while let Some((&byte, after)) = rest.split_first() {
@@ -191,6 +220,9 @@ pub(super) fn read(mut rest: &[u8]) -> OfficeText {
                 reader.decode_bytes();
                 reader.stand_ins_left = 0;
                 reader.group = outer.pop().unwrap_or(reader.group);
+                if reader.group.destination != Destination::Instruction {
+                    reader.end_instruction();
+                }
             }
             b'\r' | b'\n' | 0 => {}
             _ => reader.push_byte(byte),

@@ -17,10 +17,10 @@ type Zip<'a> = ZipArchive<Cursor<&'a [u8]>>;
 /// Says of an element whether the characters within it are text, or `None` if that is as in its parent.
 type HoldsText = fn(&[u8]) -> Option<bool>;
 
-/// Office Open XML has its text in `t`, and a second copy of each text box for older programs.
+/// Office Open XML has its text in `t`, and a second copy of each text box for older programs. `rt` is ruby.
 const IN_OFFICE_XML: HoldsText = |name| match name {
     b"t" => Some(true),
-    b"Fallback" => Some(false),
+    b"Fallback" | b"rt" => Some(false),
     _ => None,
 };
 /// A chart keeps a copy of the cells that it shows. Those with names are text, and its numbers are not.
@@ -31,7 +31,9 @@ const IN_CHART: HoldsText = |name| match name {
 };
 const IN_OPEN_DOCUMENT: HoldsText = |name| match name {
     b"p" | b"h" => Some(true),
-    b"tracked-changes" | b"binary-data" => Some(false),
+    b"tracked-changes" | b"binary-data" | b"ruby-text" | b"creator" | b"creator-initials" | b"date" => {
+        Some(false)
+    }
     _ => None,
 };
 const IN_PROPERTIES: HoldsText = |name| (name == b"title").then_some(true);
@@ -141,8 +143,11 @@ fn push_text(zip: &mut Zip<'_>, name: &str, holds_text: HoldsText, text: &mut St
         match reader.read_event_into(&mut buffer).map_err(broken)? {
             Event::Start(_) if state == Some(false) => open.push(state),
             Event::Start(tag) => {
-                if tag.local_name().as_ref() == b"note-citation" {
-                    text.push(' ');
+                // A text box or a comment has its paragraphs within another.
+                match tag.local_name().as_ref() {
+                    b"note-citation" => text.push(' '),
+                    b"p" | b"h" => text.push('\n'),
+                    _ => {}
                 }
                 open.push(holds_text(tag.local_name().as_ref()).or(state));
             }

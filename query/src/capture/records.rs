@@ -41,6 +41,8 @@ pub trait CaptureRecords {
     fn stored(&self) -> &StoredCapture;
     /// The same capture, for the index of a file that its record has been copied into.
     fn as_if_at(&self, filename: &str, offset: u64, length: u64) -> Capture;
+    /// If it is a crawler's text or picture of a page, the URL of that page and of all that it redirected to at the time.
+    fn pages_shown(&self) -> Result<Vec<Vec<u8>>>;
     /// Which of a folder's stores holds the capture.
     fn shard(&self) -> usize;
     /// Whether another capture is from the same file. Files in different stores can share a name.
@@ -99,6 +101,10 @@ impl CaptureRecords for Capture {
         row.capture.location.place = warcstore_format::Place::at(offset);
         row.capture.entry.facts.length = length;
         Capture::new(row, &self.context)
+    }
+
+    fn pages_shown(&self) -> Result<Vec<Vec<u8>>> {
+        self.catalog().pages_shown_by(&self.row)
     }
 
     fn shard(&self) -> usize {

@@ -111,6 +111,10 @@ impl Answers {
             let reason = format!("{fault}; `warcstore index-text` makes this quick");
             self.lack.get_or_insert_with(|| Problem::new(store.path().to_string_lossy(), None, reason));
         };
+        if warcstore_text::is_outdated(store.path()) {
+            note("its text index is from an earlier release, so every page is read");
+            return Ok(None);
+        }
         let Some(index) = TextIndex::open(store.path())? else {
             note("it has no text index, so every page is read");
             return Ok(None);

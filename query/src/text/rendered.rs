@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use once_cell::sync::OnceCell;
 use quick_cache::sync::Cache;
+use warcstore_content::may_be_html;
 use warcstore_format::Result;
 use warcstore_format::attachments::{self, SECONDS_FROM_PAGE, SNAPSHOT_KEY};
 use warcstore_format::surt::{SECONDS_AROUND_PAGE, page_within, surt};
@@ -105,7 +106,11 @@ impl Rendered {
             let name_of = |url: &[u8]| surt(&[NAME_STARTS[0].as_bytes(), url].concat());
             pages.retain(|page| is_snapshot || name_of(&page.facts.url) == name_of(&url));
             let unfitness = |page: &&Row| {
-                (page.facts.redirect.is_some(), page.time.unix_seconds().abs_diff(text.time().unix_seconds()))
+                (
+                    page.facts.redirect.is_some(),
+                    !may_be_html(page.facts.mime.as_deref()),
+                    page.time.unix_seconds().abs_diff(text.time().unix_seconds()),
+                )
             };
             Ok(pages.iter().min_by_key(unfitness).map(Row::identity))
         })

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use warcstore_content::{OfficeText, may_be_html};
+use warcstore_content::OfficeText;
 use warcstore_format::{Problem, Result};
 use warcstore_rules::Gate;
 use warcstore_store::Store;
@@ -91,7 +91,7 @@ impl TextTest {
         if self.rendered.belongs_to_page(capture)? {
             return Ok(None);
         }
-        let rendered = if may_be_html(capture.mime()) { self.rendered.of(capture)? } else { Vec::new() };
+        let rendered = self.rendered.of(capture)?;
         let mut texts = Vec::new();
         for part in std::iter::once(capture).chain(&rendered) {
             // A revisit is judged by its original.

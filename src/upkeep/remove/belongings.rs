@@ -2,17 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use warcstore_format::attachments::{self, SECONDS_FROM_PAGE};
 use warcstore_format::digest::{Algorithm, Digest};
 use warcstore_format::surt::{SECONDS_AROUND_PAGE, page_within, surt};
 use warcstore_format::text::{header_text, url_text, without_brackets};
-use warcstore_format::{
-    Data, Entry, Fingerprint, OtherRecord, RecordHead, RecordId, attachments, intended_head,
-};
-use warcstore_query::parts::{QueryParts, SourceParts, SurtRange};
+use warcstore_format::{Data, Entry, Fingerprint, OtherRecord, RecordHead, RecordId, intended_head};
+use warcstore_query::parts::{QueryParts, SourceParts};
 use warcstore_query::{CaptureRecords, StoreSource};
 use warcstore_store::{
-    Belongings, Clue, Direction, Flag, Gap, KeyRange, Location, PieceKind, StoredCapture, Withheld,
-    key_prefix, range_of,
+    Belongings, Clue, Flag, Gap, KeyRange, Location, PieceKind, StoredCapture, Withheld, range_of,
 };
 
 use super::Removal;
@@ -33,28 +31,12 @@ pub struct Belonging {
     pub offset: u64,
 }
 
-/// The index of belongings of each store, and the keys that the stores have of [`attachments`].
-pub(super) struct Indexes {
-    of_stores: Vec<Belongings>,
-    attachment_keys: BTreeSet<String>,
-}
+/// The index of belongings of each store.
+pub(super) struct Indexes(Vec<Belongings>);
 
 impl Indexes {
     pub fn of(store: &Store) -> Result<Indexes> {
-        let mut attachment_keys = BTreeSet::new();
-        for shard in store.shards() {
-            for start in attachments::KEY_STARTS {
-                let mut rest = KeyRange::with_prefix(start.as_bytes());
-                while let Some(first) = shard.captures(&rest, None, Direction::Forward, 1, None)?.pop() {
-                    rest.start = KeyRange::with_prefix(&key_prefix(&first.entry.urlkey)).end;
-                    attachment_keys.insert(first.entry.urlkey);
-                }
-            }
-        }
-        Ok(Indexes {
-            of_stores: store.shards().iter().map(Belongings::of).collect::<Result<_>>()?,
-            attachment_keys,
-        })
+        store.shards().iter().map(Belongings::of).collect::<Result<_>>().map(Indexes)
     }
 }
 
@@ -153,7 +135,7 @@ impl Removal {
     ) -> Result<Vec<Fingerprint>> {
         let owner = Fingerprint::of_owner(id, &capture.facts.url);
         let mut marks = Vec::new();
-        for (shard_id, index) in indexes.of_stores.iter().enumerate() {
+        for (shard_id, index) in indexes.0.iter().enumerate() {
             for location in index.records_with(owner)? {
                 if self.plans[shard_id].takes(location) {
                     continue;
@@ -233,69 +215,69 @@ impl Removal {
         Ok(())
     }
 
-    /// If a query selects some URLs at all times, adds their texts and pictures, also those that are near no capture.
-    pub(super) fn add_copies_within(&mut self, indexes: &Indexes, query: &Query) -> Result<()> {
+    /// Adds the texts and pictures that no index leads to from a removed capture: those that are named after a URL which
+    /// redirected to it, and those whose record names it. If the query selects some URLs at all times, it also adds all of
+    /// theirs that are near no capture. `seconds` are those of the removed captures.
+    pub(super) fn add_other_copies(
+        &mut self,
+        indexes: &Indexes,
+        query: &Query,
+        seconds: &BTreeSet<i64>,
+    ) -> Result<()> {
         let addresses = self.store.source.addresses(query)?;
-        if !query.is_only_addresses() || !addresses.is_of_all_times() {
-            return Ok(());
-        }
+        let takes_all_times = query.is_only_addresses() && addresses.is_of_all_times();
         for (shard_id, shard) in self.store.shards().to_vec().iter().enumerate() {
             let mut visit = |copy: StoredCapture| {
-                let Some(page) = page_within(&copy.entry.facts.url).map(surt) else { return Ok(()) };
-if !addresses.keys.contains(&page) || self.plans[shard_id].takes(copy.location) { return Ok(()); }
-self.add_belonging_capture(indexes, shard_id, &copy)
-            };
-            match &addresses.keys {
-                SurtRange::Key(key) => {
-                    indexes.of_stores[shard_id].copies_of_page(key)?.into_iter().try_for_each(visit)?
+                if self.plans[shard_id].takes(copy.location) {
+                    return Ok(());
                 }
-                _ => shard.each_copy_of_a_page(&mut visit)?,
+                let named = page_within(&copy.entry.facts.url).map(surt);
+                let is_selected = takes_all_times && named.is_some_and(|page| addresses.keys.contains(&page));
+                let second = copy.entry.time.unix_seconds();
+                let is_near =
+                    seconds.range(second - SECONDS_FROM_PAGE..=second + SECONDS_FROM_PAGE).next().is_some();
+                if is_selected || (is_near && self.shows_removed_page(shard_id, &copy)?) {
+                    self.add_belonging_capture(indexes, shard_id, &copy)?;
+                }
+                Ok(())
+            };
+            shard.each_copy_of_a_page(&mut visit)?;
+            for start in attachments::KEY_STARTS {
+                shard
+                    .captures_within(KeyRange::with_prefix(start.as_bytes()))
+                    .try_for_each(|copy| visit(copy?))?;
             }
         }
         Ok(())
     }
 
-    /// The attachments that name a key as their page and are from about the time of its removed captures, each with its store.
-    fn attachments_of(&self, indexes: &Indexes, urlkey: &str) -> Result<Vec<(usize, StoredCapture)>> {
-        let mut found = Vec::new();
-        if indexes.attachment_keys.is_empty() {
-            return Ok(found);
-        }
-        let mut searched_to = i64::MIN;
-        let taken = self.captures_with_key(urlkey, usize::MAX)?.into_iter().filter(|(_, is_taken)| *is_taken);
-        for second in taken.map(|(capture, _)| capture.entry.time.unix_seconds()).collect::<BTreeSet<_>>() {
-            let seconds = (second - attachments::SECONDS_FROM_PAGE).max(searched_to + 1)
-                ..=second + attachments::SECONDS_FROM_PAGE;
-            searched_to = *seconds.end();
-            for (shard_id, shard) in self.store.shards().iter().enumerate() {
-                for key in &indexes.attachment_keys {
-                    for stored in shard.captures(
-                        &range_of(key, seconds.clone()),
-                        None,
-                        Direction::Forward,
-                        usize::MAX,
-                        None,
-                    )? {
-                        let record = match self.store.source.capture_of(shard_id, stored.clone())?.record() {
-                            Err(Error::Damaged(_)) => continue,
-                            record => record?,
-                        };
-                        if attachments::page_of(&record.head).is_some_and(|page| surt(page) == urlkey) {
-                            found.push((shard_id, stored));
-                        }
-                    }
-                }
+    /// Whether a text or a picture shows a removed capture of another URL than the one in its own name.
+    fn shows_removed_page(&self, shard_id: usize, copy: &StoredCapture) -> Result<bool> {
+        let pages = match self.store.source.capture_of(shard_id, copy.clone())?.pages_shown() {
+            Err(Error::Damaged(_)) => return Ok(false),
+            pages => pages?,
+        };
+        let second = copy.entry.time.unix_seconds();
+        let named = page_within(&copy.entry.facts.url).map(surt);
+        for urlkey in pages.iter().map(|page| surt(page)).filter(|urlkey| Some(urlkey) != named.as_ref()) {
+            let mut timeline = Timeline::default();
+            let around = range_of(&urlkey, second - SECONDS_FROM_PAGE..=second + SECONDS_FROM_PAGE);
+            for (capture, is_taken) in self.captures_within(&around, usize::MAX)? {
+                timeline.add(capture.entry.time, is_taken);
+            }
+            if timeline.takes_nearest(copy.entry.time) == Some(true) {
+                return Ok(true);
             }
         }
-        Ok(found)
+        Ok(false)
     }
 
     /// Adds the records that only their URL ties to the removed captures of a key: a crawler's text and pictures of the
     /// page, and conversions and descriptions that name no capture of the store.
     pub(super) fn add_namesakes(&mut self, indexes: &Indexes, urlkey: &str) -> Result<()> {
-        let mut copies = self.attachments_of(indexes, urlkey)?;
+        let mut copies = Vec::new();
         let mut records = Vec::new();
-        for (shard_id, index) in indexes.of_stores.iter().enumerate() {
+        for (shard_id, index) in indexes.0.iter().enumerate() {
             copies.extend(index.copies_of_page(urlkey)?.into_iter().map(|copy| (shard_id, copy)));
             records.extend(
                 index.records_with(Fingerprint::of_page(urlkey))?.into_iter().map(|at| (shard_id, at)),

@@ -53,6 +53,7 @@ impl Removal {
             by_key.entry(capture.urlkey().to_owned()).or_default().push(selected);
         }
         self.add_page_lists(&by_key.keys().cloned().collect())?;
+        let all_seconds = by_key.values().flatten().map(|capture| capture.time.unix_seconds()).collect();
         for (urlkey, selected) in by_key {
             let rows = selected.iter().map(|capture| capture.rows).sum::<usize>();
             let seconds = self.bar(&urlkey, selected)?;
@@ -64,7 +65,7 @@ impl Removal {
                 self.hidden_links.insert(Fingerprint::of_link_to(&urlkey));
             }
         }
-        self.add_copies_within(&indexes, query)?;
+        self.add_other_copies(&indexes, query, &all_seconds)?;
         if !self.hidden_links.is_empty() {
             self.add_loose_lines(&Withheld::of(self.takedown().marks.into_iter().map(Ok))?)?;
         }
@@ -128,7 +129,11 @@ impl Removal {
         self.captures_within(&KeyRange::with_prefix(&key_prefix(urlkey)), limit)
     }
 
-    fn captures_within(&self, range: &KeyRange, limit: usize) -> Result<Vec<(StoredCapture, bool)>> {
+    pub(super) fn captures_within(
+        &self,
+        range: &KeyRange,
+        limit: usize,
+    ) -> Result<Vec<(StoredCapture, bool)>> {
         let mut found = Vec::new();
         for (plan, shard) in self.plans.iter().zip(self.store.shards()) {
             for capture in shard.captures(range, None, Direction::Forward, limit, None)? {

@@ -291,9 +291,14 @@ impl Store {
         self.rows(Family::Captures, KeyRange::with_prefix(&[]), StoredCapture::parse)
     }
 
+    /// Every capture within a range of row keys.
+    pub fn captures_within(&self, range: KeyRange) -> impl Iterator<Item = Result<StoredCapture>> + use<> {
+        self.rows(Family::Captures, range, StoredCapture::parse)
+    }
+
     /// Every capture of one URL, in order of time.
     pub fn captures_of(&self, urlkey: &str) -> impl Iterator<Item = Result<StoredCapture>> + use<> {
-        self.rows(Family::Captures, KeyRange::with_prefix(&keys::key_prefix(urlkey)), StoredCapture::parse)
+        self.captures_within(KeyRange::with_prefix(&keys::key_prefix(urlkey)))
     }
 
     pub(crate) fn capture_with_key(&self, key: &[u8]) -> Result<Option<StoredCapture>> {

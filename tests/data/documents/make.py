@@ -5,7 +5,8 @@ import tempfile
 from pathlib import Path
 
 SPACES = " ".join(
-    f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"' for name in ("office", "text", "table", "drawing")
+    f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
+    for name in ("office", "text", "table", "drawing")
 )
 LINES = ["<text:p>Crème of quince</text:p>", "<text:p>Груша</text:p>"]
 CELLS = "".join(f"<table:table-cell>{line}</table:table-cell>" for line in LINES)
@@ -24,4 +25,7 @@ with tempfile.TemporaryDirectory() as work:
             f'office:mimetype="application/vnd.oasis.opendocument.{kind}">'
             f"<office:body><office:{kind}>{body}</office:{kind}></office:body></office:document>"
         )
-        subprocess.run(["soffice", "--headless", "--convert-to", ending, "--outdir", Path(__file__).parent, source], check=True)
+        subprocess.run(
+            ["soffice", "--headless", "--convert-to", ending, "--outdir", Path(__file__).parent, source],
+            check=True,
+        )

@@ -127,6 +127,6 @@ pub(super) fn with_checksum(object: &[u8]) -> Vec<u8> {
 pub(super) fn check_object(object: &[u8]) -> io::Result<()> {
     match object.split_at_checked(first_member(&[]).len()) {
         Some((first, rest)) if first == first_member(rest).as_bytes() => Ok(()),
-        _ => Err(io::Error::other("it is corrupt, or from an earlier release")),
+        _ => Err(io::Error::other("its list of segments is corrupt")),
     }
 }

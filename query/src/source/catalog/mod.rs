@@ -4,13 +4,13 @@
 //! its record is read. That holds for exports too.
 
 mod copies;
+mod pages;
 
 pub(crate) use copies::{Holding, folded};
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use warcstore_format::attachments;
 use warcstore_format::digest::Digest;
 use warcstore_format::limits::IN_MEMORY_BYTES;
 use warcstore_format::surt::surt;
@@ -151,20 +151,6 @@ impl Catalog {
     fn visible(&self, mut rows: Vec<Row>) -> Vec<Row> {
         rows.retain(|row| self.visibility.access_to(row).max(self.access_by_page(row)) != Access::Exclude);
         rows
-    }
-
-    /// What the rules say of the page whose snapshot or screenshot a capture is, if only its record names that page.
-    fn access_by_page(&self, row: &Row) -> Access {
-        let Some(gate) = &self.visibility.gate else { return Access::Allow };
-        if !attachments::may_be_attachment(&row.urlkey) {
-            return Access::Allow;
-        }
-        let record = self.records.record(row, &self.counters).ok().and_then(|data| Record::read(data).ok());
-        let Some(record) = record else { return Access::Block };
-        let Some(page) = attachments::page_of(&record.head) else { return Access::Allow };
-        // The rules know what is due to a page's picture by a name of this form.
-        let name = [b"screenshot:", page].concat();
-        gate.decide(&name, &surt(&name), row.time).access
     }
 
     /// If there are access rules, the same rows without them. It is only for finding the bodies of allowed revisits.
