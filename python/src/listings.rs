@@ -103,11 +103,11 @@ pub fn crawl_log(
         query = options.status.iter().try_fold(query, |query, status| query.status(status))?;
         query = options.filter.iter().try_fold(query, |query, filter| query.filter(filter))?;
         if options.traps {
-            tables::traps(query.traps(&source)?, &fields)
+            tables::traps(query.traps(source)?, &fields)
         } else if options.path {
-            tables::fetches(query.path(&source)?.into_iter().map(Ok), &fields)
+            tables::fetches(query.path(source)?.into_iter().map(Ok), &fields)
         } else if options.by.is_empty() {
-            tables::fetches(query.run(&source)?.take(options.limit.unwrap_or(usize::MAX)), &fields)
+            tables::fetches(query.run(source)?.take(options.limit.unwrap_or(usize::MAX)), &fields)
         } else {
             tables::fetch_groups(source, &query, &Fields::named(&options.by), options.top, &fields)
         }

@@ -77,7 +77,7 @@ impl Table {
             if !self.has_large_jobs || std::mem::take(&mut is_first) {
                 return jobs.next().map(|job| work(job()));
             }
-            while let Some(job) = jobs.next() {
+            for job in jobs.by_ref() {
                 let work = Arc::clone(&work);
                 running.push(move || work(job()));
                 if running.is_full() {

@@ -57,11 +57,11 @@ fn charts(view: &View, summary: &CrawlSummary) -> Markup {
     html! {
         p.muted { "The logs tell of " (counted(summary.fetches, "attempt")) " to fetch a URL." }
         div.grid {
-            section.card { h2 { "Outcomes" } (bars(&summary.outcomes.top(RANKED), |name| path_with(view, &[("outcome", name)]))) }
-            section.card { h2 { "Top hosts" } (bars(&summary.hosts.top(RANKED), |name| path_with(view, &[("host", name)]))) }
+            section.card { h2 { "Outcomes" } (bars(summary.outcomes.top(RANKED), |name| path_with(view, &[("outcome", name)]))) }
+            section.card { h2 { "Top hosts" } (bars(summary.hosts.top(RANKED), |name| path_with(view, &[("host", name)]))) }
             section.card {
                 h2 { "Hosts with most failures" }
-                (bars(&summary.failing_hosts.top(RANKED), |name| path_with(view, &[("host", name), ("outcome", "failed")])))
+                (bars(summary.failing_hosts.top(RANKED), |name| path_with(view, &[("host", name), ("outcome", "failed")])))
             }
         }
         section.card {

@@ -42,6 +42,9 @@ const CACHED_NAMES: usize = 1 << 17;
 /// A zstd dictionary can take megabytes, and a store can have thousands.
 const CACHED_DICTIONARIES: usize = 16;
 
+/// Says whether a row is wanted, given its Unix second and the start of its value.
+type RowFilter<'a> = &'a mut dyn FnMut(i64, &CaptureRow<'_>) -> bool;
+
 /// The only SURT keys that have rows within some Unix seconds.
 pub struct UrlsInTime {
     /// The keys, in order.
@@ -254,7 +257,7 @@ impl Store {
         among: Option<&UrlsInTime>,
         direction: Direction,
         limit: usize,
-        mut is_wanted: Option<&mut dyn FnMut(i64, &CaptureRow<'_>) -> bool>,
+        mut is_wanted: Option<RowFilter<'_>>,
     ) -> Result<Vec<StoredCapture>> {
         let Some(index) = self.0.index.as_ref().filter(|_| !range.is_empty()) else { return Ok(Vec::new()) };
         let mut is_wanted = |key: &[u8], value: &[u8]| {
