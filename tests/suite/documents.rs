@@ -304,13 +304,8 @@ fn a_helper_that_is_killed_says_nothing_about_its_document() {
     let mut indexer = scratch.command("index-text store").spawn().unwrap();
     let helper = loop {
         assert!(indexer.try_wait().unwrap().is_none(), "no helper was seen");
-        let threads = std::fs::read_dir(format!("/proc/{}/task", indexer.id())).unwrap();
-        let children: String = threads
-            .flatten()
-            .flat_map(|thread| std::fs::read_to_string(thread.path().join("children")))
-            .collect();
-        if let Some(helper) = children.split_whitespace().next() {
-            break helper.to_owned();
+        if let Some(helper) = children_of(indexer.id()).pop() {
+            break helper;
         }
     };
     assert!(
@@ -336,4 +331,41 @@ fn boxes_comments_and_ruby_do_not_enter_words() {
         (OFFICE, rtf.to_vec()),
     ];
     assert_eq!(texts_of(&documents), ["漢字\nbox"; 3]);
+}
+
+/// This program has no call of `init`. It runs itself, so that its `PATH` can be another.
+#[test]
+fn a_program_without_init_has_an_installed_command_as_its_helper_or_else_a_thread() {
+    const NAME: &str =
+        "documents::a_program_without_init_has_an_installed_command_as_its_helper_or_else_a_thread";
+    if let Ok(helpers) = std::env::var("EXPECTED_HELPERS") {
+        let scratch = store_of(&[("application/pdf", pdf("", "apple"))]);
+        let capture = warcstore::Source::open(scratch.path("store"))
+            .unwrap()
+            .first(&warcstore::Query::all())
+            .unwrap()
+            .unwrap();
+        assert_eq!(capture.field(&warcstore::Field::Text).unwrap(), "apple");
+        assert_eq!(children_of(std::process::id()).len().to_string(), helpers);
+        return;
+    }
+    let installed = std::path::Path::new(env!("CARGO_BIN_EXE_warcstore")).parent().unwrap();
+    for (path, helpers) in [(installed, "1"), ("/nowhere".as_ref(), "0")] {
+        let mut again = std::process::Command::new(std::env::current_exe().unwrap());
+        let output = again
+            .args(["--exact", NAME])
+            .env("PATH", path)
+            .env("EXPECTED_HELPERS", helpers)
+            .output()
+            .unwrap();
+        let said = String::from_utf8(output.stdout).unwrap();
+        assert!(said.contains("1 passed"), "{said}");
+    }
+}
+
+fn children_of(process: u32) -> Vec<String> {
+    let threads = std::fs::read_dir(format!("/proc/{process}/task")).unwrap().flatten();
+    let lists: String =
+        threads.flat_map(|thread| std::fs::read_to_string(thread.path().join("children"))).collect();
+    lists.split_whitespace().map(str::to_owned).collect()
 }
