@@ -393,3 +393,27 @@ fn an_index_is_served_as_a_store_is() {
     }
     scratch.run("serve store --archives in --listen 127.0.0.1:0").exits(2).says("goes with an index");
 }
+
+#[test]
+fn rows_stay_as_small_when_many_loads_are_merged() {
+    let scratch = Scratch::new();
+    let mut sizes = Vec::new();
+    for load in 0..14 {
+        let line = |n| {
+            let digest = &crate::archives::sha1(format!("{load} {n}"))[5..];
+            let path = format!("a/rather/long/path/to/page/{n}/{load}");
+            format!(
+                "org,a)/{path} 20200101000000 http://a.org/{path} text/html 200 {digest} - - 900 {n}000 {load}.warc.gz\n"
+            )
+        };
+        scratch.write(
+            "index.cdx",
+            " CDX N b a m s k r M S V g\n".to_owned() + &(1..4000).map(line).collect::<String>(),
+        );
+        scratch.run("ingest store index.cdx --archives http://127.0.0.1:9/").exits(0);
+        let tables = crate::harness::files_in(&scratch.path("store/db"));
+        let tables = tables.iter().filter(|path| path.extension().is_some_and(|end| end == "sst"));
+        sizes.push(tables.map(|path| path.metadata().unwrap().len()).sum::<u64>() / (load + 1));
+    }
+    assert!(sizes.iter().all(|size| *size < sizes[0] * 5 / 4), "{sizes:?}");
+}

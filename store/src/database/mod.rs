@@ -16,6 +16,7 @@ use rocksdb::{
 };
 use warcstore_format::{Error, Result};
 
+use crate::rows::{Flag, keys};
 use crate::{Direction, Family, KeyRange, folder};
 use checksums::claims_too_much;
 use options::{BlockCache, Purpose};
@@ -53,7 +54,12 @@ impl Database {
             }
             let open = || {
                 let options = options::database(purpose)?;
-                DB::open_cf_descriptors_read_only(&options, &path, options::families(purpose, cache)?, false)
+                DB::open_cf_descriptors_read_only(
+                    &options,
+                    &path,
+                    options::families(purpose, cache, false)?,
+                    false,
+                )
             };
             let message = match open() {
                 Ok(db) if db.latest_sequence_number() >= committed || claims_too_much(store) => {
@@ -72,22 +78,32 @@ impl Database {
     /// Opens for a caller that holds the store's lock.
     pub fn open_for_writing(store: &Path, purpose: Purpose) -> Result<Database> {
         let path = folder::database_path(store);
-        let open = |path: &Path, creates: bool| {
+        let open = |path: &Path, creates: bool, has_loaded_rows: bool| {
             let mut options = options::database(purpose)?;
             options.create_if_missing(creates);
             options.create_missing_column_families(creates);
-            DB::open_cf_descriptors(&options, path, options::families(purpose, &BlockCache::default())?)
+            DB::open_cf_descriptors(
+                &options,
+                path,
+                options::families(purpose, &BlockCache::default(), has_loaded_rows)?,
+            )
         };
         let failed = |error: rocksdb::Error| Error::storage(store, error);
         // A writer deletes the files that its manifest does not list, so the manifest is checked first.
-        if purpose != Purpose::Scratch && Database::open_for_reading(store, Purpose::ReadIndex)?.is_none() {
+        let is_scratch = purpose == Purpose::Scratch;
+        let existing = if is_scratch { None } else { Database::open_for_reading(store, Purpose::ReadIndex)? };
+        let mut has_loaded_rows = false;
+        if let Some(existing) = existing {
+            let flag = existing.db.get_cf(existing.family(Family::Files)?, keys::flag(Flag::HasListedRows));
+            has_loaded_rows = flag.is_ok_and(|flag| flag.is_some());
+        } else if !is_scratch {
             // RocksDB creates families one by one. Building them under another name lets a reader see all or none.
             let draft = folder::draft_of(&path);
             let _ = fs::remove_dir_all(&draft);
-            drop(open(&draft, true).map_err(failed)?);
+            drop(open(&draft, true, false).map_err(failed)?);
             folder::rename_durably(&draft, &path).map_err(|error| Error::storage(store, error))?;
         }
-        let db = open(&path, purpose == Purpose::Scratch).map_err(failed)?;
+        let db = open(&path, is_scratch, has_loaded_rows).map_err(failed)?;
         Ok(Database { db, store: store.to_owned() })
     }
 

@@ -118,47 +118,44 @@ pub(crate) fn database(purpose: Purpose) -> Result<Options, rocksdb::Error> {
     Ok(options)
 }
 
+/// RocksDB may start to merge tables as it opens, so it must know by then whether the store `has_loaded_rows`.
 pub(crate) fn families(
     purpose: Purpose,
     cache: &BlockCache,
+    has_loaded_rows: bool,
 ) -> Result<Vec<ColumnFamilyDescriptor>, rocksdb::Error> {
-    let describe =
-        |family: Family| Ok(ColumnFamilyDescriptor::new(family.name(), of_family(family, purpose, cache)?));
+    let describe = |family: Family| {
+        let mut options = of_family(family, purpose, cache)?;
+        if has_loaded_rows && [Family::Captures, Family::Lookup].contains(&family) {
+            // Compressing so tightly is slow, so these tables are merged less often.
+            let settings = format!("{};compaction_options_universal={{min_merge_width=12}}", tight(family));
+            options = options.get_options_from_string(settings)?;
+        }
+        Ok(ColumnFamilyDescriptor::new(family.name(), options))
+    };
     Family::ALL.into_iter().filter(|&family| purpose.opens(family)).map(describe).collect()
 }
 
-/// How the rows from index lines are compressed, as RocksDB's settings for compression and for tables. There may be billions.
+/// How the rows from index lines are compressed, as settings for RocksDB. There may be billions.
 ///
 /// Large blocks and a dictionary take a sixth off their size. A look-up reads one block of `captures`, so a larger one costs it
 /// little. Those of `lookup` stay smaller, since `verify` reads one for each row.
-fn tight(family: Family) -> (String, &'static str) {
+fn tight(family: Family) -> String {
     let (dictionary_bytes, table) = match family {
         Family::Lookup => (128 << 10, "{block_size=16384;block_restart_interval=256}"),
         _ => (32 << 10, "{block_size=32768;block_restart_interval=64}"),
     };
     let compression = format!("{{level=5;max_dict_bytes={dictionary_bytes};max_dict_buffer_bytes=8000000}}");
-    (compression, table)
+    format!("compression=kZSTD;compression_opts={compression};block_based_table_factory={table}")
 }
 
 /// The settings for the tables that a load of index lines writes.
 pub(crate) fn loaded_tables(family: Family) -> Result<Options, rocksdb::Error> {
-    let (compression, table) = tight(family);
+    let mut options = of_family(family, Purpose::Write, &BlockCache::default())?;
     // They are read by range, and so have no use for a Bloom filter.
-    let table = table.replace('}', ";filter_policy=nullptr}");
-    of_family(family, Purpose::Write, &BlockCache::default())?.get_options_from_string(format!(
-        "compression=kZSTD;compression_opts={compression};block_based_table_factory={table}"
-    ))
-}
-
-/// The settings that keep such rows as small when their tables are merged. Compressing them is slow, so that is done less often.
-pub(crate) fn for_merging_loaded(family: Family) -> [(&'static str, String); 4] {
-    let (compression, table) = tight(family);
-    [
-        ("compression_per_level", "kNoCompression:kZSTD".to_owned()),
-        ("compression_opts", compression),
-        ("compaction_options_universal", "{min_merge_width=12}".to_owned()),
-        ("block_based_table_factory", table.to_owned()),
-    ]
+    options
+        .get_options_from_string(tight(family))?
+        .get_options_from_string("block_based_table_factory={filter_policy=nullptr}")
 }
 
 fn of_family(family: Family, purpose: Purpose, cache: &BlockCache) -> Result<Options, rocksdb::Error> {

@@ -15,10 +15,9 @@ use warcstore_format::{Error, Framing, Place, Result};
 use super::Writer;
 use super::run_builder::RunBuilder;
 use super::tables::Tables;
-use crate::database::options;
 use crate::rows::keys;
 use crate::rows::runs::RunRow;
-use crate::{Family, FileId, Flag, LoadedLine, Location, StoredCapture, StoredPiece, folder};
+use crate::{Family, FileId, LoadedLine, Location, StoredCapture, StoredPiece, folder};
 
 const INDEXES: [Family; 2] = [Family::Captures, Family::Lookup];
 
@@ -82,20 +81,10 @@ fn sorter(store: &Path) -> Sorter {
 }
 
 impl Writer {
-    /// Deletes the tables of an interrupted load, and makes compactions keep loaded rows as small as they were.
+    /// Deletes the tables of an interrupted load.
     pub(super) fn tidy_after_loads(&self) -> Result<()> {
         folder::unless_absent(fs::remove_dir_all(work_folder(self.store.path())))
-            .map_err(|error| self.store.error(error))?;
-        if !self.store.has(Flag::HasListedRows) {
-            return Ok(());
-        }
-        for family in INDEXES {
-            let settings = options::for_merging_loaded(family);
-            let settings = settings.each_ref().map(|(name, value)| (*name, value.as_str()));
-            let outcome = self.database.db.set_options_cf(self.database.family(family)?, &settings);
-            outcome.map_err(|error| self.store.error(error))?;
-        }
-        Ok(())
+            .map_err(|error| self.store.error(error))
     }
 
     /// Starts a load.
