@@ -2,11 +2,10 @@
 
 use std::collections::HashSet;
 
+use warcstore_format::limits::MAX_REDIRECTS;
 use warcstore_format::surt::surt;
 use warcstore_format::{Error, Problem, Result, with_scheme};
-use warcstore_query::parts::{
-    Addresses, KEY_END, MAX_REDIRECTS, Prepared, QueryParts, SourceParts, SurtRange,
-};
+use warcstore_query::parts::{Addresses, KEY_END, Prepared, QueryParts, SourceParts, SurtRange};
 use warcstore_query::{Capture, CaptureResponse, Field, Match, Query, Source, Warning};
 
 use super::lines::Order;

@@ -2,14 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use warcstore_format::surt::surt;
 use warcstore_format::{Error, Fingerprint, LogLine, Result, Timestamp};
-use warcstore_query::parts::{QueryParts, SourceParts, SurtRange};
+use warcstore_query::parts::{QueryParts, SourceParts};
 use warcstore_query::{Query, Source, StoreSource};
 use warcstore_store::{KeyRange, Location, range_of};
-
-use crate::FetchQuery;
-use crate::lines::Order;
 
 /// No fetch is taken to lie further than this from its capture.
 const SECONDS_APART: i64 = 7 * 24 * 60 * 60;
@@ -30,9 +26,6 @@ pub struct LinePlace {
 pub trait StoredLines {
     /// The lines of a query's URLs and time range. A query with any other condition has none.
     fn lines_selected_by(&self, query: &Query) -> Result<Vec<LinePlace>>;
-    /// If a query selects some URLs at all times, the keys of those that lines may name as their `via` or `seed`. For more than
-    /// one URL this reads every line, since no index leads to them.
-    fn keys_named_within(&self, query: &Query) -> Result<BTreeSet<String>>;
     /// The lines of the fetches that made a key's captures in these Unix seconds.
     fn lines_of(&self, urlkey: &str, seconds: &BTreeSet<i64>) -> Result<Vec<LinePlace>>;
 }
@@ -44,24 +37,6 @@ impl StoredLines for Source {
         }
         let addresses = self.addresses(query)?;
         places(self, &addresses.keys.ranges(), |time, _| addresses.has_time(time))
-    }
-
-    fn keys_named_within(&self, query: &Query) -> Result<BTreeSet<String>> {
-        let mut keys = BTreeSet::new();
-        let addresses = self.addresses(query)?;
-        if !query.is_only_addresses() || !addresses.is_of_all_times() {
-            return Ok(keys);
-        }
-        if let SurtRange::Key(key) = addresses.keys {
-            return Ok([key].into());
-        }
-        let quiet = self.clone().on_warning(|_| {});
-        for fetch in FetchQuery::default().selected(&quiet, Order::Any)? {
-            let fetch = fetch?;
-            let named = fetch.via.iter().chain(&fetch.seed).map(|url| surt(url.as_bytes()));
-            keys.extend(named.filter(|key| addresses.keys.contains(key)));
-        }
-        Ok(keys)
     }
 
     fn lines_of(&self, urlkey: &str, seconds: &BTreeSet<i64>) -> Result<Vec<LinePlace>> {

@@ -6,7 +6,7 @@
 use crate::RecordHead;
 
 /// How the SURT keys of such records start. The first is the page as its scripts left it.
-pub const KEY_STARTS: [&str; 5] = [
+const KEY_STARTS: [&str; 5] = [
     SNAPSHOT_KEY,
     "file:/screenshot.",
     "file:/pdf-snapshot.",

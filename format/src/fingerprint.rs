@@ -55,6 +55,11 @@ impl Fingerprint {
         Fingerprint::of(&[urlkey.as_bytes(), b"link"])
     }
 
+    /// The same for all the pages whose keys start in one way.
+    pub fn of_links_under(prefix: &[u8]) -> Fingerprint {
+        Fingerprint::of(&[prefix, b"links"])
+    }
+
     /// The fingerprint of all the records that only their URL ties to a page's captures.
     pub fn of_page(urlkey: &str) -> Fingerprint {
         Fingerprint::of(&[urlkey.as_bytes(), b"page"])

@@ -20,3 +20,6 @@ pub const IN_MEMORY_BYTES: usize = 8 << 20;
 
 /// The largest dictionary of a `.warc.zst` file. Its specification asks readers for 8 MiB.
 pub const MAX_DICTIONARY_BYTES: usize = 32 << 20;
+
+/// Redirects are followed through this many URLs, as in browsers.
+pub const MAX_REDIRECTS: usize = 20;

@@ -32,7 +32,7 @@ pub use source::{MemoryBudget, Statistics, Warning};
 
 /// What the crates for crawl logs and for search build on.
 pub mod parts {
-    pub use crate::capture::{CaptureProse, MAX_REDIRECTS, Prose, may_have_prose};
+    pub use crate::capture::{CaptureProse, Prose, may_have_prose};
     pub use crate::columns::{Facet, Question, Scan, Verdict};
     pub use crate::open::{Addresses, Lookups, Prepared, QueryParts, SourceParts};
     pub use crate::select::{Filter, KEY_END, SurtRange, statuses_named};

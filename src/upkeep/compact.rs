@@ -41,8 +41,12 @@ impl<'a> Compact<'a> {
             Removal::finish_old_takedowns(store)?;
             warcstore_store::compact(store, &mut self.on_migration, erase)
         };
-        let mut failures: Vec<Error> =
-            stores_at(path)?.iter().filter_map(|store| compact(store).err()).collect();
+        let stores = stores_at(path)?;
+        let mut failures = Vec::new();
+        if stores.len() > 1 {
+            failures.extend(Removal::catch_up_with_format_2(&stores).err());
+        }
+        failures.extend(stores.iter().filter_map(|store| compact(store).err()));
         if !is_store(path) {
             failures.extend(side_entries::ALL.iter().filter_map(|entry| entry.erase(path, None).err()));
         }

@@ -117,7 +117,7 @@ impl Store {
                 *status.text_index_lag.get_or_insert(0) += lag;
             }
             unerased.extend(shard.unerased_removals()?.iter().map(|removal| removal.id()));
-            unerased.extend(pending_takedowns(shard)?.iter().map(|takedown| takedown.id()));
+            unerased.extend(pending_takedowns(shard, self.shards())?.iter().map(|takedown| takedown.id()));
         }
         status.unerased_removals = unerased.len() as u64;
         for folder in self.source.rule_books() {

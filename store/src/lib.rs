@@ -27,9 +27,9 @@ pub use rows::runs::{DigestHash, Event, GroupHeader, Kind, Run, Series, digest_h
 pub use rows::withheld::Withheld;
 pub use rows::{
     CaptureRow, Checksum, Clue, CopyRecord, Counts, Direction, Family, FileId, FileRecord, Flag, Gap,
-    InputRecord, KeyRange, Label, Labels, Layout, Listing, LoadedLine, Location, Mark, Outside, PieceKind,
-    PrefixHash, PrefixHasher, RemovalId, RemovalKind, RemovalRecord, Stamp, StoredCapture, StoredPiece,
-    Takedown, Witness, decode, digest_rank, encode, key_prefix, range_of, time_prefix,
+    HiddenLinks, InputRecord, KeyRange, Label, Labels, Layout, Listing, LoadedLine, Location, Mark, Outside,
+    PieceKind, PrefixHash, PrefixHasher, RemovalId, RemovalKind, RemovalRecord, Stamp, StoredCapture,
+    StoredPiece, Takedown, Witness, decode, digest_rank, encode, key_prefix, range_of, time_prefix,
 };
 pub use side_files::checksummed::SideFile;
 pub use side_files::ledger::check_ledger;

@@ -133,3 +133,17 @@ fn compact_takes_what_its_removals_had_left() {
     scratch.run("restore store --file leftovers.warc.gz -o out").exits(3);
     assert_eq!(scratch.run("ingest other out --json").json()[0]["other_records"], 0);
 }
+
+#[test]
+fn its_removals_bind_a_shard_that_is_begun_later() {
+    let scratch = scratch();
+    copy_folder(&scratch.path("store"), &scratch.path("folder/old"));
+    scratch.run("ingest folder/new in");
+    let count = |source: &str| scratch.run(&format!("query {source} example.org/sloe --count")).text();
+    assert_eq!(count("folder/new"), "1\n");
+    assert_eq!(count("folder"), "0\n");
+    scratch.run("compact folder").exits(0);
+    assert_eq!(count("folder/new"), "0\n");
+    let status = scratch.run("status folder --json").json().remove(0);
+    assert!(!status["needs"].to_string().contains("compact"));
+}

@@ -395,3 +395,21 @@ fn a_takedown_of_a_domain_takes_texts_and_links_that_have_no_capture() {
     let links = scratch.run("crawl-log store --fields via,seed --format jsonl").quietly().text();
     assert_eq!(links, "{\"via\":null,\"seed\":null}\n");
 }
+
+#[test]
+fn planning_one_reads_no_more_beside_other_sites_logs_and_texts() {
+    let bytes_read = |others: u64| {
+        let mut records = vec![page("secret")];
+        let mut log = line(200, SECRET, "-", "-", 1);
+        for number in 0..others {
+            let url = format!("http://b.org/{}", crate::archives::sha1(number.to_string()));
+            records.push(Record::new("resource", &format!("urn:text:{url}"), "2021-01-01T00:00:00Z", "text"));
+            log += &line(200, &url, "L", "http://b.org/", 1);
+        }
+        let scratch =
+            Scratch::with_store(&[("a.warc", plain_warc(&records)), ("crawl.log", log.into_bytes())]);
+        scratch.bytes_read_by("remove store '*.a.org' --dry-run")
+    };
+    let (few, many) = (bytes_read(100), bytes_read(30_000));
+    assert!(many < few + 400_000, "{few} and then {many}");
+}

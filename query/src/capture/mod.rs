@@ -20,7 +20,7 @@ pub use file_order::FileOrder;
 pub use joined::JoinedFile;
 pub use memory::CaptureMemory;
 pub use records::{CaptureRecords, FiledRecord};
-pub use response::{CaptureResponse, MAX_REDIRECTS};
+pub use response::CaptureResponse;
 
 use std::any::Any;
 use std::borrow::Cow;

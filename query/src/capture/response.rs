@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use url::Url;
 use warcstore_content::{Document, ParsedHtml};
 use warcstore_format::body::is_encoded;
+use warcstore_format::limits::MAX_REDIRECTS;
 use warcstore_format::post::RequestQuery;
 use warcstore_format::surt::surt;
 use warcstore_format::{Error, Reference, Result, Stream, Timestamp, browser_url};
@@ -49,9 +50,6 @@ pub trait CaptureResponse {
     /// Whether the source has content from any time at this SURT key, or where its redirects lead.
     fn source_has_content(&self, urlkey: &str) -> Result<bool>;
 }
-
-/// Redirects are followed through this many keys.
-pub const MAX_REDIRECTS: usize = 20;
 
 impl Capture {
     fn redirects_to_own_key(&self) -> bool {

@@ -132,7 +132,8 @@ pub trait QueryParts {
 
 impl QueryParts for Query {
     fn is_only_addresses(&self) -> bool {
-        self.is_by_address()
+        let tests_content = !self.filters.is_empty() || !self.patterns.is_empty() || self.question.is_some();
+        !self.has_steps() && !tests_content && self.subset.is_none() && !self.conditions.tests_facts()
     }
 
     fn bare_list(&self) -> Option<&Arc<UrlList>> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use warcstore_common::is_store;
 use warcstore_format::{Record, Result};
-use warcstore_store::{FolderTakedowns, Members, Store, StoredCapture, Withheld, store_paths};
+use warcstore_store::{FolderTakedowns, Members, Store, StoredCapture, Withheld, format_2, store_paths};
 
 use super::Source;
 use super::partitions::partitions;
@@ -70,8 +70,9 @@ impl StoreSource for Source {
         let takedowns = FolderTakedowns::of(path);
         let mut unbound = HashMap::new();
         for (shard, store) in self.stores().iter().enumerate() {
-            let marks: Vec<_> =
-                takedowns.unknown_to(store)?.into_iter().flat_map(|takedown| takedown.marks).collect();
+            let mut missed = takedowns.unknown_to(store)?;
+            missed.extend(format_2::takedowns_before(store, self.stores())?);
+            let marks: Vec<_> = missed.into_iter().flat_map(|takedown| takedown.marks).collect();
             if !marks.is_empty() {
                 unbound.insert(shard, (store.clone(), Withheld::of(marks.into_iter().map(Ok))?));
             }

@@ -396,12 +396,6 @@ impl Query {
         self.is_latest || !self.collapses.is_empty() || self.sample.or(self.limit).is_some()
     }
 
-    /// Whether it selects by nothing but URL and time.
-    pub(crate) fn is_by_address(&self) -> bool {
-        let tests_content = !self.filters.is_empty() || !self.patterns.is_empty() || self.question.is_some();
-        !self.has_steps() && !tests_content && self.subset.is_none() && !self.conditions.tests_facts()
-    }
-
     /// Whether the captures come in rising order of key and time.
     pub fn is_in_key_order(&self) -> bool {
         self.closest.is_none() && !self.is_reversed

@@ -2,16 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use warcstore_format::attachments::{self, SECONDS_FROM_PAGE};
+use warcstore_format::attachments::SECONDS_FROM_PAGE;
 use warcstore_format::digest::{Algorithm, Digest};
 use warcstore_format::surt::{SECONDS_AROUND_PAGE, page_within, surt};
 use warcstore_format::text::{header_text, url_text, without_brackets};
 use warcstore_format::{Data, Entry, Fingerprint, OtherRecord, RecordHead, RecordId, intended_head};
-use warcstore_query::parts::{QueryParts, SourceParts};
+use warcstore_query::parts::SurtRange;
 use warcstore_query::{CaptureRecords, StoreSource};
-use warcstore_store::{
-    Belongings, Clue, Flag, Gap, KeyRange, Location, PieceKind, StoredCapture, Withheld, range_of,
-};
+use warcstore_store::{Belongings, Clue, Flag, Gap, Location, PieceKind, StoredCapture, Withheld, range_of};
 
 use super::Removal;
 use crate::upkeep::Store;
@@ -215,37 +213,41 @@ impl Removal {
         Ok(())
     }
 
-    /// Adds the texts and pictures that no index leads to from a removed capture: those that are named after a URL which
-    /// redirected to it, and those whose record names it. If the query selects some URLs at all times, it also adds all of
-    /// theirs that are near no capture. `seconds` are those of the removed captures.
-    pub(super) fn add_other_copies(
-        &mut self,
-        indexes: &Indexes,
-        query: &Query,
-        seconds: &BTreeSet<i64>,
-    ) -> Result<()> {
-        let addresses = self.store.source.addresses(query)?;
-        let takes_all_times = query.is_only_addresses() && addresses.is_of_all_times();
-        for (shard_id, shard) in self.store.shards().to_vec().iter().enumerate() {
-            let mut visit = |copy: StoredCapture| {
-                if self.plans[shard_id].takes(copy.location) {
-                    return Ok(());
+    /// Adds all the texts and pictures of the pages whose row keys start in some ways, also those that are near no capture.
+    pub(super) fn add_copies_under(&mut self, indexes: &Indexes, prefixes: Vec<String>) -> Result<()> {
+        let clues: BTreeSet<Clue> = prefixes.iter().map(|prefix| Clue::to_copies_under(prefix)).collect();
+        let keys = SurtRange::of_prefixes(prefixes);
+        for (shard_id, index) in indexes.0.iter().enumerate() {
+            for &clue in &clues {
+                for copy in index.copies_with(clue)? {
+                    let is_selected =
+                        page_within(&copy.entry.facts.url).is_some_and(|url| keys.contains(&surt(url)));
+                    if is_selected && !self.plans[shard_id].takes(copy.location) {
+                        self.add_belonging_capture(indexes, shard_id, &copy)?;
+                    }
                 }
-                let named = page_within(&copy.entry.facts.url).map(surt);
-                let is_selected = takes_all_times && named.is_some_and(|page| addresses.keys.contains(&page));
-                let second = copy.entry.time.unix_seconds();
-                let is_near =
-                    seconds.range(second - SECONDS_FROM_PAGE..=second + SECONDS_FROM_PAGE).next().is_some();
-                if is_selected || (is_near && self.shows_removed_page(shard_id, &copy)?) {
-                    self.add_belonging_capture(indexes, shard_id, &copy)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds the texts and pictures of removed captures that are not named after those: they are named after a URL which
+    /// redirected there, or only their record names the page. `seconds` are the Unix seconds of the removed captures.
+    pub(super) fn add_copies_around(&mut self, indexes: &Indexes, seconds: &BTreeSet<i64>) -> Result<()> {
+        let clues: BTreeSet<Clue> =
+            seconds.iter().flat_map(|&second| Clue::to_copies_around(second)).collect();
+        for (shard_id, index) in indexes.0.iter().enumerate() {
+            for &clue in &clues {
+                for copy in index.copies_with(clue)? {
+                    let second = copy.entry.time.unix_seconds();
+                    let mut near = seconds.range(second - SECONDS_FROM_PAGE..=second + SECONDS_FROM_PAGE);
+                    if near.next().is_some()
+                        && !self.plans[shard_id].takes(copy.location)
+                        && self.shows_removed_page(shard_id, &copy)?
+                    {
+                        self.add_belonging_capture(indexes, shard_id, &copy)?;
+                    }
                 }
-                Ok(())
-            };
-            shard.each_copy_of_a_page(&mut visit)?;
-            for start in attachments::KEY_STARTS {
-                shard
-                    .captures_within(KeyRange::with_prefix(start.as_bytes()))
-                    .try_for_each(|copy| visit(copy?))?;
             }
         }
         Ok(())
@@ -278,7 +280,9 @@ impl Removal {
         let mut copies = Vec::new();
         let mut records = Vec::new();
         for (shard_id, index) in indexes.0.iter().enumerate() {
-            copies.extend(index.copies_of_page(urlkey)?.into_iter().map(|copy| (shard_id, copy)));
+            copies.extend(
+                index.copies_with(Clue::to_copies_of(urlkey))?.into_iter().map(|copy| (shard_id, copy)),
+            );
             records.extend(
                 index.records_with(Fingerprint::of_page(urlkey))?.into_iter().map(|at| (shard_id, at)),
             );

@@ -1,10 +1,10 @@
 //! Making takedowns hold for what they could not reach: later stores, later texts and pictures, and what format 2 left.
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use warcstore_store::format_2::OldTakedowns;
+use warcstore_store::format_2::{OldTakedowns, takedowns_before};
 use warcstore_store::{FolderTakedowns, Lock, RemovalRecord, Store as Shard, Takedown, Withheld, Writer};
 
 use super::Removal;
@@ -19,8 +19,9 @@ pub(crate) fn covers(removal: &RemovalRecord, urlkey: &str) -> bool {
 }
 
 /// The takedowns that have yet to be made in a store: those of its folder that it has missed, and its own of format 2.
-pub(in crate::upkeep) fn pending_takedowns(shard: &Shard) -> Result<Vec<RemovalRecord>> {
-    let missed = FolderTakedowns::around(shard.path()).unknown_to(shard)?;
+pub(in crate::upkeep) fn pending_takedowns(shard: &Shard, folder: &[Shard]) -> Result<Vec<RemovalRecord>> {
+    let mut missed = FolderTakedowns::around(shard.path()).unknown_to(shard)?;
+    missed.extend(takedowns_before(shard, folder)?);
     let mut pending: Vec<RemovalRecord> = missed.into_iter().map(|takedown| takedown.record).collect();
     if let Some(old) = OldTakedowns::of(shard, covers)? {
         pending.extend(old.unfinished()?);
@@ -36,9 +37,26 @@ impl Removal {
             return Ok(());
         }
         let lock = Arc::new(Lock::take(store)?);
-        for takedown in takedowns.unknown_to(&lock.read()?)? {
+        let missed = takedowns.unknown_to(&lock.read()?)?;
+        Removal::make_all(missed, &lock)
+    }
+
+    /// Makes the takedowns of format 2 in those of a folder's stores that were begun after them.
+    pub(in crate::upkeep) fn catch_up_with_format_2(stores: &[PathBuf]) -> Result<()> {
+        let shards = stores.iter().map(|store| Shard::open(store)).collect::<Result<Vec<_>>>()?;
+        for shard in &shards {
+            let missed = takedowns_before(shard, &shards)?;
+            if !missed.is_empty() {
+                Removal::make_all(missed, &Arc::new(Lock::take(shard.path())?))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn make_all(takedowns: Vec<Takedown>, lock: &Arc<Lock>) -> Result<()> {
+        for takedown in takedowns {
             let withheld = Withheld::of(takedown.marks.iter().copied().map(Ok))?;
-            let mut writer = Writer::open(&lock)?;
+            let mut writer = Writer::open(lock)?;
             let removal = Removal::of_barred(&lock.read()?, &withheld, &mut |_| Ok(()))?;
             writer.bind(&takedown)?;
             removal.write_alone(writer, Some(&takedown.record))?;

@@ -22,7 +22,9 @@ use warcstore_common::is_store;
 use warcstore_format::Fingerprint;
 use warcstore_format::text::url_text;
 use warcstore_query::{StoreSource, migrate_subsets};
-use warcstore_store::{Clue, FolderTakedowns, Lock, Mark, Members, RemovalRecord, Takedown, Writer};
+use warcstore_store::{
+    Clue, FolderTakedowns, HiddenLinks, Lock, Mark, Members, RemovalRecord, Takedown, Writer,
+};
 
 use self::plan::ShardRemoval;
 use super::{Store, stores_at};
@@ -43,6 +45,8 @@ pub struct Removal {
     barred: HashSet<Fingerprint>,
     /// The pages that the other lines of crawl logs may no longer name.
     hidden_links: HashSet<Fingerprint>,
+    /// The same for all pages whose keys start with one of these.
+    hidden_prefixes: Vec<String>,
     belongings: Vec<Belonging>,
     /// The damaged records that stay, though the query names their URL.
     damage_left: Vec<Problem>,
@@ -110,6 +114,7 @@ impl Removal {
             query: None,
             barred: HashSet::new(),
             hidden_links: HashSet::new(),
+            hidden_prefixes: Vec::new(),
             belongings: Vec::new(),
             damage_left: Vec::new(),
             clues: HashSet::new(),
@@ -234,13 +239,17 @@ impl Removal {
             reason: self.reason.clone(),
         };
         let removal = Some(record.id());
-        let barred =
-            self.barred.iter().map(|&fingerprint| Mark { fingerprint, removal, hides_links_until: None });
-        let links = self.hidden_links.iter().map(|&fingerprint| Mark {
+        let hiding = |fingerprint, prefix_length| Mark {
             fingerprint,
             removal,
-            hides_links_until: Some(record.time),
-        });
-        Takedown { marks: barred.chain(links).collect(), record }
+            hides_links: Some(HiddenLinks { until: record.time, prefix_length }),
+        };
+        let mut marks = Vec::new();
+        marks.extend(self.barred.iter().map(|&fingerprint| Mark { fingerprint, removal, hides_links: None }));
+        marks.extend(self.hidden_links.iter().map(|&fingerprint| hiding(fingerprint, None)));
+        for prefix in &self.hidden_prefixes {
+            marks.push(hiding(Fingerprint::of_links_under(prefix.as_bytes()), Some(prefix.len() as u32)));
+        }
+        Takedown { marks, record }
     }
 }

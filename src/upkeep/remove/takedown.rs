@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use warcstore_crawl::{LinePlace, StoredLines};
 use warcstore_format::{Fingerprint, SECONDS_AROUND_LONE_CAPTURE};
 use warcstore_query::CaptureRecords;
+use warcstore_query::parts::{KEY_END, QueryParts, SourceParts};
 use warcstore_store::{Direction, Gap, KeyRange, StoredCapture, Withheld, key_prefix, time_prefix};
 
 use super::Removal;
@@ -30,11 +31,21 @@ impl Removal {
         let indexes = Indexes::of(&self.store)?;
         let has_log = crate::has_crawl_log(&source)?;
         let mut by_key: BTreeMap<String, Vec<Selected>> = BTreeMap::new();
+        // The starts of the row keys of which the query takes everything.
+        let addresses = source.addresses(query)?;
+        let is_whole = query.is_only_addresses() && addresses.is_of_all_times();
+        let whole_prefixes = if is_whole { addresses.keys.into_prefixes() } else { Vec::new() };
         if has_log {
             let lines = source.lines_selected_by(query)?;
             by_key.extend(lines.iter().map(|line| (line.urlkey.clone(), Vec::new())));
             self.add_lines(lines);
-            by_key.extend(source.keys_named_within(query)?.into_iter().map(|urlkey| (urlkey, Vec::new())));
+            // Lines may also name URLs that have neither a line nor a capture.
+            for prefix in &whole_prefixes {
+                match prefix.strip_suffix(KEY_END) {
+                    Some(urlkey) => drop(by_key.entry(urlkey.to_owned()).or_default()),
+                    None => self.hidden_prefixes.push(prefix.clone()),
+                }
+            }
         }
         for capture in source.query(query)? {
             let capture = capture?;
@@ -65,8 +76,9 @@ impl Removal {
                 self.hidden_links.insert(Fingerprint::of_link_to(&urlkey));
             }
         }
-        self.add_other_copies(&indexes, query, &all_seconds)?;
-        if !self.hidden_links.is_empty() {
+        self.add_copies_under(&indexes, whole_prefixes)?;
+        self.add_copies_around(&indexes, &all_seconds)?;
+        if !self.hidden_links.is_empty() || !self.hidden_prefixes.is_empty() {
             self.add_loose_lines(&Withheld::of(self.takedown().marks.into_iter().map(Ok))?)?;
         }
         self.add_records_around_logs(&indexes)?;

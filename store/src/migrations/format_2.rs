@@ -7,7 +7,10 @@ use warcstore_format::{Error, Fingerprint, LogLine, Result, Timestamp, starts_st
 use warcstore_input::plain_name;
 use xxhash_rust::xxh3::xxh3_128;
 
-use crate::rows::{FileId, KeyRange, Mark, PieceKind, RemovalKind, RemovalRecord, StoredCapture, key_prefix};
+use crate::rows::{
+    FileId, HiddenLinks, KeyRange, Mark, PieceKind, RemovalKind, RemovalRecord, StoredCapture, Takedown,
+    key_prefix,
+};
 use crate::{Store, Withheld};
 
 /// The hash of the line that a subset has for a record. It named a capture by its key, time, file and offset.
@@ -52,6 +55,37 @@ fn find_error_logs(store: &Store) -> Result<BTreeSet<FileId>> {
     Ok(logs)
 }
 
+/// The takedowns of format 2 in a folder's stores that have yet to bind one of them. That format did not note whether a takedown was
+/// meant for a folder, but it bound all the stores that the folder had then. So it is taken to bind those that were begun later.
+pub fn takedowns_before(store: &Store, folder: &[Store]) -> Result<Vec<Takedown>> {
+    let mut takedowns = Vec::new();
+    for other in folder {
+        let mut removals = other.removals().collect::<Result<Vec<_>>>()?.into_iter();
+        // A mark of that format does not name its removal, so the first one stands for all.
+        let Some(record) = removals.find(|record| record.kind == RemovalKind::Captures) else { continue };
+        if other.path() == store.path() || store.knows(record.id())? || !was_begun_after(store, record.time)?
+        {
+            continue;
+        }
+        let mut marks = Vec::new();
+        for mark in other.marks() {
+            let mark = mark?;
+            if mark.removal.is_none() {
+                marks.push(mark);
+            }
+        }
+        if !marks.is_empty() {
+            takedowns.push(Takedown { record, marks });
+        }
+    }
+    Ok(takedowns)
+}
+
+fn was_begun_after(store: &Store, time: Timestamp) -> Result<bool> {
+    let Some(first_file) = store.files().next().transpose()? else { return Ok(false) };
+    Ok(first_file.input.ingested.first().is_some_and(|&begun| begun >= time))
+}
+
 /// A store's takedowns of format 2. They took no belongings from other files, and left their URLs in the lines that those led
 /// to. What they left is found by their marks, each of which stands for a removed capture's URL and second.
 pub struct OldTakedowns<'a> {
@@ -91,7 +125,7 @@ impl<'a> OldTakedowns<'a> {
     pub fn marks_for_pages(&self) -> Result<Vec<Mark>> {
         let mut marks = Vec::new();
         self.store.each_copy_of_a_page(&mut |StoredCapture { entry: copy, .. }| {
-            let url = page_within(&copy.facts.url).unwrap_or_default();
+            let Some(url) = page_within(&copy.facts.url) else { return Ok(()) };
             let urlkey = surt(url);
             if !self.records.iter().any(|record| (self.covers)(record, &urlkey)) {
                 return Ok(());
@@ -102,7 +136,7 @@ impl<'a> OldTakedowns<'a> {
                 reach = reach.min((capture?.entry.time.unix_seconds() - copy.time.unix_seconds()).abs() - 1);
             }
             if let Some(second) = self.removed_near(url, copy.time, reach) {
-                let unnamed = |fingerprint| Mark { fingerprint, removal: None, hides_links_until: None };
+                let unnamed = |fingerprint| Mark { fingerprint, removal: None, hides_links: None };
                 marks.extend(Fingerprint::of_page_at(&urlkey, second).map(unnamed));
             }
             Ok(())
@@ -130,7 +164,8 @@ impl<'a> OldTakedowns<'a> {
                     continue;
                 }
                 if record.url.is_some() || self.removed_near(url, line.time, SECONDS_AROUND_PAGE).is_some() {
-                    marks.push(Mark { fingerprint, removal: None, hides_links_until: Some(record.time) });
+                    let hides_links = Some(HiddenLinks { until: record.time, prefix_length: None });
+                    marks.push(Mark { fingerprint, removal: None, hides_links });
                 }
             }
         }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use warcstore_format::attachments::may_be_attachment;
 use warcstore_format::surt::{page_within, surt};
 use warcstore_format::{Entry, Error, Fingerprint, OtherRecord, Record, Result};
 
@@ -32,8 +33,8 @@ impl Belongings {
             Ok(())
         })?;
         store.each_copy_of_a_page(&mut |capture| {
-            if let Some(clue) = capture.page_clue() {
-                index.copies_of_pages.entry(clue).or_default().push(capture);
+            for clue in capture.copy_clues() {
+                index.copies_of_pages.entry(clue).or_default().push(capture.clone());
             }
             Ok(())
         })?;
@@ -49,9 +50,8 @@ impl Belongings {
         }
     }
 
-    /// The captures that hold the text or a picture of the page with this key.
-    pub fn copies_of_page(&self, urlkey: &str) -> Result<Vec<StoredCapture>> {
-        let clue = Clue::of(Fingerprint::of_page(urlkey));
+    /// The captures that hold the text or a picture of a page, and have a clue.
+    pub fn copies_with(&self, clue: Clue) -> Result<Vec<StoredCapture>> {
         match &self.unindexed {
             Some(index) => Ok(index.copies_of_pages.get(&clue).cloned().unwrap_or_default()),
             None => self.store.captures_with(clue, usize::MAX),
@@ -100,7 +100,8 @@ impl Store {
             }
             for capture in self.rows(Family::Captures, range, StoredCapture::parse) {
                 let capture = capture?;
-                if page_within(&capture.entry.facts.url).is_some() {
+                if page_within(&capture.entry.facts.url).is_some() || may_be_attachment(&capture.entry.urlkey)
+                {
                     visit(capture)?;
                 }
             }

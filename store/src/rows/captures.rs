@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_bytes::Bytes;
+use warcstore_format::attachments::{SECONDS_FROM_PAGE, may_be_attachment};
 use warcstore_format::digest::Digest;
 use warcstore_format::surt::{page_within, surt};
 use warcstore_format::{CaptureType, Entry, Facts, Fingerprint, Framing, RecordId, Reference};
@@ -161,14 +162,14 @@ impl StoredCapture {
     }
 
     /// Its keys in `lookup` by which other captures lead to it: one for each clue by which a revisit may find its original,
-    /// and one for the page whose text or picture it is.
+    /// and those of a page's text or picture.
     pub(crate) fn clue_keys(&self, row_key: &[u8]) -> Vec<Vec<u8>> {
         let Entry { urlkey, facts, .. } = &self.entry;
         let key = |clue: Clue| match self.line {
             None => [keys::REVISIT_TAG, &clue.0, &self.location.key()].concat(),
             Some(_) => [keys::LISTED_REVISIT_TAG, &clue.0, row_key].concat(),
         };
-        let mut clues: Vec<Clue> = self.page_clue().into_iter().collect();
+        let mut clues: Vec<Clue> = self.copy_clues();
         if facts.capture_type == CaptureType::Revisit {
             let reference = facts.reference.as_deref();
             let urlkey = reference.and_then(|reference| reference.urlkey.as_ref()).unwrap_or(urlkey);
@@ -181,13 +182,31 @@ impl StoredCapture {
         clues.into_iter().map(key).collect()
     }
 
-    pub(crate) fn page_clue(&self) -> Option<Clue> {
-        page_within(&self.entry.facts.url).map(|url| Clue::of(Fingerprint::of_page(&surt(url))))
+    /// If it is a crawler's text or picture of a page, the clues of its time, of the page that it names, and of that page's domains.
+    pub(crate) fn copy_clues(&self) -> Vec<Clue> {
+        let page = page_within(&self.entry.facts.url).map(surt);
+        let mut clues = Vec::new();
+        if page.is_some() || may_be_attachment(&self.entry.urlkey) {
+            clues.push(Clue::to_copies_at(self.entry.time.unix_seconds()));
+        }
+        if let Some(page) = page {
+            clues.push(Clue::to_copies_of(&page));
+            clues.extend(domains_of(&page).map(|domain| Clue::hashing(b"s", domain.as_bytes())));
+        }
+        clues
     }
 }
 
-/// The hash of something by which a record can refer to a capture: its SURT key, its record id or its digest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// The domains that a key or its start lies within, widest first. For `com,example)/` they are the empty one, `com` and `com,example`.
+fn domains_of(urlkey: &str) -> impl Iterator<Item = &str> {
+    let host_end = urlkey.find([')', ':']);
+    let host = &urlkey[..host_end.unwrap_or(urlkey.len())];
+    let ends = host.match_indices(',').map(|(at, _)| at).chain(host_end);
+    [0].into_iter().chain(ends).map(|end| &urlkey[..end])
+}
+
+/// The hash of something by which a record can refer to a capture, such as its SURT key, its record id or its digest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Clue(pub(crate) [u8; 8]);
 
 impl Clue {
@@ -195,6 +214,32 @@ impl Clue {
         let mut start = [0; 8];
         start.copy_from_slice(&fingerprint.0[..8]);
         Clue(start)
+    }
+
+    fn hashing(kind: &[u8], bytes: &[u8]) -> Clue {
+        Clue(xxh3_64(&[kind, bytes].concat()).to_be_bytes())
+    }
+
+    /// The clue of the texts and pictures that are named after the page with this key.
+    pub fn to_copies_of(urlkey: &str) -> Clue {
+        Clue::of(Fingerprint::of_page(urlkey))
+    }
+
+    /// A clue of all those whose page's row key starts with `prefix`, and of the others in its narrowest domain.
+    pub fn to_copies_under(prefix: &str) -> Clue {
+        match prefix.strip_suffix('\0') {
+            Some(urlkey) => Clue::to_copies_of(urlkey),
+            None => Clue::hashing(b"s", domains_of(prefix).last().unwrap_or_default().as_bytes()),
+        }
+    }
+
+    /// The clues of the texts and pictures that may have been made of a page that was captured in a Unix second.
+    pub fn to_copies_around(second: i64) -> [Clue; 3] {
+        [second - SECONDS_FROM_PAGE, second, second + SECONDS_FROM_PAGE].map(Clue::to_copies_at)
+    }
+
+    fn to_copies_at(second: i64) -> Clue {
+        Clue::hashing(b"t", &second.div_euclid(SECONDS_FROM_PAGE).to_be_bytes())
     }
 
     /// The clues that lead to a capture.
@@ -207,8 +252,9 @@ impl Clue {
         id: Option<RecordId>,
         digest: Option<&Digest>,
     ) -> impl Iterator<Item = Clue> + use<> {
-        let of = |kind: &[u8], bytes: &[u8]| Clue(xxh3_64(&[kind, bytes].concat()).to_be_bytes());
-        let digest = digest.map(|digest| of(b"d", digest.as_str().as_bytes()));
-        [Some(of(b"u", urlkey.as_bytes())), id.map(|id| of(b"i", &id.0)), digest].into_iter().flatten()
+        let by_key = Clue::hashing(b"u", urlkey.as_bytes());
+        let by_id = id.map(|id| Clue::hashing(b"i", &id.0));
+        let by_digest = digest.map(|digest| Clue::hashing(b"d", digest.as_str().as_bytes()));
+        [Some(by_key), by_id, by_digest].into_iter().flatten()
     }
 }

@@ -27,7 +27,7 @@ pub use keys::{Direction, FileId, KeyRange, Location, digest_rank, key_prefix, r
 pub use labels::{Label, Labels};
 pub use pieces::{Counts, Layout, PieceKind, StoredPiece};
 pub use prefix_hash::{PrefixHash, PrefixHasher};
-pub use removals::{Gap, Mark, RemovalId, RemovalKind, RemovalRecord, Takedown};
+pub use removals::{Gap, HiddenLinks, Mark, RemovalId, RemovalKind, RemovalRecord, Takedown};
 
 /// Starts the row of a file or a capture since format 2. In format 1 both start with a number, which bincode never
 /// starts with 0xff.

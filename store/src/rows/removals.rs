@@ -99,9 +99,18 @@ pub struct Mark {
     pub fingerprint: Fingerprint,
     /// The removal that made it. Format 2 did not keep this.
     pub removal: Option<RemovalId>,
-    /// Set on a [`Fingerprint::of_link_to`]: the lines of crawl logs up to this time must not name that URL.
+    /// Set if the fingerprint stands for URLs that crawl logs must not name.
+    pub hides_links: Option<HiddenLinks>,
+}
+
+/// Which of the links in crawl logs a mark hides.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct HiddenLinks {
+    /// Those in the lines up to this time.
     #[serde(with = "disk")]
-    pub hides_links_until: Option<Timestamp>,
+    pub until: Timestamp,
+    /// For a [`Fingerprint::of_links_under`], the length of its prefix. A [`Fingerprint::of_link_to`] has none.
+    pub prefix_length: Option<u32>,
 }
 
 impl Mark {
@@ -110,16 +119,15 @@ impl Mark {
     }
 
     pub(crate) fn value(&self) -> Vec<u8> {
-        self.hides_links_until.map(|time| time.unix_seconds().to_be_bytes().to_vec()).unwrap_or_default()
+        self.hides_links.as_ref().map(codec::encoded).unwrap_or_default()
     }
 
     pub(crate) fn parse(key: &[u8], value: &[u8]) -> Option<Mark> {
         let (fingerprint, removal) = key.strip_prefix(keys::BARRED_TAG)?.split_first_chunk()?;
-        let second = value.first_chunk().copied().map(i64::from_be_bytes);
         Some(Mark {
             fingerprint: Fingerprint(*fingerprint),
             removal: RemovalId::of_key(removal),
-            hides_links_until: second.and_then(|second| Timestamp::from_unix(second, 0)),
+            hides_links: if value.is_empty() { None } else { Some(codec::decode(value)?) },
         })
     }
 }

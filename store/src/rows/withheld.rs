@@ -1,6 +1,6 @@
 //! Deciding whether a record is one that was removed.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use warcstore_format::digest::{Algorithm, Digest};
 use warcstore_format::scan::{Content, Piece};
@@ -10,7 +10,7 @@ use warcstore_format::{
     Timestamp, intended_capture, intended_head,
 };
 
-use crate::rows::{Gap, Location, Mark};
+use crate::rows::{Gap, HiddenLinks, Location, Mark};
 
 /// What an ingest must keep out.
 #[derive(Default)]
@@ -21,6 +21,8 @@ pub struct Withheld {
     pub barred: HashSet<Fingerprint>,
     /// The URLs that lines of crawl logs must not name, each up to a time.
     hidden_links: HashMap<Fingerprint, Timestamp>,
+    /// The lengths of the prefixes that some of those stand for.
+    prefix_lengths: BTreeSet<usize>,
 }
 
 impl Withheld {
@@ -30,7 +32,8 @@ impl Withheld {
         for mark in marks {
             let mark = mark?;
             withheld.barred.insert(mark.fingerprint);
-            if let Some(until) = mark.hides_links_until {
+            if let Some(HiddenLinks { until, prefix_length }) = mark.hides_links {
+                withheld.prefix_lengths.extend(prefix_length.map(|length| length as usize));
                 let latest = withheld.hidden_links.entry(mark.fingerprint).or_insert(until);
                 *latest = until.max(*latest);
             }
@@ -121,13 +124,22 @@ impl Withheld {
             let start = memchr::memmem::find(word, b"http").unwrap_or(0);
             let end = word.iter().rposition(|byte| !b"')],.;:".contains(byte)).map_or(0, |last| last + 1);
             for url in [word, word.get(start..end).unwrap_or(word)] {
-                let link = Fingerprint::of_link_to(&surt(url));
-                if self.hidden_links.get(&link).is_some_and(|&until| time.is_none_or(|time| time <= until)) {
-                    marks.push(link);
-                }
+                marks.extend(self.marks_on_link(url, time));
             }
         }
         marks
+    }
+
+    /// The marks that keep a line of this time from naming a URL.
+    fn marks_on_link(&self, url: &[u8], time: Option<Timestamp>) -> Vec<Fingerprint> {
+        let urlkey = surt(url);
+        let prefixes = self.prefix_lengths.iter().filter_map(|&length| urlkey.as_bytes().get(..length));
+        let mut links: Vec<Fingerprint> = prefixes.map(Fingerprint::of_links_under).collect();
+        links.push(Fingerprint::of_link_to(&urlkey));
+        links.retain(|link| {
+            self.hidden_links.get(link).is_some_and(|&until| time.is_none_or(|time| time <= until))
+        });
+        links
     }
 
     /// The same for a damaged record, of which only the head can be read.
@@ -150,10 +162,7 @@ impl Withheld {
             return None;
         }
         let line = LogLine::parse(text).ok()??;
-        let is_hidden = |url: &&[u8]| {
-            let until = self.hidden_links.get(&Fingerprint::of_link_to(&surt(url)));
-            until.is_some_and(|&until| line.time <= until)
-        };
+        let is_hidden = |url: &&[u8]| !self.marks_on_link(url, Some(line.time)).is_empty();
         let hidden: Vec<&[u8]> = [line.via, line.seed].into_iter().flatten().filter(is_hidden).collect();
         if hidden.is_empty() {
             return None;

@@ -80,7 +80,7 @@ impl Writer {
     }
 
     pub(super) fn bar(&mut self, mark: &Mark) -> Result<()> {
-        if mark.hides_links_until.is_some() {
+        if mark.hides_links.is_some() {
             self.set(Flag::HidesLinks)?;
         }
         self.put_row(Family::Files, &mark.key(), &mark.value())

@@ -1,6 +1,7 @@
 //! Which page a crawler's text or picture shows, where its own name does not say.
 
 use warcstore_format::attachments::{self, SECONDS_FROM_PAGE};
+use warcstore_format::limits::MAX_REDIRECTS;
 use warcstore_format::surt::{page_within, surt};
 use warcstore_format::text::url_text;
 use warcstore_format::{Record, Result, browser_url};
@@ -10,8 +11,6 @@ use warcstore_store::{Direction, range_of};
 use super::Catalog;
 use crate::source::{Row, RowRequest};
 
-/// As many redirects as browsers follow.
-const MAX_PAGES: usize = 20;
 const MAX_ROWS_AROUND: usize = 64;
 
 impl Catalog {
@@ -37,7 +36,7 @@ impl Catalog {
             pages.extend(page_within(&row.facts.url).map(<[u8]>::to_vec));
         }
         let mut followed = 0;
-        while followed < pages.len().min(MAX_PAGES) {
+        while followed < pages.len().min(MAX_REDIRECTS) {
             for target in self.redirects_of(&pages[followed], row.time.unix_seconds())? {
                 if !pages.contains(&target) {
                     pages.push(target);
