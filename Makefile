@@ -61,6 +61,9 @@ bench: build install-wheel
 	scripts/install-command wrk wrk
 	scripts/install-command pdftotext poppler-utils
 	$(VENV)/python benches/peers.py "$(ARCHIVES)"
+ifdef PAGES
+	$(VENV)/python benches/search.py "$(PAGES)"
+endif
 ifdef INDEX
 	$(VENV)/python benches/columns.py "$(INDEX)"
 	$(VENV)/python benches/scale.py --index "$(INDEX)" --tenfold

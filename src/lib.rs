@@ -59,7 +59,7 @@ pub use warcstore_query::{
     Warning,
 };
 pub use warcstore_rules::{Access, Age, Change, LoggedChange, Rule};
-pub use warcstore_search::{Hit, Hits, Search, TextIndexReport};
+pub use warcstore_search::{Hit, Hits, Search, ShowingPage, TextIndexReport};
 #[cfg(feature = "serve")]
 pub use warcstore_serve::{Downloads, Server};
 pub use warcstore_store::{BackupSize, FORMAT_VERSION, Label, RemovalId, RemovalKind};

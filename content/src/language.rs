@@ -17,17 +17,42 @@ const WIDER_CODES: [(&str, &str); 3] = [("cmn", "zho"), ("pes", "fas"), ("nob", 
 
 /// The ISO 639-3 code, unless the text is too short or too mixed to tell.
 pub fn language_of(prose: &str) -> Option<&'static str> {
+    guess_language(prose)?.if_sure()
+}
+
+/// The language that a text is most like.
+#[derive(Clone, Copy)]
+pub struct LanguageGuess {
+    /// Its ISO 639-3 code.
+    pub code: &'static str,
+    is_sure: bool,
+}
+
+impl LanguageGuess {
+    /// The code, unless the text is too short or too mixed to tell.
+    pub fn if_sure(self) -> Option<&'static str> {
+        self.is_sure.then_some(self.code)
+    }
+}
+
+/// Returns `None` for a text without letters.
+pub fn guess_language(prose: &str) -> Option<LanguageGuess> {
     // The middle of a page is less likely to be menus.
     let start = prose.floor_char_boundary(prose.len().saturating_sub(SAMPLE_BYTES) / 2);
     let sample = &prose[start..prose.floor_char_boundary(start + SAMPLE_BYTES)];
-    let detect =
-        || whatlang::detect(sample).filter(|guess| guess.confidence() >= 0.5).map(|guess| guess.lang());
-    east_asian(sample).or_else(detect).map(|language| language.code())
+    if let Some(language) = east_asian(sample) {
+        return Some(LanguageGuess { code: language.code(), is_sure: true });
+    }
+    let guess = whatlang::detect(sample)?;
+    Some(LanguageGuess { code: guess.lang().code(), is_sure: guess.confidence() >= 0.5 })
 }
 
 /// Detects Japanese, Korean and Chinese. whatlang goes by the one script with the most letters, but Japanese spreads
 /// its letters over three scripts, and Korean over two.
 fn east_asian(text: &str) -> Option<Lang> {
+    if text.is_ascii() {
+        return None;
+    }
     let mut kana = 0;
     let mut hangul = 0;
     let mut han = 0;

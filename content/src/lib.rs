@@ -24,8 +24,10 @@ pub use charset::encoding_of;
 pub use document::{Document, is_text, may_be_html};
 pub use html::{ParsedHtml, Tag};
 pub use json::JsonSelector;
-pub use language::{common_crawl_code, language_code_for, language_of, short_language_code};
-pub use links::links_of;
+pub use language::{
+    LanguageGuess, common_crawl_code, guess_language, language_code_for, language_of, short_language_code,
+};
+pub use links::{Picture, links_of, name_of_picture, pictures_of};
 pub use office::{OfficeText, START_BYTES, is_office, may_be_office, starts_as_document};
 pub use parsers::{PARSERS, read_document};
 pub use selector::CssSelector;

@@ -1,6 +1,7 @@
 //! The links and embeds of a page or a style sheet, as absolute URLs.
 
 use encoding_rs::Encoding;
+use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 use url::Url;
 use warcstore_format::browser_url;
@@ -36,11 +37,58 @@ pub fn links_of(content: &Document, url: &str) -> Result<Option<Vec<Value>>, &'s
     Ok(Some(links.found))
 }
 
+/// A picture that a page shows.
+pub struct Picture {
+    /// Its absolute URL.
+    pub url: String,
+    /// Its alt text, and then its name.
+    pub caption: String,
+}
+
+/// The pictures of a page, in order.
+pub fn pictures_of(content: &Document, url: &str) -> Vec<Picture> {
+    let mut pictures = Vec::new();
+    let Some(page) = content.page().filter(|page| page.tags_named("img").next().is_some()) else {
+        return pictures;
+    };
+    let budget = Budget::for_page(&content.text);
+    let mut links = Links { base: browser_url(url), encoding: content.encoding, found: Vec::new(), budget };
+    links.take_base_of(page);
+    for tag in page.tags_named("img") {
+        let alt = tag.get("alt").unwrap_or_default().trim();
+        for (written, role) in urls_of(tag) {
+            let is_shown = role != Role::Link && !written.trim().is_empty();
+            let Some(url) = links.resolve(written).filter(|url| is_shown && !url.cannot_be_a_base()) else {
+                continue;
+            };
+            if links.budget.spend(url.as_str().len() + alt.len()).is_err() {
+                return pictures;
+            }
+            let name = name_of_picture(url.as_str());
+            let caption = if alt.is_empty() { name } else { format!("{alt} · {name}") };
+            pictures.push(Picture { url: url.into(), caption });
+        }
+    }
+    pictures
+}
+
+/// The last part of a URL's path, decoded and without its extension.
+pub fn name_of_picture(url: &str) -> String {
+    let path = url.split(['?', '#']).next().unwrap_or_default();
+    let file = path.rsplit('/').next().unwrap_or_default();
+    let name = file.rsplit_once('.').map_or(file, |(name, _)| name);
+    percent_decode_str(name).decode_utf8_lossy().into_owned()
+}
+
 impl Links {
-    fn add_page(&mut self, page: &ParsedHtml) -> Result<(), &'static str> {
+    fn take_base_of(&mut self, page: &ParsedHtml) {
         let href = page.tags_named("base").find_map(|base| base.get("href"));
         let declared = href.and_then(|href| self.resolve(href)).filter(|base| !base.cannot_be_a_base());
         self.base = declared.or(self.base.take());
+    }
+
+    fn add_page(&mut self, page: &ParsedHtml) -> Result<(), &'static str> {
+        self.take_base_of(page);
         for tag in &page.tags {
             let text = tag.get("alt").filter(|_| tag.name != "a").unwrap_or(&tag.text).trim();
             urls_of(tag).into_iter().try_for_each(|(url, role)| self.add(url, role, &tag.name, text))?;

@@ -1,7 +1,10 @@
 //! The text of a page without its menus, headers and footers, as Mozilla's Readability chooses it. That is made for reading, and
 //! so keeps what stands beside an article's own words, such as captions. Those are taken out first.
 
+use std::sync::LazyLock;
+
 use dom_smoothie::{Config, Readability};
+use regex::Regex;
 
 use crate::html::ParsedHtml;
 use crate::selector::tree_of;
@@ -53,6 +56,11 @@ fn drop_asides(page: &Readability) {
 
 /// The main text, which is empty if nothing stands out. Returns `None` if the page is too much to work through.
 pub(crate) fn parse(html: &str) -> Option<String> {
+    // These are half of a modern page, and the tree's parser reads them slowly.
+    static UNSHOWN: LazyLock<Option<Regex>> = LazyLock::new(|| {
+        Regex::new(r"(?is-u:<!-{2,}>|<!--(?u:.)*?-->|<script[\s>](?u:.)*?</script\s*>|<style[\s>](?u:.)*?</style\s*>)").ok()
+    });
+    let html = &*UNSHOWN.as_ref().map_or(html.into(), |unshown| unshown.replace_all(html, ""));
     if html.matches('<').count() > FEW_TAGS {
         tree_of(html).ok()?;
     }

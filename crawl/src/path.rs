@@ -20,9 +20,16 @@ impl FetchQuery {
                 "a path leads to one URL, so give one without wildcards".to_owned(),
             ));
         }
+        self.last(source)?.map_or(Ok(Vec::new()), |fetch| fetch.path(source))
+    }
+}
+
+impl Fetch {
+    /// The same for this very fetch.
+    pub fn path(self, source: &Source) -> Result<Vec<Fetch>> {
         let mut path = Vec::new();
         let mut seen = HashSet::new();
-        let mut next = self.last(source)?;
+        let mut next = Some(self);
         // The first pass over log files has reported their bad lines.
         let quiet = source.clone().on_warning(|_| {});
         let source = if source.log_files().is_some() { &quiet } else { source };

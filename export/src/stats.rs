@@ -196,15 +196,13 @@ impl Counter {
     fn add_searched(&mut self, source: &Source, searched: &Query, by: &[Field]) -> Result<()> {
         let mut years = BTreeSet::<u32>::new();
         let captures = source.query(&searched.clone().prefetch(by.to_vec()))?;
-        for grouped in captures.map_narrow(by, Needs::Lengths, |mut batch| batch.take_groups())? {
+        for grouped in captures.map_narrow(by, Needs::Labels, |mut batch| batch.take_groups().counted())? {
             let grouped = grouped?;
-            for code in grouped.codes {
-                self.add(&grouped.keys[code as usize], Tally { with_text: 1, ..Tally::default() })?;
-            }
-            if by == [Field::Year] {
-                years.extend(
-                    grouped.keys.iter().filter_map(|key| text_of(&values_of_key(key)[0]).parse::<u32>().ok()),
-                );
+            for (key, with_text) in grouped {
+                self.add(&key, Tally { with_text, ..Tally::default() })?;
+                if by == [Field::Year] {
+                    years.extend(text_of(&values_of_key(&key)[0]).parse::<u32>().ok());
+                }
             }
         }
         let Some((&first, &last)) = years.first().zip(years.last()) else { return Ok(()) };

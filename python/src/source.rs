@@ -16,7 +16,7 @@ use crate::waiting::Watch;
 /// A partition's first key and end key.
 type PartitionTuple = (String, Option<String>);
 /// A hit's capture, score, number of captures and snippet.
-type HitTuple = (Capture, f32, u64, String);
+type HitTuple = (Capture, f32, u64, String, Option<String>);
 
 /// Whether an export may overwrite, and a WACZ's title, description and rights.
 type ExportOptions = (bool, Option<String>, Option<String>, Option<String>);
@@ -104,9 +104,11 @@ impl Source {
         py: Python<'_>,
         query: &Query,
         words: &str,
+        any: bool,
+        images: bool,
         every_capture: bool,
     ) -> PyResult<Vec<HitTuple>> {
-        let search = Search::new(words).every_capture(every_capture);
+        let search = Search::new(words).any(any).images(images).every_capture(every_capture);
         let inner = query.inner.clone();
         let (source, watch) = Watch::over(&self.0);
         let hits = watch.wait(py, move || {
@@ -121,7 +123,13 @@ impl Source {
         let tuple = |(hit, snippet): (Hit, String)| {
             let names = Arc::clone(&query.names);
             let watch = Some(Arc::clone(&watch));
-            (Capture { inner: hit.capture, names, watch }, hit.score, hit.captures, snippet)
+            (
+                Capture { inner: hit.capture, names, watch },
+                hit.score,
+                hit.captures,
+                snippet,
+                hit.page.map(|page| page.url),
+            )
         };
         Ok(hits.into_iter().map(tuple).collect())
     }

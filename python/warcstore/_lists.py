@@ -17,22 +17,31 @@ if TYPE_CHECKING:
     import pyarrow
 
 _USUAL_HIT = ("score", "timestamp", "captures", "url", "title", "snippet")
+_USUAL_IMAGE_HIT = ("score", "timestamp", "captures", "url", "page", "snippet")
 
 
 @reporting_methods
 class Hits(list[Hit], HasRows):
     """The hits of a search, best first."""
 
-    def __init__(self, hits: Iterable[Hit], source: _native.Source, query: _native.Query) -> None:
+    def __init__(
+        self, hits: Iterable[Hit], source: _native.Source, query: _native.Query, are_images: bool
+    ) -> None:
         super().__init__(hits)
+        self._usual = _USUAL_IMAGE_HIT if are_images else _USUAL_HIT
         self._source = source
         self._query = query
 
     def to_arrow(self, *fields: str) -> pyarrow.Table:
-        """A table of `score`, `captures`, `snippet` and any fields of the captures. By default, those of the command."""
+        """A table of `score`, `captures`, `snippet`, `page` and any fields of the captures. By default, those of the command."""
         arrow = needed("pyarrow", "arrow")
-        types = {"score": arrow.float64(), "captures": arrow.int64(), "snippet": arrow.string()}
-        names = _native.Query.split_fields(fields or _USUAL_HIT)
+        types = {
+            "score": arrow.float64(),
+            "captures": arrow.int64(),
+            "snippet": arrow.string(),
+            "page": arrow.string(),
+        }
+        names = _native.Query.split_fields(fields or self._usual)
         captures = [hit.capture for hit in self]
         of_captures = [name for name in names if name not in types]
         columns = iter(arrow_table(self._source.table_of(self._query, captures, of_captures)).columns)

@@ -153,13 +153,16 @@ class Result(HasRows):
         """The number of captures."""
         return self._source.count(self._query)
 
-    def search(self, words: str, *, every_capture: bool = False) -> Hits:
+    def search(
+        self, words: str, *, any: bool = False, images: bool = False, every_capture: bool = False
+    ) -> Hits:
         """The captures that have these words, best first: one for each URL, and 20 unless the query has a limit.
 
+        With `any`, any of the plain words will do, in any of its forms. With `images`, the hits are pictures.
         As on the command line, `latest`, `collapse` and `sample` choose among the captures that have the words.
         """
-        found = self._source.search(self._query, words, every_capture)
-        return Hits((Hit(*hit) for hit in found), self._source, self._query)
+        found = self._source.search(self._query, words, any, images, every_capture)
+        return Hits((Hit(*hit) for hit in found), self._source, self._query, images)
 
     def diff(self, first: Period, second: Period) -> Differences:
         """What became of each URL between two periods. A range of times is a pair, or text such as `"2008..2011"`."""

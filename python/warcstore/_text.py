@@ -18,7 +18,9 @@ class Hit:
     captures: int
     """How many of the selected captures of its URL match."""
     snippet: str
-    """The passage of its text that shows the words."""
+    """The passage of its text that shows the words. For a picture, its alt text and its name."""
+    page: str | None = None
+    """For a picture, the URL of the page that shows it."""
 
 
 @reporting

@@ -1,6 +1,6 @@
 //! Queries, and the sources that answer them.
 //!
-//! Each folder uses only those before it: `source`, `capture`, `field`, `text`, `columns`, `select`, `open` and `diff`.
+//! Each folder uses only those before it: `source`, `capture`, `field`, `columns`, `text`, `select`, `open` and `diff`.
 //!
 //! This crate is an internal part of `warcstore`, which is the one to depend on.
 
@@ -34,8 +34,8 @@ pub use source::{MemoryBudget, Statistics, Warning};
 pub mod parts {
     pub use crate::capture::{CaptureProse, Prose, may_have_prose};
     pub use crate::columns::{Facet, Question, Scan, Verdict};
-    pub use crate::open::{Addresses, Lookups, Prepared, QueryParts, SourceParts};
+    pub use crate::open::{AboveFloor, Addresses, Lookups, Prepared, QueryParts, SourceParts};
     pub use crate::select::{Filter, KEY_END, SurtRange, statuses_named};
     pub use crate::source::Listeners;
-    pub use crate::text::{Holder, Judgement, TextTest, extent, lagging_files};
+    pub use crate::text::{Floor, Holder, Judgement, TextColumn, TextTest, extent, lagging_files};
 }

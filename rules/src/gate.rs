@@ -132,11 +132,11 @@ impl Gate {
         Decision { access: access.unwrap_or(Access::Allow), cause }
     }
 
-    /// The starts of the row keys about which [`Gate::decide`] must be asked to learn whether a capture by HTTP is excluded. Any other
-    /// such capture is excluded just if it is later than [`Gate::last_free_second`].
-    pub fn prefixes_in_doubt(&self) -> Vec<String> {
+    /// The starts of the row keys about which [`Gate::decide`] must be asked to learn whether a capture by HTTP is restricted by `least` or more.
+    /// Any other such capture is so just if it is later than [`Gate::last_free_second`].
+    pub fn prefixes_in_doubt(&self, least: Access) -> Vec<String> {
         let rules = self.policy.sets.iter().flat_map(|set| &set.rules);
-        let relevant = rules.filter(|rule| rule.access == Access::Exclude || rule.ignores_embargo);
+        let relevant = rules.filter(|rule| rule.access >= least || rule.ignores_embargo);
         let mut prefixes = Vec::new();
         for key in relevant.filter(|rule| rule.binds(&self.user, self.now)).flat_map(|rule| &rule.keys) {
             // A rule also covers other ports, and the same page with other parameters.

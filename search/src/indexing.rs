@@ -1,17 +1,19 @@
 //! Keeping a store's text index in step with the store. The caller holds the store's lock.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use rayon::prelude::*;
 use warcstore_common::{OrderedJobs, Progress, Workers};
-use warcstore_content::language_of;
 use warcstore_format::{CaptureType, Data, Error, Problem, Result};
-use warcstore_query::parts::{CaptureProse, Holder, Lookups, extent, lagging_files, may_have_prose};
+use warcstore_query::parts::{
+    CaptureProse, Holder, Lookups, TextColumn, extent, lagging_files, may_have_prose,
+};
 use warcstore_query::{CaptureRecords, CaptureResponse};
 use warcstore_store::{FileId, FileRecord, OnProgress, Store, StoredCapture};
-use warcstore_text::{Coverage, Extracted, Holding, Name, TextIndex, TextWriter, has_index};
+use warcstore_text::{Coverage, Extracted, Holding, Name, NewText, TextIndex, TextWriter, has_index};
 
 /// A job takes about this many stored bytes.
 const JOB_BYTES: u64 = 256 << 10;
@@ -63,6 +65,7 @@ pub fn update_text_index(
         captures: captures_of(store, &files)?.peekable(),
         progress: Progress::new(0, total),
         added: 0,
+        was_empty: writer.committed().documents() == 0,
         on_problem,
         on_progress,
     };
@@ -75,8 +78,40 @@ pub fn update_text_index(
     }
     coverage.extend(files.iter().map(|file| (file.id, extent(file))));
     writer.commit(&coverage)?;
+    update_column(store, &mut writer, scope)?;
     let unreadable = writer.committed().count_of(Holding::Unreadable)?;
     writer.finish().map(|()| TextIndexReport { captures: update.added, unreadable, rebuilt: was_bad.into() })
+}
+
+/// Gives a chunk of the column of texts to each group of rows that lacks one, and drops those of groups that are gone.
+fn update_column(store: &Store, writer: &mut TextWriter, scope: TextScope) -> Result<()> {
+    let index = writer.committed();
+    let Some(column) = TextColumn::of(store, index)? else { return Ok(()) };
+    let mut unused: HashSet<u64> = index.chunk_names()?.into_iter().collect();
+    for run in column.runs() {
+        run.groups.par_iter().enumerate().try_for_each(|(number, header)| {
+            if column.lacks(header, scope == TextScope::Everything)? {
+                writer.put_chunk(header.hash, &column.chunk_of(run, number)?)?;
+            }
+            Ok::<(), Error>(())
+        })?;
+        for header in &run.groups {
+            unused.remove(&header.hash);
+        }
+    }
+    unused.into_iter().for_each(|name| writer.forget_chunk(name));
+    let coverage = index.coverage().clone();
+    writer.commit(&coverage)
+}
+
+/// Does just that for a store whose runs have been built anew, if it has a text index.
+pub fn update_text_column(store: &Store) -> Result<()> {
+    if !has_index(store.path()) {
+        return Ok(());
+    }
+    let mut writer = TextWriter::open(store.path(), 1)?;
+    update_column(store, &mut writer, TextScope::Everything)?;
+    writer.finish()
 }
 
 type Captures = Box<dyn Iterator<Item = Result<StoredCapture>>>;
@@ -104,6 +139,7 @@ struct Update<'a, 'b> {
     captures: std::iter::Peekable<Captures>,
     progress: Progress,
     added: u64,
+    was_empty: bool,
     on_problem: &'a mut (dyn FnMut(&Problem) + 'b),
     on_progress: &'a mut (dyn FnMut(Progress) -> ControlFlow<()> + 'b),
 }
@@ -118,8 +154,15 @@ impl Update<'_, '_> {
                 let (batch, bytes) = self.next_batch()?;
                 let writer = Arc::clone(writer);
                 let lookups = Arc::clone(&self.lookups);
+                let was_empty = self.was_empty;
                 jobs.push(move || {
-                    (bytes, batch.into_iter().map(|row| index(&writer, &lookups, row)).collect::<Vec<_>>())
+                    (
+                        bytes,
+                        batch
+                            .into_iter()
+                            .map(|row| index(&writer, &lookups, row, was_empty))
+                            .collect::<Vec<_>>(),
+                    )
                 });
             }
             let Some((bytes, outcomes)) = jobs.pop() else { return Ok(()) };
@@ -155,10 +198,10 @@ impl Update<'_, '_> {
     }
 }
 
-/// Adds a capture unless the index has it, and says whether it did.
-fn index(writer: &TextWriter, lookups: &Lookups, row: StoredCapture) -> Result<bool> {
+/// Adds a capture unless the index has it, and says whether it did. An index that `was_empty` when this update began has none.
+fn index(writer: &TextWriter, lookups: &Lookups, row: StoredCapture, was_empty: bool) -> Result<bool> {
     let holder = Holder::of(&row).bytes();
-    match writer.committed().holding(&holder)? {
+    match if was_empty { None } else { writer.committed().holding(&holder)? } {
         Some((Holding::Deferred, _)) => writer.forget(&holder),
         Some(_) => return Ok(false),
         None => {}
@@ -177,16 +220,16 @@ fn index(writer: &TextWriter, lookups: &Lookups, row: StoredCapture) -> Result<b
         Err(error) => return add_as(Holding::Deferred).and(Err(error)),
     }
     let extract = || {
-        Ok(match capture.prose()?.filter(|prose| !prose.is_blank()) {
-            Some(prose) => Extracted::Text {
+        let captions = capture.captions()?;
+        Ok(match capture.prose()? {
+            Some(prose) if !prose.is_blank() || captions.is_some() => Extracted::Text(NewText {
                 title: prose.title,
                 body: prose.text,
-                language: language_of(prose.text),
+                is_blank: prose.is_blank(),
+                captions,
                 is_kept: prose.is_document,
-            },
-            None => {
-                Extracted::None(if capture.was_unparsed() { Holding::Unreadable } else { Holding::Nothing })
-            }
+            }),
+            _ => Extracted::None(if capture.was_unparsed() { Holding::Unreadable } else { Holding::Nothing }),
         })
     };
     let body = capture.body_data();

@@ -2,8 +2,15 @@
 //!
 //! This crate is an internal part of `warcstore`, which is the one to depend on.
 
+mod hits;
 mod indexing;
-mod ranking;
+mod pages;
+mod pictures;
+mod search;
 
-pub use indexing::{TextIndexReport, TextScope, erase_text, text_index_lag, update_text_index};
-pub use ranking::{Hit, Hits, Search};
+pub use hits::{Hit, Hits, ShowingPage};
+pub use indexing::{
+    TextIndexReport, TextScope, erase_text, text_index_lag, update_text_column, update_text_index,
+};
+pub use search::Search;
+pub use warcstore_text::{Snippet, Typed};

@@ -14,6 +14,7 @@ mod protocol;
 mod replay;
 mod routes;
 mod server;
+mod sign_in;
 mod timeline;
 
 pub use access::Downloads;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::Router;
 use axum::body::Body;
 use axum::extract::State;
-use axum::http::{Method, StatusCode};
+use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 
@@ -16,7 +16,7 @@ use crate::monitor::Monitor;
 use crate::protocol::cdx::{self, CdxDialect};
 use crate::protocol::{files, memento, xml};
 use crate::timeline::ReplayTarget;
-use crate::{pages, replay};
+use crate::{pages, replay, sign_in};
 
 /// What all requests share.
 pub(crate) struct App {
@@ -50,7 +50,7 @@ const ROUTES: [(&str, &[&str], Handler); 13] = [
 ];
 
 pub(crate) fn route_names() -> impl Iterator<Item = &'static str> {
-    ROUTES.into_iter().map(|(name, ..)| name).chain(["home", "timegate"])
+    ROUTES.into_iter().map(|(name, ..)| name).chain(["home", "timegate", "sign-in", "sign-out"])
 }
 
 pub(crate) fn router(app: Arc<App>) -> Router {
@@ -63,20 +63,20 @@ pub(crate) fn router(app: Arc<App>) -> Router {
         }
     }
     router
-        .fallback(async |request: Request| {
-            explain(&request, None, HttpError::not_found("there is no such path"))
-        })
+        .fallback(async || HttpError::not_found("there is no such path"))
         .method_not_allowed_fallback(async || {
             HttpError::new(StatusCode::METHOD_NOT_ALLOWED, "this server is read-only")
         })
         .with_state(app)
 }
 
-/// A browser signs in here, since it then sends the password for every path below the one that asked for it.
+/// With `sign-in`, it asks for a password. Whoever has given one goes on to the path in `next`.
 async fn home(app: Arc<App>, request: Request) -> HttpResult<Response> {
     request.notes.lock().route = Some("home");
     if request.is_set("sign-in") && app.door.users.is_some() && request.visitor.user.is_none() {
         return Err(HttpError::new(StatusCode::UNAUTHORIZED, "give your name and password"));
+    } else if request.is_set("sign-in") && request.get("next").is_some() {
+        return Ok(Reply::redirect(sign_in::path_to_return_to(request.get("next"))).into_response());
     } else if let [only] = &app.collections[..] {
         return Ok(Reply::redirect(&format!("{}/", only.root)).into_response());
     }
@@ -86,7 +86,7 @@ async fn home(app: Arc<App>, request: Request) -> HttpResult<Response> {
         let collections = shared.collections.iter().zip(&snapshots);
         let views = collections
             .map(|(one, snapshot)| (&**one, View::new(one, snapshot, &shared.door, &request, attempt).ok()));
-        Ok(pages::home(&views.collect::<Vec<_>>()))
+        Ok(pages::home(&views.collect::<Vec<_>>(), &request.visitor))
     };
     app.workers.run(list).await
 }
@@ -146,11 +146,7 @@ async fn answer(app: Arc<App>, request: Request, route: &'static str, handler: H
     request.notes.lock().route = Some(route);
     let name = decoded(request.segment(0));
     let Some(collection) = app.collections.iter().find(|collection| collection.name == name) else {
-        return explain(
-            &request,
-            None,
-            HttpError::not_found(format!("there is no collection named {name:?}")),
-        );
+        return explain(&request, HttpError::not_found(format!("there is no collection named {name:?}")));
     };
     {
         let mut facts = request.notes.lock();
@@ -173,20 +169,17 @@ async fn answer(app: Arc<App>, request: Request, route: &'static str, handler: H
     {
         return response.map(Body::from);
     }
-    app.workers.run(work).await.unwrap_or_else(|error| explain(&request, Some(collection), error))
+    app.workers.run(work).await.unwrap_or_else(|error| explain(&request, error))
 }
 
-/// Formats an error for its client: an exception for WebHDFS, a page for a browser, and JSON for any other.
-fn explain(request: &Request, collection: Option<&Collection>, error: HttpError) -> Response {
-    let is_browser = request.header("accept").is_some_and(|accepted| accepted.contains("text/html"));
-    match error.status {
-        StatusCode::SERVICE_UNAVAILABLE | StatusCode::UNAUTHORIZED => error.into_response(),
-        _ if request.get("op").is_some() && request.segment(1) == "warcs" => {
-            files::remote_exception(&error).into_response()
-        }
-        _ if is_browser && request.method == Method::GET => {
-            pages::error_page(&error, request, collection).into_response()
-        }
-        _ => error.into_response(),
+/// WebHDFS's clients get an error in the form of an exception.
+fn explain(request: &Request, error: HttpError) -> Response {
+    let is_webhdfs = request.get("op").is_some() && request.segment(1) == "warcs";
+    let is_to_be_repeated =
+        matches!(error.status, StatusCode::SERVICE_UNAVAILABLE | StatusCode::UNAUTHORIZED);
+    if is_webhdfs && !is_to_be_repeated {
+        files::remote_exception(&error).into_response()
+    } else {
+        error.into_response()
     }
 }

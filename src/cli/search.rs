@@ -11,7 +11,7 @@ use crate::listing::Listing;
 use crate::selection::{Selection, SourceArguments};
 
 #[derive(Args)]
-#[command(mut_arg("fields", |fields| fields.help("The columns: score, captures, snippet, and any field of `query`")))]
+#[command(mut_arg("fields", |fields| fields.help("The columns: score, captures, snippet, page, and any field of `query`")))]
 #[command(mut_arg("format", |format| format.help("How to write the hits [default: a list, or with --fields a table]")))]
 pub struct SearchArguments {
     #[command(flatten)]
@@ -27,6 +27,14 @@ pub struct SearchArguments {
     #[command(flatten)]
     listing: Listing,
 
+    /// Rank what has any of the plain words, in any of their forms
+    #[arg(long)]
+    any: bool,
+
+    /// Find pictures by their alt text, their name and their page's title
+    #[arg(long)]
+    images: bool,
+
     /// Give each matching capture, and not just the best of each URL
     #[arg(long)]
     every_capture: bool,
@@ -40,32 +48,40 @@ pub fn search(arguments: &SearchArguments, console: &Console) -> Result<Outcome>
     query.clone().text(&arguments.words).check()?;
     let source = arguments.source.open(console)?;
     listing.check(&source)?;
-    let mut hits =
-        Search::new(&arguments.words).every_capture(arguments.every_capture).run(&source, &query)?.peekable();
+    let is_list = listing.is_plain() && !listing.has_format();
+    let search = Search::new(&arguments.words).any(arguments.any).images(arguments.images);
+    let hits =
+        search.fall_back_on_any(is_list).every_capture(arguments.every_capture).run(&source, &query)?;
+    if hits.has_fallen_back() {
+        console.say("Nothing has all those words. These have some of them, or other forms, as with --any.");
+    }
+    let mut hits = hits.peekable();
     if hits.peek().is_none() {
         console.say("No captures match.");
     }
-    if listing.is_plain() && !listing.has_format() {
-        tables::hits(hits, &query, &Fields::default())?.rows().try_for_each(|row| list(&row?))?;
+    let fields = if is_list { Fields::default() } else { listing.fields() };
+    let table_of = if arguments.images { tables::image_hits } else { tables::hits };
+    let table = table_of(hits, &query, &fields)?;
+    if is_list {
+        table.rows().try_for_each(|row| list(&row?, arguments.images))?;
     } else {
-        listing.write(tables::hits(hits, &query, &listing.fields())?)?;
+        listing.write(table)?;
     }
     Ok(Outcome::Done)
 }
 
 /// Writes the usual fields as a search engine would, since a snippet is too long for a table.
-fn list(row: &[Value]) -> Result<()> {
-    let [_, time, captures, url, title, snippet] = row else { return Ok(()) };
+fn list(row: &[Value], is_image: bool) -> Result<()> {
+    let [_, time, captures, url, title_or_page, snippet] = row else { return Ok(()) };
     let text = |value: &Value| warcstore::printable(value.as_str().unwrap_or_default()).into_owned();
     let captures = counted(captures.as_u64().unwrap_or(1), "capture", "captures");
-    let title = text(title);
-    let title = if title.is_empty() { "(no title)" } else { &title };
-    console::print(format_args!(
-        "{title}\n  {} at {}, {captures}\n  {}\n\n",
-        text(url),
-        text(time),
-        text(snippet)
-    ))
+    let (heading, passage) = match text(title_or_page) {
+        page if is_image && page.is_empty() => (text(snippet), "found by its name alone".to_owned()),
+        page if is_image => (text(snippet), format!("on {page}")),
+        title => (title, text(snippet)),
+    };
+    let heading = if heading.is_empty() { "(no title)" } else { &heading };
+    console::print(format_args!("{heading}\n  {} at {}, {captures}\n  {passage}\n\n", text(url), text(time)))
 }
 
 #[derive(Args)]

@@ -7,6 +7,7 @@ use crate::{Capture, Captures, Difference, Error, Fate, Field, Fields, Hit, Quer
 
 const BRIEF_CAPTURE: &str = "timestamp,status,mime,type,length,url";
 const USUAL_HIT: &str = "score,timestamp,captures,url,title,snippet";
+const USUAL_IMAGE_HIT: &str = "score,timestamp,captures,url,page,snippet";
 const USUAL_DIFFERENCE: &str = "change,before,after,status_before,status_after,url";
 /// A thread reads the bodies of this many hits at a time.
 const HITS_IN_JOB: usize = 8;
@@ -42,15 +43,17 @@ pub(super) fn rounded_score(score: f64) -> f64 {
     (score * scale).round() / scale
 }
 
-/// The columns of [`hits`]: `score`, `captures`, `snippet`, and any field of a capture.
+/// The columns of [`hits`]: `score`, `captures`, `snippet`, `page`, and any field of a capture.
 pub fn hit_columns(query: &Query, fields: &Fields) -> Result<Chosen<Hit>> {
     let own = Columns(vec![
         Column::of("score", Float, |hit: &Hit| rounded_score(hit.score.into())),
         Column::of("captures", Integer, |hit: &Hit| hit.captures),
+        Column::of("page", Text, |hit: &Hit| hit.page.as_ref().map(|page| page.url.clone())),
         Column::new("snippet", Text, |hit: &Hit| Ok(hit.snippet()?.to_string().into())),
     ]);
     own.choose_or(&fields.names_or(USUAL_HIT, USUAL_HIT), |name| {
-        Ok(field_or(query, name, "in a search score, captures, snippet")?.column(|hit: &Hit| &hit.capture))
+        Ok(field_or(query, name, "in a search score, captures, snippet, page")?
+            .column(|hit: &Hit| &hit.capture))
     })
 }
 
@@ -71,6 +74,15 @@ pub fn hits(
     fields: &Fields,
 ) -> Result<Table> {
     Ok(hit_columns(query, fields)?.table_in_jobs(hits, HITS_IN_JOB))
+}
+
+/// The same for a search for pictures, whose usual columns have `page` in place of `title`.
+pub fn image_hits(
+    found: impl Iterator<Item = Result<Hit>> + Send + 'static,
+    query: &Query,
+    fields: &Fields,
+) -> Result<Table> {
+    hits(found, query, &Fields::named(fields.names_or(USUAL_IMAGE_HIT, USUAL_IMAGE_HIT)))
 }
 
 /// What became of some URLs. The field `lines` shows how the text changed, and is among the usual ones if `has_lines`.

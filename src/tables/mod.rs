@@ -19,7 +19,7 @@ mod crawls;
 mod links;
 mod upkeep;
 
-pub use captures::{capture_columns, capture_fields, captures, differences, hit_columns, hits};
+pub use captures::{capture_columns, capture_fields, captures, differences, hit_columns, hits, image_hits};
 pub use counts::{stats_columns, terms};
 pub use crawls::{fetch_groups, fetches, seeds, traps};
 pub use links::{link_groups, links};

@@ -4,6 +4,8 @@ use std::ops::ControlFlow;
 use std::path::Path;
 
 use warcstore_common::is_store;
+use warcstore_search::update_text_column;
+use warcstore_store::Lock;
 
 use super::{Removal, Shard, side_entries, stores_at};
 use crate::{Error, Progress, Result};
@@ -39,7 +41,9 @@ impl<'a> Compact<'a> {
         let mut compact = |store: &Path| {
             Removal::catch_up(store)?;
             Removal::finish_old_takedowns(store)?;
-            warcstore_store::compact(store, &mut self.on_migration, erase)
+            warcstore_store::compact(store, &mut self.on_migration, erase)?;
+            let lock = Lock::take(store)?;
+            update_text_column(&lock.read()?)
         };
         let stores = stores_at(path)?;
         let mut failures = Vec::new();

@@ -1,29 +1,34 @@
 """Driving Chromium and Firefox as a reader would. In neither does any name resolve, so nothing leaves the machine."""
 
+import base64
 import os
 import shutil
 from contextlib import suppress
 
 from selenium import webdriver
 from selenium.common import TimeoutException, WebDriverException
+from selenium.webdriver import Keys
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.wait import WebDriverWait
-from support import ROOT
+from support import ROOT, run
 
 # A name for loopback that a browser does not trust, as it would not trust another machine over plain HTTP.
 UNTRUSTED = "archive.test"
+# Another, for the origin on which archived scripts run.
+FOR_SCRIPTS = "replay.test"
 
 
 def chromium(downloads):
     options = webdriver.ChromeOptions()
     options.binary_location = shutil.which("chromium")
-    rules = f"--host-resolver-rules=MAP {UNTRUSTED} 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+    rules = "--host-resolver-rules=MAP *.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
     as_root = ["--no-sandbox"] if os.geteuid() == 0 else []
     for flag in (
         "--headless",
         "--disable-quic",
         "--disable-background-networking",
         "--no-proxy-server",
+        "--ignore-certificate-errors",
         rules,
         *as_root,
     ):
@@ -36,9 +41,10 @@ def firefox(downloads):
     options = webdriver.FirefoxOptions()
     options.binary_location = shutil.which("firefox-esr")
     options.add_argument("-headless")
+    options.accept_insecure_certs = True
     for name, value in {
         "network.dns.disabled": True,
-        "network.dns.localDomains": UNTRUSTED,
+        "network.dns.localDomains": f"{UNTRUSTED},{FOR_SCRIPTS}",
         "network.proxy.type": 0,
         "browser.download.folderList": 2,
         "browser.download.dir": str(downloads),
@@ -101,6 +107,21 @@ class Browser:
     def follow(self, link):
         """Clicks the link with this text, which may follow frames as a selector does."""
         self.until(lambda: self.all(link, By.PARTIAL_LINK_TEXT)[0]).click()
+
+    def sign_in(self, name, password):
+        self.find("[name=name]").send_keys(name)
+        self.find("[name=password]").send_keys(password, Keys.ENTER)
+
+    def printed(self, folder):
+        """The text of the sheets that printing gives."""
+        self.driver.switch_to.default_content()
+        (folder / "printed.pdf").write_bytes(base64.b64decode(self.driver.print_page()))
+        return run("pdftotext", folder / "printed.pdf", "-")
+
+    def photograph(self, name):
+        """Saves a screenshot, if SCREENSHOTS names a folder for them."""
+        if "SCREENSHOTS" in os.environ:
+            self.driver.save_screenshot(f"{os.environ['SCREENSHOTS']}/{name}-{self.driver.name}.png")
 
     def is_at(self, end):
         self.expect(lambda: self.driver.current_url[-len(end) :], end)

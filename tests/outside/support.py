@@ -1,5 +1,6 @@
 """Running the built program, and servers on loopback."""
 
+import grp
 import gzip
 import json
 import os
@@ -82,3 +83,34 @@ def record(url, date, body, status="200 OK", mime="text/html"):
 def member(kind, url, date, block):
     head = f"WARC/1.0\r\nWARC-Type: {kind}\r\nWARC-Date: {date}\r\nWARC-Target-URI: {url}\r\nContent-Length: {len(block)}\r\n\r\n"
     return gzip.compress(head.encode() + block + b"\r\n\r\n", 1, mtime=0)
+
+
+def manuals_proxy(folder, port, pages, scripts):
+    """nginx with TLS before our two origins, as docs/access.md sets it up. NGINX may name another build of it."""
+    subject = [
+        "-subj",
+        "/CN=localhost",
+        "-addext",
+        "subjectAltName=IP:127.0.0.1,DNS:archive.test,DNS:replay.test",
+    ]
+    files = ["-keyout", folder / "key", "-out", folder / "certificate"]
+    run("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", *files, *subject)
+    site = (ROOT / "docs/access.md").read_text().split("```nginx")[1].split("```")[0]
+    for written, ours in {
+        "443": f"127.0.0.1:{port}",
+        "http://127.0.0.1:8090": pages,
+        "http://127.0.0.1:8091": scripts,
+        "replay.example.net": "replay.test",
+        "/etc/ssl/archive.pem": str(folder / "certificate"),
+        "/etc/ssl/private/archive.key": str(folder / "key"),
+    }.items():
+        site = site.replace(written, ours)
+    folders = "".join(
+        f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    )
+    (folder / "nginx.conf").write_text(
+        f"user nobody {grp.getgrgid(os.getgid()).gr_name}; daemon off; master_process off; pid pid; "
+        f"events {{}} http {{ access_log off; {folders} {site} }}"
+    )
+    nginx = os.environ.get("NGINX", ROOT / "target/nginx/bin/nginx")
+    return server(port, nginx, "-p", folder, "-c", "nginx.conf", "-e", "stderr")

@@ -91,14 +91,19 @@ def test_a_user_signs_in_and_sees_a_blocked_page_with_its_style(store, tmp_path,
     with serving(ruled, "--users", tmp_path / "users") as ours:
         browser.open(f"{ours}/demo/2011/http://www.example.org/")
         browser.shows("main", "This capture is blocked")
-        link = browser.find("main a[href*=sign-in]").get_attribute("href")
-        browser.open(link.replace("//", "//ada:sesame@"))
-        browser.open(ours)
-        browser.shows("header", "Signed in as ada")
-        browser.open(f"{ours}/demo/2011/http://www.example.org/")
+        browser.follow("sign in")
+        browser.sign_in("ada", "wrong")
+        browser.shows("[role=alert]", "is wrong")
+        browser.photograph("sign-in")
+        browser.sign_in("ada", "sesame")
         browser.has_color("iframe >> h1", "rgb(155, 34, 38)")
         browser.follow("iframe >> About")
         browser.shows("iframe >> h1", "About the orchard")
+        browser.photograph("signed-in")
+        browser.find(".sign-out button").click()
+        browser.shows("header", "Sign in")
+        browser.driver.back()
+        browser.shows("main", "This capture is blocked")
 
 
 def test_from_the_crawl_page_to_a_failure_its_path_and_its_reason(store, tmp_path, browser):

@@ -279,7 +279,9 @@ def test_a_page_builds_itself_with_its_scripts(tmp_path, browser, user):
     ]
     with serving(store, *options) as ours, live_web() as live:
         if user:
-            browser.open(ours.replace("//", "//ada:sesame@") + "/?sign-in=1")
+            browser.open(f"{ours}/?sign-in=1")
+            browser.sign_in("ada", "sesame")
+            browser.shows("header", "Signed in as ada")
         browser.open(f"{ours}/demo/2020/{SITE}")
         browser.shows("iframe >> h1", "Loading")
         browser.follow("Run scripts")

@@ -1,14 +1,12 @@
 """Access rules, beside pywb and behind it."""
 
-import grp
 import json
-import os
 import urllib.parse
 import urllib.request
 from datetime import datetime, timedelta, timezone
 
 import pytest
-from support import ROOT, free_port, public, record, rows, run, server, serving, warcstore
+from support import free_port, manuals_proxy, public, record, rows, run, server, serving, warcstore
 from test_clients import PYWB, replayed
 
 USER_HEADER = "X-Pywb-ACL-User"
@@ -140,43 +138,18 @@ def test_pywb_in_front_replays_just_what_is_allowed(tmp_path, sample, source):
 
 
 def test_the_manuals_proxy_passes_urls_passwords_and_addresses_on(store, tmp_path):
-    key, certificate, port = tmp_path / "key", tmp_path / "certificate", free_port()
-    subject = ["-subj", "/CN=localhost", "-addext", "subjectAltName=IP:127.0.0.1"]
-    run(
-        "openssl",
-        "req",
-        "-x509",
-        "-newkey",
-        "rsa:2048",
-        "-nodes",
-        "-keyout",
-        key,
-        "-out",
-        certificate,
-        *subject,
-    )
+    port, certificate = free_port(), tmp_path / "certificate"
     run("htpasswd", "-Bbc", tmp_path / "users", "ada", "sesame")
-    with serving(store, "--public", "--users", tmp_path / "users", "--log", tmp_path / "audit") as ours:
-        site = (ROOT / "docs/access.md").read_text().split("```nginx")[1].split("```")[0]
-        site = site.replace("443", f"127.0.0.1:{port}").replace("http://127.0.0.1:8090", ours)
-        site = site.replace("/etc/ssl/archive.pem", str(certificate)).replace(
-            "/etc/ssl/private/archive.key", str(key)
+    with (
+        serving(store, "--public", "--users", tmp_path / "users", "--log", tmp_path / "audit") as ours,
+        manuals_proxy(tmp_path, port, ours, ours),
+    ):
+        curl = ["curl", "-si", "--noproxy", "*", "--cacert", certificate, "-u", "ada:sesame"]
+        base = f"https://127.0.0.1:{port}"
+        page = run(
+            *curl, "-H", "X-Forwarded-For: 192.0.2.1", f"{base}/demo/2011id_/http://www.example.org/about"
         )
-        folders = "".join(
-            f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
-        )
-        (tmp_path / "nginx.conf").write_text(
-            f"user nobody {grp.getgrgid(os.getgid()).gr_name}; daemon off; master_process off; pid pid; events {{}} http {{ access_log off; {folders} {site} }}"
-        )
-        with server(
-            port, ROOT / "target/nginx/bin/nginx", "-p", tmp_path, "-c", "nginx.conf", "-e", "stderr"
-        ):
-            curl = ["curl", "-si", "--noproxy", "*", "--cacert", certificate, "-u", "ada:sesame"]
-            base = f"https://127.0.0.1:{port}"
-            page = run(
-                *curl, "-H", "X-Forwarded-For: 192.0.2.1", f"{base}/demo/2011id_/http://www.example.org/about"
-            )
-            assert "anyone may pick" in page and f"<{base}/demo/timemap/" in page
-            assert run(*curl, f"{base}/-/metrics").startswith("HTTP/1.1 403")
+        assert "anyone may pick" in page and f"<{base}/demo/timemap/" in page
+        assert run(*curl, f"{base}/-/metrics").startswith("HTTP/1.1 403")
     [line] = map(json.loads, (tmp_path / "audit").read_text().splitlines())
     assert (line["user"], line["address"], line["status"]) == ("ada", "127.0.0.1", 200)

@@ -1,6 +1,6 @@
 //! What the web pages say. tests/outside looks at them in browsers.
 
-use crate::archives::{DATE, Record, gzip, pages, plain_warc};
+use crate::archives::{DATE, Record, gzip, gzip_warc, pages, plain_warc};
 use crate::client::Served;
 use crate::harness::Scratch;
 use crate::replay::{quoted, serving};
@@ -67,7 +67,8 @@ fn a_search_offers_the_whole_site_and_counts_its_pages() {
     let front = served
         .get("/store/search?url=example.org&to=2020")
         .shows(&["the whole site example.org: 251 captures"]);
-    let site = served.text(&counts_in(&front.text())[0].0);
+    let offer = counts_in(&front.text()).into_iter().find(|(_, count)| count == "251");
+    let site = served.text(&offer.unwrap().0);
     assert!(site.contains("value=\"2020\"") && site.contains("original of each revisit"));
     assert!(site.find("Page 1 of 3") < site.find("<table"));
     served.get("/store/search?url=example.org/24/").shows(&["1 capture"]);
@@ -121,4 +122,62 @@ fn the_small_pages_lead_on() {
     assert_eq!(quoted(&nearby, "href=\"/store/*/http://example.org/"), ["z", "a.woff"]);
     let details = served.text("/store/capture?url=example.org/z&at=2022");
     assert!(details.find("Record headers") < details.find("<h2>Text"));
+}
+
+#[test]
+fn what_is_blocked_is_counted_in_a_download_and_not_compared_in_a_history() {
+    let year = |url: &str, year: u32| Record::page(url, &format!("{year}-01-01T00:00:00Z"), year.to_string());
+    let records = [
+        year("http://a.org/open", 2018),
+        year("http://a.org/shut", 2018),
+        year("http://a.org/shut", 2019),
+        year("http://a.org/gone", 2019),
+    ];
+    let scratch = Scratch::with_store(&[("a.warc.gz", gzip_warc(&records))]);
+    scratch.run("rules store add block a.org/shut").exits(0);
+    scratch.run("rules store add exclude a.org/gone").exits(0);
+    let served = Served::start(&scratch, "store");
+    served.get("/store/search?url=a.org/*").shows(&["leaves out 2 blocked captures"]);
+    assert_eq!(served.get("/store/download?url=a.org/*&format=warc").header("X-Archive-Withheld"), Some("2"));
+    assert!(
+        !served.get("/store/*/a.org/shut").shows(&["blocked and not compared"]).text().contains("0 changes")
+    );
+}
+
+#[test]
+fn a_capture_page_is_of_the_twin_that_was_asked_for() {
+    let twins = ["http", "https"].map(|scheme| {
+        Record::page(&format!("{scheme}://a.org/"), "2020-01-01T00:00:00Z", format!("by {scheme}."))
+    });
+    let scratch = Scratch::with_store(&[("a.warc.gz", gzip_warc(&twins))]);
+    let served = Served::start(&scratch, "store");
+    for (id, scheme) in scratch.rows("", "id").iter().zip(["http", "https"]) {
+        served
+            .get(&format!("/store/capture?url={scheme}://a.org/&at=2020"))
+            .shows(&[&format!("by {scheme}."), id]);
+        served.get(&format!("/store/capture?url=a.org&at=2020&id={id}")).shows(&[&format!("by {scheme}.")]);
+    }
+}
+
+#[test]
+fn the_crawl_page_ranks_every_host_by_failures_and_shows_the_way_to_each_fetch() {
+    use crate::crawls::line;
+    let mut log = line(200, "http://a.org/first", "-", "-", 1)
+        + &line(404, "http://a.org/page", "L", "http://a.org/first", 2);
+    log += &line(200, "http://a.org/page", "LLL", "http://a.org/unlogged", 9);
+    log += &line(-9998, "http://polite.org/", "-", "-", 1);
+    log.extend((0..15).map(|host| line(-2, &format!("http://down{host}.org/"), "-", "-", 1)));
+    let scratch = Scratch::new();
+    scratch.write("crawl.log", log);
+    scratch.run("ingest store crawl.log").exits(0);
+    let served = Served::start(&scratch, "store");
+    served.get("/store/crawl").shows(&["list=failures"]);
+    let ranking = served.text("/store/crawl?list=failures");
+    assert_eq!((ranking.matches("outcome=failed").count(), ranking.contains("polite")), (16, false));
+
+    let failures = served.text("/store/crawl?outcome=http-error");
+    let link =
+        failures.split('"').find(|text| text.starts_with("/store/crawl?url=")).unwrap().replace("&amp;", "&");
+    assert!(!served.get(&link).shows(&["a.org/first"]).text().contains("breaks off"));
+    served.get("/store/crawl?url=http://a.org/page").shows(&["breaks off", "first 3 steps"]);
 }

@@ -406,10 +406,12 @@ fn planning_one_reads_no_more_beside_other_sites_logs_and_texts() {
             records.push(Record::new("resource", &format!("urn:text:{url}"), "2021-01-01T00:00:00Z", "text"));
             log += &line(200, &url, "L", "http://b.org/", 1);
         }
-        let scratch =
-            Scratch::with_store(&[("a.warc", plain_warc(&records)), ("crawl.log", log.into_bytes())]);
+        let scratch = Scratch::with_store(&[("a.warc", plain_warc(&records))]);
+        scratch.write("crawl.log", log);
+        scratch.run("ingest store crawl.log").exits(0);
         scratch.bytes_read_by("remove store '*.a.org' --dry-run")
     };
     let (few, many) = (bytes_read(100), bytes_read(30_000));
-    assert!(many < few + 400_000, "{few} and then {many}");
+    // Opening a store reads the indexes of its tables, which grow a little. The log alone has 4 MB.
+    assert!(many < few + 600_000, "{few} and then {many}");
 }

@@ -9,7 +9,7 @@ use crate::archives::{Record, gzip_warc, noise};
 use crate::client::{Served, eventually};
 use crate::harness::{Scratch, holds};
 
-const PAGE: &str = "/store/2020/http://example.org/staff/page";
+pub const PAGE: &str = "/store/2020/http://example.org/staff/page";
 const ANYONE: &str = "Accept: */*";
 
 fn records() -> [Record; 4] {
@@ -28,7 +28,7 @@ fn store() -> Scratch {
     scratch
 }
 
-fn store_with_rules() -> Scratch {
+pub fn store_with_rules() -> Scratch {
     let scratch = store();
     scratch.run("rules store add block example.org/staff/*").quietly();
     scratch.run("rules store add allow example.org/staff/* --user ada").quietly();
@@ -39,7 +39,7 @@ fn basic(credentials: &str) -> String {
     format!("Authorization: Basic {}", data_encoding::BASE64.encode(credentials.as_bytes()))
 }
 
-fn image_path(served: &Served, header: &str) -> String {
+pub fn image_path(served: &Served, header: &str) -> String {
     let page = served.get_with(PAGE, header).has_status(200).text();
     page.split('"').find(|part| part.starts_with("/@") && part.ends_with("/image")).unwrap().to_owned()
 }

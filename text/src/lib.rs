@@ -2,7 +2,9 @@
 //!
 //! This crate is an internal part of `warcstore`, which is the one to depend on.
 
+mod forms;
 mod index;
+mod plain_words;
 mod question;
 mod reading;
 mod score;
@@ -11,12 +13,14 @@ mod syntax;
 mod vocabulary;
 mod words;
 
+pub use forms::Stemming;
 pub use index::{
-    Coverage, Extracted, Holding, Language, Name, Scores, TextIndex, TextWriter, check_index, copy_index,
-    has_index, is_outdated,
+    Coverage, Extracted, Holding, Language, Name, NewText, Scores, TextIndex, TextSet, TextWriter,
+    check_index, copy_index, has_index, is_outdated,
 };
 pub use question::Question;
 pub use reading::Evidence;
 pub use score::Corpus;
 pub use snippet::Snippet;
+pub use syntax::Typed;
 pub use vocabulary::Vocabulary;

@@ -1,13 +1,13 @@
 //! Ranking by BM25.
 
-use crate::question::{Part, Phrase, Question};
+use crate::forms::Stemming;
+use crate::question::{Phrase, Question, Reach};
 use crate::reading::Evidence;
 
 /// BM25's usual settings: how soon repeating a word stops counting, and how much a long text is marked down.
 const K1: f32 = 1.2;
 const B: f32 = 0.75;
 
-const TITLE_WEIGHT: f32 = 2.0;
 /// A URL that has all the words raises its score by this share.
 const ADDRESS_WEIGHT: f32 = 0.5;
 /// A prefix stands for words of any rarity, and counts as a word that a third of all texts have.
@@ -56,21 +56,18 @@ impl Corpus {
         let rarity = |word: usize| {
             let with = self.texts_with[word] as f32;
             let all = self.texts.max(self.texts_with[word]) as f32;
-            if question.words[word].is_prefix {
+            if question.words[word].reach == Reach::Prefix {
                 PREFIX_RARITY
             } else {
                 ((all - with + 0.5) / (with + 0.5)).ln_1p()
             }
         };
-        let weight = match phrase.part {
-            _ if !phrase.is_wanted => 0.0,
-            Part::Title => TITLE_WEIGHT,
-            Part::Body => 1.0,
-        } * phrase.words().map(rarity).sum::<f32>();
+        let weight = phrase.weight * phrase.words().map(rarity).sum::<f32>();
         let usual_length = (self.lengths[phrase.part as usize] as f32 / self.texts.max(1) as f32).max(1.0);
+        let damping_by_word = K1 * B / usual_length;
         move |count, length| {
             let count = count as f32;
-            let damping = K1 * (1.0 - B + B * length as f32 / usual_length);
+            let damping = K1 * (1.0 - B) + damping_by_word * length as f32;
             weight * count * (K1 + 1.0) / (count + damping)
         }
     }
@@ -83,7 +80,7 @@ impl Question {
             self.phrases.iter().filter(|phrase| phrase.is_wanted).flat_map(Phrase::words).collect();
         wanted.sort_unstable();
         wanted.dedup();
-        let positions = self.sightings(url, |_, _| {}).positions;
+        let positions = self.sightings(url, &Stemming::default(), |_, _| {}).positions;
         let found = wanted.iter().filter(|&&word| !positions[word].is_empty()).count();
         1.0 + ADDRESS_WEIGHT * found as f32 / wanted.len().max(1) as f32
     }

@@ -4,6 +4,9 @@ use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
+use crate::forms::Stemming;
 use crate::question::{Part, Question};
 
 const SNIPPET_BYTES: usize = 220;
@@ -15,7 +18,7 @@ const NUDGE_BYTES: usize = 20;
 const MAX_MARKS: usize = 2000;
 
 /// A short passage of a text, on one line. It displays as its plain text.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Snippet {
     text: String,
     marks: Vec<Range<usize>>,
@@ -47,8 +50,8 @@ impl fmt::Display for Snippet {
 
 impl Question {
     /// The passage of a body that has the most of what is wanted, or else its start.
-    pub fn snippet_of(&self, body: &str) -> Snippet {
-        let marks = self.marks_in(body);
+    pub fn snippet_of(&self, body: &str, stemming: &Stemming) -> Snippet {
+        let marks = self.marks_in(body, stemming);
         let within = |first: usize| {
             let end = marks[first].0.start + SNIPPET_BYTES - LEAD_BYTES;
             marks[first..].iter().take_while(move |(bytes, _)| bytes.start < end)
@@ -75,10 +78,11 @@ impl Question {
     }
 
     /// The bytes of the words that belong to an occurrence of a wanted phrase, in order, each with that phrase's number.
-    fn marks_in(&self, body: &str) -> Vec<(Range<usize>, usize)> {
+    fn marks_in(&self, body: &str, stemming: &Stemming) -> Vec<(Range<usize>, usize)> {
         let mut places = BTreeMap::new();
         let mut marks = BTreeMap::new();
-        let positions = self.sightings(body, |position, bytes| _ = places.insert(position, bytes)).positions;
+        let positions =
+            self.sightings(body, stemming, |position, bytes| _ = places.insert(position, bytes)).positions;
         let phrases = self.phrases.iter().zip(0..);
         for (phrase, number) in phrases.filter(|(phrase, _)| phrase.is_wanted && phrase.part == Part::Body) {
             let is_its_own =

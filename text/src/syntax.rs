@@ -8,12 +8,14 @@
 
 use warcstore_common::{Error, Result};
 
-use crate::question::{Condition, Part, Phrase, Question, Word};
+use crate::plain_words::Plain;
+use crate::question::{Condition, Part, Phrase, Question, Reach, Word};
 use crate::words::{folded, stands_alone};
 
 const MAX_QUESTION_BYTES: usize = 8192;
 const MAX_DEPTH: usize = 32;
 const MAX_SLACK: u32 = 10_000;
+const TITLE_WEIGHT: f32 = 2.0;
 
 /// Word processors and phones turn straight quotes into these.
 const QUOTES: [char; 6] = ['"', '“', '”', '„', '«', '»'];
@@ -26,35 +28,64 @@ const FOREIGN_FIELDS: [&str; 9] =
 #[derive(Clone, Copy)]
 struct Scope {
     only: Option<Part>,
+    /// Whether it is under an even number of negations.
     is_wanted: bool,
+    /// Whether it is under any.
+    is_negated: bool,
     depth: usize,
+}
+
+/// A search as it was typed.
+#[derive(Clone, Debug)]
+pub struct Typed {
+    /// Its text.
+    pub words: String,
+    /// Whether any of its plain words will do, in any of its forms. Those are the words outside quotes that have no `-` and no field.
+    pub takes_any: bool,
 }
 
 struct Parser<'a> {
     typed: &'a str,
     rest: &'a str,
-    words: Vec<Word>,
-    phrases: Vec<Phrase>,
+    takes_any: bool,
+    plain: Vec<Plain>,
+    question: Question,
 }
 
 impl Question {
     /// The question that asks for all of these searches at once.
-    pub fn parse(searches: &[String]) -> Result<Question> {
-        let mut parser = Parser { typed: "", rest: "", words: Vec::new(), phrases: Vec::new() };
+    pub fn parse(searches: &[Typed]) -> Result<Question> {
+        let question = Question::anything();
+        let mut parser = Parser { typed: "", rest: "", takes_any: false, plain: Vec::new(), question };
         let mut all = Vec::new();
-        for typed in searches {
-            if typed.len() > MAX_QUESTION_BYTES {
+        for Typed { words, takes_any } in searches {
+            if words.len() > MAX_QUESTION_BYTES {
                 return Err(Error::InvalidArgument(format!(
                     "a search may have at most {MAX_QUESTION_BYTES} bytes"
                 )));
             }
-            (parser.typed, parser.rest) = (typed, typed);
-            all.push(parser.any(Scope { only: None, is_wanted: true, depth: 0 })?);
+            parser.typed = words;
+            parser.rest = words;
+            parser.takes_any = *takes_any;
+            all.push(parser.any(Scope { only: None, is_wanted: true, is_negated: false, depth: 0 })?);
             if !parser.rest.is_empty() {
                 return Err(parser.mistake(parser.rest, "this ) has no ( before it"));
             }
         }
-        Ok(Question { words: parser.words, phrases: parser.phrases, condition: Condition::All(all) })
+        parser.question.add_plain(&parser.plain);
+        Ok(Question { condition: Condition::All(all), ..parser.question })
+    }
+
+    /// The numbers of the words of a text, each of which stands for just itself.
+    pub(crate) fn run_of(&mut self, text: &str) -> Vec<usize> {
+        folded(text).map(|text| self.number_of(Word { text, reach: Reach::Itself })).collect()
+    }
+
+    pub(crate) fn number_of(&mut self, word: Word) -> usize {
+        self.words.iter().position(|known| *known == word).unwrap_or_else(|| {
+            self.words.push(word);
+            self.words.len() - 1
+        })
     }
 }
 
@@ -128,7 +159,11 @@ impl<'a> Parser<'a> {
         Ok(Some(if scope.depth > MAX_DEPTH {
             return Err(self.mistake(start, "it is nested too deeply"));
         } else if (is_negation(start) && self.takes("-")) || self.takes_operator("NOT") {
-            Condition::Not(Box::new(self.required(Scope { is_wanted: !scope.is_wanted, ..inner })?))
+            Condition::Not(Box::new(self.required(Scope {
+                is_wanted: !scope.is_wanted,
+                is_negated: true,
+                ..inner
+            })?))
         } else if self.takes("title:") {
             self.required(Scope { only: Some(Part::Title), ..inner })?
         } else if self.takes("text:") {
@@ -151,7 +186,7 @@ impl<'a> Parser<'a> {
             return Err(self.mistake(&quoted[star..], "a * does not work within quotes"));
         }
         self.rest = after;
-        let mut runs = vec![self.run_of(inside)];
+        let mut runs = vec![self.question.run_of(inside)];
         let mut slack = 0;
         if self.takes("~") {
             let number = self.next_word();
@@ -160,7 +195,7 @@ impl<'a> Parser<'a> {
             };
             slack = number.parse().ok().filter(|&slack| slack <= MAX_SLACK).ok_or_else(wrong)?;
             self.rest = &self.rest[number.len()..];
-            runs = inside.split_whitespace().map(|word| self.run_of(word)).collect();
+            runs = inside.split_whitespace().map(|word| self.question.run_of(word)).collect();
             runs.sort();
             runs.dedup();
         }
@@ -191,6 +226,7 @@ impl<'a> Parser<'a> {
             return Err(self.mistake(&start[tilde..], "a ~ works only after quotes, as in \"near words\"~5"));
         }
         self.rest = &start[typed.len()..];
+        let is_plain = self.takes_any && scope.only.is_none() && !scope.is_negated;
         // In a script without spaces every run is found as the start of a word already.
         let run = if is_prefix && !stem.ends_with(stands_alone) {
             let Ok([text]) = <[String; 1]>::try_from(folded(stem).collect::<Vec<_>>()) else {
@@ -198,30 +234,34 @@ impl<'a> Parser<'a> {
                     self.mistake(&start[stem.len()..], "a * needs the start of a single word before it")
                 );
             };
-            vec![self.number_of(Word { text, is_prefix })]
+            if is_plain {
+                self.plain.push(Plain::Prefix(text));
+                return Ok(Some(Condition::HasPlain));
+            }
+            vec![self.question.number_of(Word { text, reach: Reach::Prefix })]
+        } else if folded(stem).next().is_none() {
+            return Ok(None);
+        } else if is_plain {
+            self.plain.push(Plain::Text(stem.to_owned()));
+            return Ok(Some(Condition::HasPlain));
         } else {
-            self.run_of(stem)
+            self.question.run_of(stem)
         };
-        Ok((!run.is_empty()).then(|| self.phrase(&[run], 0, scope)))
-    }
-
-    fn run_of(&mut self, text: &str) -> Vec<usize> {
-        folded(text).map(|text| self.number_of(Word { text, is_prefix: false })).collect()
-    }
-
-    fn number_of(&mut self, word: Word) -> usize {
-        self.words.iter().position(|known| *known == word).unwrap_or_else(|| {
-            self.words.push(word);
-            self.words.len() - 1
-        })
+        Ok(Some(self.phrase(&[run], 0, scope)))
     }
 
     fn phrase(&mut self, runs: &[Vec<usize>], slack: u32, scope: Scope) -> Condition {
-        let parts = Part::BOTH.into_iter().filter(|&part| scope.only.is_none_or(|only| only == part));
-        let add = |part| {
-            self.phrases.push(Phrase { part, runs: runs.to_vec(), slack, is_wanted: scope.is_wanted });
-            Condition::Has(self.phrases.len() - 1)
-        };
-        Condition::Any(parts.map(add).collect())
+        let mut either = Vec::new();
+        for part in Part::BOTH.into_iter().filter(|&part| scope.only.is_none_or(|only| only == part)) {
+            let weight = match part {
+                _ if !scope.is_wanted => 0.0,
+                Part::Title => TITLE_WEIGHT,
+                Part::Body => 1.0,
+            };
+            let phrases = &mut self.question.phrases;
+            either.push(Condition::Has(phrases.len()));
+            phrases.push(Phrase { part, runs: runs.to_vec(), slack, weight, is_wanted: scope.is_wanted });
+        }
+        Condition::Any(either)
     }
 }

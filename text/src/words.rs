@@ -10,7 +10,7 @@ use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
 /// A longer word is known by its start.
-const MAX_WORD_BYTES: usize = 64;
+pub(crate) const MAX_WORD_BYTES: usize = 64;
 
 const NON_JOINER: char = '\u{200c}';
 const ZERO_WIDTH_SPACE: char = '\u{200b}';
@@ -129,7 +129,8 @@ fn is_accent(mark: char) -> bool {
     is_of_hebrew_or_arabic || matches!(mark, '\u{300}'..='\u{36f}' | '\u{640}')
 }
 
-fn fold(spelt: &str, word: &mut String) {
+/// Puts the searchable form of a word into `word`.
+pub(crate) fn fold(spelt: &str, word: &mut String) {
     word.clear();
     if spelt.is_ascii() {
         word.push_str(&spelt[..spelt.len().min(MAX_WORD_BYTES)]);

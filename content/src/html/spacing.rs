@@ -57,6 +57,20 @@ pub(super) fn string_of(bytes: &[u8]) -> String {
 /// Adds text with each run of white space as one space, and none at the start of a line.
 pub(super) fn push_collapsed(text: &mut Vec<u8>, more: &[u8]) {
     let mut is_after_space = text.last().is_none_or(u8::is_ascii_whitespace);
+    if more.is_ascii() {
+        // Each byte is written, and the next writes over one that is not wanted. That takes no branch, which a space would mispredict.
+        let start = text.len();
+        text.resize(start + more.len(), 0);
+        let room = &mut text[start..];
+        let mut length = 0;
+        for &byte in more {
+            let is_space = byte <= b' ';
+            room[length] = byte.max(b' ');
+            length += usize::from(!(is_space & is_after_space));
+            is_after_space = is_space;
+        }
+        return text.truncate(start + length);
+    }
     text.reserve(more.len());
     for &byte in more {
         let is_space = byte <= b' ';

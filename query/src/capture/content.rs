@@ -3,8 +3,8 @@
 use std::io::Read;
 
 use warcstore_content::{
-    Document, OfficeText, START_BYTES, is_office, may_be_html, may_be_office, read_document,
-    starts_as_document,
+    Document, OfficeText, Picture, START_BYTES, is_office, may_be_html, may_be_office, pictures_of,
+    read_document, starts_as_document,
 };
 use warcstore_format::{Bytes, Data, Error, Result};
 
@@ -41,6 +41,13 @@ pub trait CaptureProse {
     fn body_data(&self) -> Result<Option<Data>>;
     /// Its title and text, if it is a page, a plain text or a document.
     fn prose(&self) -> Result<Option<Prose<'_>>>;
+    /// The pictures that it shows, if it is a page.
+    fn pictures(&self) -> Result<Vec<Picture>>;
+    /// The captions of those, each on a line, unless it has none.
+    fn captions(&self) -> Result<Option<String>> {
+        let captions: Vec<String> = self.pictures()?.into_iter().map(|picture| picture.caption).collect();
+        Ok((!captions.is_empty()).then(|| captions.join("\n")))
+    }
     /// Whether a field has been null because the body could not be parsed.
     fn was_unparsed(&self) -> bool;
 }
@@ -77,6 +84,11 @@ impl CaptureProse for Capture {
             text,
             is_document: true,
         }))
+    }
+
+    fn pictures(&self) -> Result<Vec<Picture>> {
+        let content = if self.is_document()? { None } else { self.content()? };
+        Ok(content.map(|content| pictures_of(content, &self.url())).unwrap_or_default())
     }
 
     fn was_unparsed(&self) -> bool {

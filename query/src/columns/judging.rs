@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use warcstore_format::{Result, Timestamp};
-use warcstore_rules::{Access, Gate};
+use warcstore_rules::Gate;
 use warcstore_store::{FileId, Group, GroupHeader, KeyRange, Kind, Store};
 
 use super::narrow::Narrow;
-use super::question::{Facet, Question, Verdict};
+use super::question::{Facet, Question, RowText, Verdict};
 use crate::capture::domain_of;
 use crate::source::Catalog;
 
@@ -32,6 +32,9 @@ pub(super) struct Judged {
     pub group: Group,
     pub verdicts: Vec<Verdict>,
     pub has_doubts: bool,
+    pub shard: usize,
+    /// That of each row, if the question is about texts.
+    pub texts: Vec<RowText>,
     /// For each label, each row's code in the batch.
     pub codes: Vec<Vec<u32>>,
 }
@@ -63,6 +66,7 @@ impl Memory {
 #[derive(Clone, Copy)]
 pub(super) struct Place<'a> {
     pub store: &'a Store,
+    pub shard: usize,
     /// Tells the store from the others of a task.
     pub run_in_lane: usize,
     pub header: &'a GroupHeader,
@@ -73,7 +77,11 @@ impl Judge {
         let mut facets = question.labels.iter().chain(question.filters.iter().map(|(facet, _)| facet));
         let needs_plain_urls =
             question.gate.is_some() || facets.any(|facet| matches!(facet, Facet::Host | Facet::Domain));
-        let mut prefixes = question.gate.as_ref().map(Gate::prefixes_in_doubt).unwrap_or_default();
+        let mut prefixes = question
+            .gate
+            .as_ref()
+            .map(|gate| gate.prefixes_in_doubt(question.least_restriction()))
+            .unwrap_or_default();
         prefixes.sort_unstable();
         prefixes.dedup_by(|longer, shorter| longer.starts_with(shorter.as_str()));
         Judge {
@@ -101,11 +109,22 @@ impl Judge {
         let kinds = group.kinds()?;
         let of_kinds: Vec<Verdict> = kinds.values.iter().map(|kind| self.verdict_on(kind)).collect();
         let mut verdicts: Vec<Verdict> = kinds.codes.iter().map(|&code| of_kinds[code as usize]).collect();
-        let has_doubts = of_kinds.contains(&Verdict::Ask);
+        let mut has_doubts = of_kinds.contains(&Verdict::Ask);
+        let mut texts = Vec::new();
+        if let Some(texts_of) = &question.texts {
+            texts = texts_of(place.shard, place.header);
+            // A row without the words is not selected, whatever else is in doubt about it.
+            for (verdict, text) in verdicts.iter_mut().zip(&texts) {
+                if *verdict == Verdict::Take || text.verdict == Verdict::Drop {
+                    *verdict = text.verdict;
+                }
+            }
+            has_doubts = verdicts.contains(&Verdict::Ask);
+        }
 
         let (of_filters, of_labels) = memories.split_at_mut(question.filters.len());
         for ((facet, test), memory) in question.filters.iter().zip(of_filters) {
-            let passes = codes_by(*facet, &group, place, memory, &mut |value| test(&value).into())?;
+            let passes = codes_by(*facet, &group, &texts, place, memory, &mut |value| test(&value).into())?;
             overrule(&mut verdicts, passes.iter().map(|&passes| passes == 0), Verdict::Drop);
         }
         if let Some(gate) = &question.gate {
@@ -130,9 +149,9 @@ impl Judge {
 
         let mut codes = Vec::new();
         for ((facet, memory), labels) in question.labels.iter().zip(of_labels).zip(&mut batch.labels) {
-            codes.push(codes_by(*facet, &group, place, memory, &mut |value| labels.code_of(&value))?);
+            codes.push(codes_by(*facet, &group, &texts, place, memory, &mut |value| labels.code_of(&value))?);
         }
-        Ok(Judged { group, verdicts, has_doubts, codes })
+        Ok(Judged { group, verdicts, has_doubts, shard: place.shard, texts, codes })
     }
 
     fn verdict_on(&self, kind: &Kind<'_>) -> Verdict {
@@ -201,7 +220,7 @@ impl Judge {
                 }
             };
             last_decision = Some((era_of(second), access));
-            if access == Access::Exclude {
+            if access >= self.question.least_restriction() {
                 verdicts[row] = Verdict::Drop;
             }
         }
@@ -223,6 +242,7 @@ fn overrule(verdicts: &mut [Verdict], applies: impl Iterator<Item = bool>, other
 fn codes_by(
     facet: Facet,
     group: &Group,
+    texts: &[RowText],
     place: Place<'_>,
     memory: &mut Memory,
     code_of: &mut dyn FnMut(Value) -> u32,
@@ -257,6 +277,18 @@ fn codes_by(
                     }
                 };
                 codes.push(code);
+            }
+            Ok(codes)
+        }
+        Facet::Language => {
+            let mut codes = Vec::with_capacity(texts.len());
+            let mut known = Vec::new();
+            for language in texts.iter().map(|text| text.language) {
+                let place = known.iter().position(|&(other, _)| other == language).unwrap_or_else(|| {
+                    known.push((language, code_of(language.code().into())));
+                    known.len() - 1
+                });
+                codes.push(known[place].1);
             }
             Ok(codes)
         }

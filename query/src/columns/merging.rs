@@ -12,6 +12,8 @@ use super::question::Verdict;
 
 pub(super) struct RunOfStore {
     pub store: Store,
+    /// The number of the store.
+    pub shard: usize,
     pub runs: Arc<[Run]>,
     pub number: usize,
 }
@@ -47,7 +49,7 @@ impl<'a> Cursor<'a> {
         judge.catalog.counters.count_rows(header.rows as usize);
         let store = &self.run.store;
         let group = Group::new(store, judge.question.series, self.run.run(), number);
-        let place = Place { store, run_in_lane: self.run_in_lane, header };
+        let place = Place { store, shard: self.run.shard, run_in_lane: self.run_in_lane, header };
         self.present = Some(judge.judge(group, place, memories, batch)?);
         Ok(())
     }
@@ -59,6 +61,7 @@ impl<'a> Cursor<'a> {
 pub(super) fn merge(lane: &Lane, range: &KeyRange, judge: &Judge) -> Result<Narrow> {
     let question = &judge.question;
     let mut batch = Narrow::new(question.labels.len(), question.needs);
+    batch.texts = question.lists_texts.then(Vec::new);
     let mut memories = judge.new_memories();
     let mut cursors: Vec<Cursor<'_>> = Vec::new();
     for (run_in_lane, run) in lane.iter().enumerate() {
@@ -170,8 +173,11 @@ impl<'a> Slice<'a> {
         }
         let first_rows = group.first_rows()?;
         for number in self.key_numbers()? {
-            batch.start_url();
-            self.take(first_rows[number]..first_rows[number + 1], batch);
+            let rows = first_rows[number]..first_rows[number + 1];
+            if self.judged.verdicts[rows.clone()].contains(&Verdict::Take) {
+                batch.start_url();
+                self.take(rows, batch);
+            }
         }
         Ok(())
     }
@@ -179,7 +185,16 @@ impl<'a> Slice<'a> {
     /// Adds those of some rows that are selected.
     fn take(&self, rows: Range<usize>, batch: &mut Narrow) {
         let verdicts = &self.judged.verdicts;
-        if batch.needs == Needs::Count {
+        if let Some(texts) = &mut batch.texts {
+            let taken = rows.clone().filter(|&row| verdicts[row] == Verdict::Take);
+            texts.extend(taken.map(|row| (self.judged.shard as u32, self.judged.texts[row].number)));
+        }
+        if batch.needs <= Needs::Labels {
+            for (labels, codes) in batch.labels.iter_mut().zip(&self.judged.codes) {
+                labels
+                    .codes
+                    .extend(rows.clone().filter(|&row| verdicts[row] == Verdict::Take).map(|row| codes[row]));
+            }
             batch.count += verdicts[rows].iter().filter(|&&verdict| verdict == Verdict::Take).count() as u64;
             return;
         }

@@ -9,7 +9,7 @@ mod narrow;
 mod question;
 
 pub use narrow::{Grouped, Labels, Narrow, NarrowRow, Needs};
-pub use question::{Facet, Question, Verdict};
+pub use question::{Facet, Question, RowText, Verdict};
 
 use std::sync::Arc;
 
@@ -40,10 +40,11 @@ impl Scan {
             return Ok(None);
         }
         let mut all = Vec::new();
-        for store in stores {
+        for (shard, store) in stores.iter().enumerate() {
             let Some(runs) = store.runs(question.series)? else { return Ok(None) };
             all.extend((0..runs.len()).map(|number| RunOfStore {
                 store: store.clone(),
+                shard,
                 runs: Arc::clone(&runs),
                 number,
             }));

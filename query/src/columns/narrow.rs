@@ -16,7 +16,9 @@ const FULL_BYTES: usize = 8 << 20;
 pub enum Needs {
     /// Only that it is there.
     Count,
-    /// Its labels and its length.
+    /// Its labels.
+    Labels,
+    /// Its length.
     Lengths,
     /// Its second, and whether it starts a URL. Rows then come in key order, and a batch has all those of its URLs.
     Urls,
@@ -53,6 +55,11 @@ pub struct Labels {
 }
 
 impl Labels {
+    /// Its rows by their values.
+    pub fn into_groups(self) -> Grouped {
+        Grouped { keys: self.keys, codes: self.codes }
+    }
+
     pub(super) fn code_of(&mut self, value: &Value) -> u32 {
         let mut key = Vec::new();
         push_key(&mut key, value);
@@ -72,14 +79,27 @@ pub struct Grouped {
     pub codes: Vec<u32>,
 }
 
+impl Grouped {
+    /// The key of each group that has rows, and how many.
+    pub fn counted(self) -> Vec<(Vec<u8>, u64)> {
+        let mut counts = vec![0; self.keys.len()];
+        for code in self.codes {
+            counts[code as usize] += 1;
+        }
+        self.keys.into_iter().zip(counts).filter(|&(_, count)| count > 0).collect()
+    }
+}
+
 /// Some of the selected rows.
 pub struct Narrow {
     /// How many they are.
     pub count: u64,
-    /// The rows, unless only their count is needed.
+    /// The rows, if more than their count and their labels is needed.
     pub rows: Vec<NarrowRow>,
     /// The values of each field that was asked for.
     pub labels: Vec<Labels>,
+    /// If they were asked for, the number of each row's store and of its text.
+    pub(crate) texts: Option<Vec<(u32, u32)>>,
     pub(super) needs: Needs,
     is_at_new_url: bool,
 }
@@ -88,7 +108,7 @@ impl Narrow {
     /// An empty batch.
     pub fn new(fields: usize, needs: Needs) -> Narrow {
         let labels = (0..fields).map(|_| Labels::default()).collect();
-        Narrow { count: 0, rows: Vec::new(), labels, needs, is_at_new_url: false }
+        Narrow { count: 0, rows: Vec::new(), labels, texts: None, needs, is_at_new_url: false }
     }
 
     /// Whether it is time to start another.
@@ -104,7 +124,7 @@ impl Narrow {
     /// Adds a row. The caller adds its code to each of the labels.
     pub(super) fn push(&mut self, row: NarrowRow) {
         self.count += 1;
-        if self.needs > Needs::Count {
+        if self.needs > Needs::Labels {
             self.rows.push(NarrowRow { starts_url: std::mem::take(&mut self.is_at_new_url), ..row });
         }
     }
@@ -123,8 +143,8 @@ impl Narrow {
     pub fn take_groups(&mut self) -> Grouped {
         let mut all = std::mem::take(&mut self.labels).into_iter();
         let mut grouped = match all.next() {
-            Some(first) => Grouped { keys: first.keys, codes: first.codes },
-            None => Grouped { keys: vec![Vec::new()], codes: vec![0; self.rows.len()] },
+            Some(first) => first.into_groups(),
+            None => Grouped { keys: vec![Vec::new()], codes: vec![0; self.count as usize] },
         };
         for labels in all {
             let mut keys = Vec::new();

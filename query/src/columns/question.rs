@@ -4,8 +4,9 @@ use std::ops::RangeInclusive;
 
 use serde_json::Value;
 use warcstore_format::Result;
-use warcstore_rules::Gate;
-use warcstore_store::{KeyRange, Kind, Series};
+use warcstore_rules::{Access, Gate};
+use warcstore_store::{GroupHeader, KeyRange, Kind, Series};
+use warcstore_text::Language;
 
 use super::narrow::{Narrow, Needs};
 
@@ -37,6 +38,19 @@ pub enum Facet {
     Length,
     /// The first so many characters of the time in ISO 8601, up to its day.
     Date(usize),
+    /// From its text. Only a question with [`Question::texts`] can have this.
+    Language,
+}
+
+/// What a text index says of a row.
+#[derive(Clone, Copy)]
+pub struct RowText {
+    /// Whether its text is wanted.
+    pub verdict: Verdict,
+    /// The number of its text.
+    pub number: u32,
+    /// Its text's language.
+    pub language: Language,
 }
 
 impl Facet {
@@ -54,6 +68,8 @@ impl Facet {
 }
 
 type Test = Box<dyn Fn(&Value) -> bool + Send + Sync>;
+/// Gives the text of each row of a group, in the store with this number.
+type Texts = Box<dyn Fn(usize, &GroupHeader) -> Vec<RowText> + Send + Sync>;
 /// Adds the selected rows of one key within some Unix seconds to a batch.
 type Ask = Box<dyn Fn(&str, RangeInclusive<i64>, &mut Narrow) -> Result<()> + Send + Sync>;
 
@@ -75,6 +91,10 @@ pub struct Question {
     pub judge: Box<dyn Fn(&Kind<'_>) -> Verdict + Send + Sync>,
     /// Tests that the values of some fields must pass.
     pub filters: Vec<(Facet, Test)>,
+    /// Decides about rows by their texts. A row whose content the rules withhold is then never selected.
+    pub texts: Option<Texts>,
+    /// Whether [`Narrow::texts`] is wanted.
+    pub lists_texts: bool,
     /// Reads the rows that the columns cannot decide about.
     pub ask: Ask,
     /// Whether a key is asked about as a whole, since its rows of different seconds depend on each other.
@@ -93,9 +113,16 @@ impl Question {
             gate: None,
             judge: Box::new(|_| Verdict::Take),
             filters: Vec::new(),
+            texts: None,
+            lists_texts: false,
             ask: Box::new(|_, _, _| Ok(())),
             asks_whole_keys: false,
         }
+    }
+
+    /// The mildest restriction that keeps a row from being selected.
+    pub(crate) fn least_restriction(&self) -> Access {
+        if self.texts.is_some() { Access::Block } else { Access::Exclude }
     }
 
     pub(crate) fn needs_key_order(&self) -> bool {

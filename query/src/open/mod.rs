@@ -15,7 +15,7 @@ pub use access::{Reader, RuledSource, covered_by, keys_of_rule};
 pub use choosing::{Purpose, Replaying};
 pub use indexes::IndexSource;
 pub use parts::{Addresses, Lookups, QueryParts, SourceParts};
-pub use prepared::Prepared;
+pub use prepared::{AboveFloor, Prepared};
 pub use relatives::Relative;
 pub use stores::StoreSource;
 pub use subsets::{
@@ -35,7 +35,7 @@ use warcstore_store::store_paths;
 use crate::capture::{Capture, Context};
 use crate::select::{BodySummariser, Captures, ListKeys, Plan, Query, SurtRange, advice_on};
 use crate::source::{Catalog, Derivatives, Listeners, RecordReader, RowIndex, Scan, Visibility, Warning};
-use crate::text::TextTest;
+use crate::text::{Floor, TextTest};
 use recognise::SourceKind;
 
 /// A store, a folder of stores, an index with its archives, or bare archives, open for queries.
@@ -143,13 +143,13 @@ impl Source {
     /// The captures that a query selects, in order.
     pub fn query(&self, query: &Query) -> Result<Captures> {
         let (query, surt_range) = self.resolve(query)?;
-        let (context, text) = self.prepare(&query, &surt_range)?;
+        let (context, text) = self.prepare(&query, &surt_range, false)?;
         // The first test of words has said all that there is to say about the text index.
         let quiet =
             Listeners { is_interrupted: self.listeners.is_interrupted.clone(), ..Listeners::default() };
-        let test_of = |question| TextTest::new(question, self.stores(), self.gate(), &quiet);
+        let test_of = |question| TextTest::new(question, &context.catalog, &quiet, false);
         let last_test = query.last_question.clone().map(test_of).transpose()?;
-        let plan = Plan::new(query, surt_range, context, text.map(|test| (test, 0.0)))?;
+        let plan = Plan::new(query, surt_range, context, text.map(|test| (test, Floor::NONE)))?;
         Ok(Captures::new(plan)?.passing_last(last_test))
     }
 
@@ -173,16 +173,14 @@ impl Source {
         &self,
         query: &Query,
         surt_range: &SurtRange,
+        is_ranked: bool,
     ) -> Result<(Arc<Context>, Option<Arc<TextTest>>)> {
-        let text = query
-            .question
-            .clone()
-            .map(|question| TextTest::new(question, self.stores(), self.gate(), &self.listeners))
-            .transpose()?;
         for store in self.stores() {
             store.lost_rows()?.map_or(Ok(()), |problem| self.listeners.damage(problem))?;
         }
         let catalog = self.catalog(BodySummariser::new(query, surt_range))?;
+        let test_of = |question| TextTest::new(question, &catalog, &self.listeners, is_ranked);
+        let text = query.question.clone().map(test_of).transpose()?;
         if self.is_searched_remotely()
             && query.list.is_none()
             && let Some(url) = &query.url

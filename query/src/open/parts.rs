@@ -7,13 +7,14 @@ use warcstore_format::{Result, Timestamp};
 use warcstore_input::{Input, UrlList};
 use warcstore_rules::Gate;
 use warcstore_store::{Direction, Store, StoredCapture};
+use warcstore_text::Typed;
 
 use super::recognise::SourceKind;
 use super::{Source, StoreSource};
 use crate::capture::{Capture, Context};
 use crate::columns::{Question, Scan};
 use crate::select::{Match, Query, SurtRange};
-use crate::source::{Catalog, Listeners, Row, Rows, Stores, Visibility};
+use crate::source::{Catalog, Listeners, Row, Rows, Warning};
 
 /// Some SURT keys within a span of time.
 #[derive(Clone)]
@@ -50,9 +51,7 @@ pub struct Lookups {
 impl Lookups {
     /// All the rows of one store, whatever its rules say.
     pub fn of_store(store: &Store) -> Lookups {
-        let stores = Arc::new(Stores::new(vec![store.clone()]));
-        let catalog = Catalog::new(stores.clone(), stores, Visibility::default(), true, Listeners::default());
-        Lookups { context: Context::new(catalog), stores: vec![store.clone()] }
+        Lookups { context: Context::new(Catalog::of_store(store)), stores: vec![store.clone()] }
     }
 
     /// The rules that it obeys.
@@ -84,7 +83,7 @@ impl Lookups {
     }
 }
 
-/// What crawl logs need of a source.
+/// What crawl logs and search need of a source.
 pub trait SourceParts {
     /// Who is told of damage, and asked whether to go on.
     fn listeners(&self) -> &Listeners;
@@ -94,6 +93,8 @@ pub trait SourceParts {
     fn addresses(&self, query: &Query) -> Result<Addresses>;
     /// Its rows, if it is made of stores.
     fn lookups(&self) -> Result<Option<Lookups>>;
+    /// The same source for a second pass over a query. It warns only of damage, which the first may not have met.
+    fn for_another_pass(&self) -> Source;
 }
 
 impl SourceParts for Source {
@@ -108,6 +109,16 @@ impl SourceParts for Source {
     fn addresses(&self, query: &Query) -> Result<Addresses> {
         let (query, keys) = self.resolve(query)?;
         Ok(Addresses { keys, seconds: query.conditions.seconds() })
+    }
+
+    fn for_another_pass(&self) -> Source {
+        let source = self.clone().on_advice(|_| {});
+        let Some(handler) = self.listeners.on_warning.clone() else { return source };
+        source.on_warning(move |warning| {
+            if matches!(warning, Warning::Damage(_)) {
+                handler(warning);
+            }
+        })
     }
 
     fn lookups(&self) -> Result<Option<Lookups>> {
@@ -128,6 +139,12 @@ pub trait QueryParts {
     fn given_match(&self) -> Option<Match>;
     /// Its limit.
     fn given_limit(&self) -> Option<u64>;
+    /// Like [`Query::text`], for a search that may take any of its words.
+    fn with_words(self, typed: Typed) -> Query;
+    /// The same query with this question in place of its words.
+    fn with_question(self, question: warcstore_text::Question) -> Query;
+    /// The same query for just pictures, unless it names types itself.
+    fn for_pictures(self) -> Query;
 }
 
 impl QueryParts for Query {
@@ -146,5 +163,19 @@ impl QueryParts for Query {
 
     fn given_limit(&self) -> Option<u64> {
         self.limit
+    }
+
+    fn with_words(mut self, typed: Typed) -> Query {
+        self.searches.push(typed);
+        self.parsing_searches()
+    }
+
+    fn with_question(mut self, question: warcstore_text::Question) -> Query {
+        self.question = Some(question);
+        self
+    }
+
+    fn for_pictures(self) -> Query {
+        if self.conditions.mimes.is_empty() { self.mime("image/*") } else { self }
     }
 }

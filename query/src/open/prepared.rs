@@ -9,7 +9,7 @@ use super::Source;
 use crate::capture::{Capture, Context};
 use crate::select::{Captures, Plan, Query, SurtRange};
 use crate::source::Row;
-use crate::text::TextTest;
+use crate::text::{Floor, TextTest};
 
 /// A selection for which archives have been scanned and text indexes asked, so that each run of it is quick.
 #[derive(Clone)]
@@ -20,9 +20,19 @@ pub struct Prepared {
     text: Option<Arc<TextTest>>,
 }
 
+/// The captures of at least those URLs whose words reach a [`Floor`].
+pub struct AboveFloor {
+    /// The captures.
+    pub captures: Captures,
+    /// Whether they are all that the selection has.
+    pub is_whole: bool,
+    /// If some ties have been left out, the key after which that may be so.
+    pub last_tie: Option<String>,
+}
+
 impl Prepared {
-    fn new(source: &Source, query: Query, keys: SurtRange) -> Result<Prepared> {
-        let (context, text) = source.prepare(&query, &keys)?;
+    fn new(source: &Source, query: Query, keys: SurtRange, is_ranked: bool) -> Result<Prepared> {
+        let (context, text) = source.prepare(&query, &keys, is_ranked)?;
         Ok(Prepared { query, keys, context, text })
     }
 
@@ -30,7 +40,7 @@ impl Prepared {
     pub fn for_other_keys(source: &Source, query: &Query) -> Result<Prepared> {
         let (mut query, keys) = source.resolve(query)?;
         query.list_keys = None;
-        Prepared::new(source, query, keys)
+        Prepared::new(source, query, keys, false)
     }
 
     /// Prepares a query for [`Prepared::captures_above`]. Its limit is left for the ranking to apply.
@@ -45,7 +55,7 @@ impl Prepared {
         query.limit = None;
         query.prefetched.clear();
         query.prefetches_bodies = false;
-        Prepared::new(source, query, keys)
+        Prepared::new(source, query, keys, true)
     }
 
     /// Its span of Unix seconds.
@@ -72,17 +82,19 @@ impl Prepared {
     pub fn captures_in(&self, keys: SurtRange, is_reversed: bool) -> Result<Captures> {
         let mut query = self.query.clone();
         query.is_reversed = is_reversed;
-        Captures::new(self.plan(query, keys, 0.0)?)
+        Captures::new(self.plan(query, keys, Floor::NONE)?)
     }
 
-    /// The captures of at least those URLs whose words may score `floor`. It also says whether that is all that it selects.
-    pub fn captures_above(&self, floor: f32) -> Result<(Captures, bool)> {
+    /// The captures that reach a floor, and perhaps others.
+    pub fn captures_above(&self, floor: Floor) -> Result<AboveFloor> {
         let plan = self.plan(self.query.clone(), self.keys.clone(), floor)?;
-        let is_whole = floor == 0.0 || !plan.is_narrowed();
-        Ok((Captures::new(plan)?, is_whole))
+        let narrowing = plan.narrow()?;
+        let last_tie = narrowing.and_then(|narrowing| narrowing.last_tie.clone());
+        let is_whole = narrowing.is_none() || (floor.score == 0.0 && last_tie.is_none());
+        Ok(AboveFloor { captures: Captures::new(plan)?, is_whole, last_tie })
     }
 
-    fn plan(&self, query: Query, keys: SurtRange, floor: f32) -> Result<Plan> {
+    fn plan(&self, query: Query, keys: SurtRange, floor: Floor) -> Result<Plan> {
         Plan::new(query, keys, Arc::clone(&self.context), self.text.clone().map(|test| (test, floor)))
     }
 

@@ -14,8 +14,9 @@ use crate::columns::{Facet, Narrow, NarrowRow, Needs, Question, Scan, Verdict};
 use crate::field::Field;
 use crate::source::{Row, Rows};
 
-fn facet_of(field: &Field) -> Option<Facet> {
+fn facet_of(field: &Field, plan: &Plan) -> Option<Facet> {
     Some(match field {
+        Field::Language if plan.text.is_some() => Facet::Language,
         Field::Status => Facet::Kind(|kind| kind.status.into()),
         Field::Mime => Facet::Kind(|kind| kind.mime.into()),
         Field::Type => Facet::Kind(|kind| {
@@ -38,22 +39,26 @@ pub(super) fn scan_of(plan: &Arc<Plan>, fields: &[Field], needs: Needs) -> Resul
     let catalog = &plan.context.catalog;
     let names_urls =
         matches!(plan.surt_range, SurtRange::Key(_)) || query.list.is_some() || query.subset.is_some();
-    if names_urls
-        || query.thins_out()
-        || query.question.is_some()
-        || query.start.is_some()
-        || plan.filters_on_records()
-    {
+    if names_urls || query.thins_out() || query.start.is_some() || plan.tests_records() {
         return Ok(None);
     }
-    let Some(labels) = fields.iter().map(facet_of).collect::<Option<Vec<_>>>() else { return Ok(None) };
+    let Some(labels) = fields.iter().map(|field| facet_of(field, plan)).collect::<Option<Vec<_>>>() else {
+        return Ok(None);
+    };
     let mut question = Question::new(Series::Captures, needs, labels);
     for filter in query.filters.iter().cloned() {
-        let Some(facet) = facet_of(&filter.field) else { return Ok(None) };
+        let Some(facet) = facet_of(&filter.field, plan) else { return Ok(None) };
         question.filters.push((facet, Box::new(move |value| filter.admits(value))));
     }
-    question.ranges = plan.within_partition(plan.surt_range.ranges());
-    question.seconds = query.conditions.seconds();
+    let area = plan.area();
+    if let Some(test) = plan.text.clone() {
+        if test.is_rare_in(&area, 0.0)? || !test.has_columns()? {
+            return Ok(None);
+        }
+        question.texts = Some(Box::new(move |shard, header| test.texts_of(shard, header)));
+    }
+    question.ranges = area.ranges;
+    question.seconds = area.seconds;
     question.gate = catalog.gate().cloned();
 
     let conditions = query.conditions.clone();

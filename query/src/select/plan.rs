@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use once_cell::sync::OnceCell;
 use warcstore_format::surt::split_key;
 use warcstore_format::{Result, Timestamp, is_crawlers_own};
 use warcstore_store::{Direction, KeyRange};
@@ -14,15 +15,17 @@ use super::surt_range::SurtRange;
 use crate::capture::{Capture, Context};
 use crate::field::{Cost, Field};
 use crate::source::{InTime, Row, RowList, Rows, Warning, range_of};
-use crate::text::{TextTest, urls_to_try};
+use crate::text::{Area, Floor, Narrowing, TextTest, urls_to_try};
 
 pub(crate) struct Plan {
     pub query: Query,
     pub surt_range: SurtRange,
     pub context: Arc<Context>,
-    text: Option<Arc<TextTest>>,
-    /// The only URL keys that can have the words, if the text indexes know them.
-    urls: Option<BTreeSet<String>>,
+    pub text: Option<Arc<TextTest>>,
+    /// Below this, matches may be left out.
+    floor: Floor,
+    /// What [`Plan::narrow`] has found. A count from columns has no need of it.
+    urls: OnceCell<Option<Narrowing>>,
     /// If the URL names a method, a capture's request must give one of these keys.
     post_keys: Vec<String>,
     lists: Vec<RowList>,
@@ -30,31 +33,26 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
-    /// `text` is the test of the query's words, with the score below which their matches may be left out.
+    /// `text` is the test of the query's words, with the floor below which their matches may be left out.
     pub fn new(
         mut query: Query,
         surt_range: SurtRange,
         context: Arc<Context>,
-        text: Option<(Arc<TextTest>, f32)>,
+        text: Option<(Arc<TextTest>, Floor)>,
     ) -> Result<Plan> {
         query.filters.sort_by_key(|filter| filter.field.cost());
         query.prefetched.retain(|field| field.cost() > Cost::Index);
-        let has_rows = |count: u64| match surt_range {
-            SurtRange::Key(_) => Ok(false),
-            SurtRange::Everything => Ok(true),
-            SurtRange::Prefixes(_) => {
-                let mut rows =
-                    Rows::within(&context.catalog.aside(), surt_range.ranges(), Direction::Forward);
-                rows.nth(count as usize).transpose().map(|row| row.is_some())
-            }
+        let mut plan = Plan {
+            post_keys: query.post_keys(),
+            query,
+            surt_range,
+            context,
+            floor: text.as_ref().map_or(Floor::NONE, |(_, floor)| *floor),
+            text: text.map(|(test, _)| test),
+            urls: OnceCell::new(),
+            lists: Vec::new(),
+            has_warned: AtomicBool::new(false),
         };
-        let urls =
-            text.as_ref().map(|(test, floor)| urls_to_try(test, *floor, has_rows)).transpose()?.flatten();
-        let text = text.map(|(test, _)| test);
-        let has_warned = AtomicBool::new(false);
-        let post_keys = query.post_keys();
-        let mut plan =
-            Plan { query, surt_range, context, text, urls, post_keys, lists: Vec::new(), has_warned };
         for shard in 0..plan.context.catalog.shards() {
             plan.lists.push(RowList { shard, in_time: plan.in_time(shard).map(Arc::new) });
         }
@@ -64,10 +62,8 @@ impl Plan {
     /// If the query is of many URLs and a span of time, what finds the URLs that a store has in that span.
     fn in_time(&self, shard: usize) -> Option<InTime> {
         let query = &self.query;
-        let names_urls = matches!(self.surt_range, SurtRange::Key(_))
-            || self.is_narrowed()
-            || query.list.is_some()
-            || query.subset.is_some();
+        let names_urls =
+            matches!(self.surt_range, SurtRange::Key(_)) || query.list.is_some() || query.subset.is_some();
         if names_urls || !query.conditions.tests_time() {
             return None;
         }
@@ -77,15 +73,41 @@ impl Plan {
         Some(InTime::new(store, ranges, query.conditions.seconds(), limit.unwrap_or(u64::MAX)))
     }
 
-    /// Whether only the URLs that the text indexes name are tried.
-    pub fn is_narrowed(&self) -> bool {
-        self.urls.is_some()
+    /// The rows that it looks at.
+    pub fn area(&self) -> Area {
+        Area {
+            ranges: self.within_partition(self.surt_range.ranges()),
+            seconds: self.query.conditions.seconds(),
+        }
+    }
+
+    /// Finds the only URL keys that can have the words, if the text indexes know them. From then on, just those are tried.
+    pub fn narrow(&self) -> Result<Option<&Narrowing>> {
+        let has_rows = |count: u64| {
+            if self.surt_range == SurtRange::Everything {
+                return Ok(true);
+            }
+            let mut rows =
+                Rows::within(&self.context.catalog.aside(), self.surt_range.ranges(), Direction::Forward);
+            rows.nth(count as usize).transpose().map(|row| row.is_some())
+        };
+        let find = || match &self.text {
+            Some(test) if !matches!(self.surt_range, SurtRange::Key(_)) => {
+                urls_to_try(test, self.floor, &self.area(), &has_rows)
+            }
+            _ => Ok(None),
+        };
+        self.urls.get_or_try_init(find).map(Option::as_ref)
+    }
+
+    fn narrowed_to(&self) -> Option<&BTreeSet<String>> {
+        Some(&self.urls.get()?.as_ref()?.urls)
     }
 
     /// The rows that may be selected, in key order or against it.
     pub fn rows(&self, direction: Direction) -> Rows {
         let of_url = |key: &String| range_of(key, self.query.conditions.seconds());
-        let mut ranges = self.within_partition(match (&self.surt_range, &self.urls) {
+        let mut ranges = self.within_partition(match (&self.surt_range, self.narrowed_to()) {
             (surt_range, Some(urls)) => {
                 urls.iter().filter(|key| surt_range.contains(key)).map(of_url).collect()
             }
@@ -101,9 +123,12 @@ impl Plan {
                 }
             }
         }
-        let rows = Rows::new(&self.context.catalog, &self.lists, ranges, direction)
-            .of_every_copy(self.query.lists_every_copy)
-            .passing(self.query.conditions.row_test());
+        let catalog = &self.context.catalog;
+        let rows = match self.narrowed_to() {
+            Some(_) => Rows::within(catalog, ranges, direction),
+            None => Rows::new(catalog, &self.lists, ranges, direction),
+        };
+        let rows = rows.of_every_copy(self.query.lists_every_copy).passing(self.query.conditions.row_test());
         // `latest` seeks past long histories, so rows that were read ahead would go to waste.
         if self.query.is_latest { rows } else { rows.expecting(self.query.limit.unwrap_or(u64::MAX)) }
     }
@@ -236,10 +261,14 @@ impl Plan {
 
     /// Whether the conditions need more than the index.
     pub fn filters_on_records(&self) -> bool {
+        self.tests_records() || self.query.filters.iter().any(|filter| filter.field.cost() > Cost::Index)
+    }
+
+    /// The same for the conditions other than filters.
+    pub fn tests_records(&self) -> bool {
         !self.query.patterns.is_empty()
             || !self.post_keys.is_empty()
             || self.text.as_ref().is_some_and(|test| !test.is_indexed)
-            || self.query.filters.iter().any(|filter| filter.field.cost() > Cost::Index)
     }
 
     /// The costly fields that are needed of each selected capture.
@@ -287,8 +316,7 @@ impl Plan {
             (false, false) => "not read",
         };
         let narrowed = self
-            .urls
-            .as_ref()
+            .narrowed_to()
             .map(|urls| format!(", narrowed to {} URLs by the text index", urls.len()))
             .unwrap_or_default();
         let lines = [

@@ -7,7 +7,7 @@ use warcstore_format::surt::split_key;
 use warcstore_format::text::url_text;
 use warcstore_format::{Error, Period, Result, Timestamp, is_crawlers_own, with_scheme};
 use warcstore_input::UrlList;
-use warcstore_text::Question;
+use warcstore_text::{Question, Typed};
 
 use super::conditions::IndexConditions;
 use super::filter::Filter;
@@ -82,7 +82,7 @@ pub struct Query {
     pub(crate) filters: Vec<Filter>,
     pub(crate) patterns: Vec<Arc<Pattern>>,
     /// Each search for words, as it was typed.
-    searches: Vec<String>,
+    pub(crate) searches: Vec<Typed>,
     pub(crate) question: Option<Question>,
     /// Words that are tested only after every step, even the limit.
     pub(crate) last_question: Option<Question>,
@@ -265,7 +265,11 @@ impl Query {
     /// Keeps captures whose title or text has all these words, whatever their case or accents. It knows `"a phrase"`,
     /// `OR`, `-not`, parentheses, `prefix*`, `"near words"~5` and `title:word`. A revisit matches as its original does.
     pub fn text(mut self, words: &str) -> Query {
-        self.searches.push(words.to_owned());
+        self.searches.push(Typed { words: words.to_owned(), takes_any: false });
+        self.parsing_searches()
+    }
+
+    pub(crate) fn parsing_searches(self) -> Query {
         let question = Question::parse(&self.searches);
         self.with(question, |query, question| query.question = Some(question))
     }

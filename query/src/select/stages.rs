@@ -88,6 +88,20 @@ fn latest_of(plan: &Plan, mut rows: impl Iterator<Item = Result<Row>>) -> Result
 
 /// The captures that pass the plan's tests, in the query's order, collapsed and sampled but not limited.
 pub(crate) fn captures(plan: &Arc<Plan>) -> Result<Stage<Capture>> {
+    if plan.text.is_none() {
+        return captures_now(plan);
+    }
+    // Finding the URLs that have the words waits for the first capture, since columns may yet answer in their place.
+    let plan = Arc::clone(plan);
+    let start = move || -> Stage<Capture> {
+        plan.narrow()
+            .and_then(|_| captures_now(&plan))
+            .unwrap_or_else(|error| Box::new(std::iter::once(Err(error))))
+    };
+    Ok(Box::new(std::iter::once_with(start).flatten()))
+}
+
+fn captures_now(plan: &Arc<Plan>) -> Result<Stage<Capture>> {
     let query = &plan.query;
     let direction = if query.is_reversed { Direction::Backward } else { Direction::Forward };
     let candidates = match (query.closest, &plan.surt_range) {

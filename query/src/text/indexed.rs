@@ -1,26 +1,33 @@
-//! A store's text index, with its answer to one question. If it turns out to be damaged, pages are read in its place.
+//! A store's text index, as one question finds it. If it turns out to be damaged, pages are read in its place.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use warcstore_format::{Error, Problem, Result};
 use warcstore_rules::Gate;
-use warcstore_store::{FileId, Store};
-use warcstore_text::{Corpus, Holding, Question, Scores, TextIndex};
+use warcstore_store::{FileId, Series, Store};
+use warcstore_text::{Corpus, Holding, Question, Scores, TextIndex, TextSet};
 
+use super::column::state_of;
 use super::holder::{Holder, lagging_files};
 use super::rendered;
-use crate::source::{Listeners, Warning};
+use super::visible::{may_hide_texts, visible_texts};
+use crate::source::{Catalog, Listeners, Warning};
 
 pub(super) struct Indexed {
     pub store: Store,
     pub index: TextIndex,
-    pub scores: Scores,
     /// The files of which it may lack captures.
     pub lagging: HashSet<FileId>,
+    /// The store's state, if it is the source's only one. In a folder, a row's text may rest on the rows of any other.
+    pub state: Option<u64>,
     listeners: Listeners,
     has_failed: AtomicBool,
 }
+
+/// That of each store of a source, if it has one.
+pub(super) type Shards = Arc<[Option<Indexed>]>;
 
 impl Indexed {
     /// What the index gave, or `None` with a warning if it has failed.
@@ -40,9 +47,14 @@ fn damage_of(store: &Store, error: &Error) -> Problem {
 
 /// What the text indexes of a source's stores say.
 pub(super) struct Answers {
-    /// For each store.
-    pub shards: Vec<Option<Indexed>>,
+    pub shards: Shards,
+    /// For each store whose index has answered.
+    pub scores: Vec<Option<Scores>>,
+    /// For each store, the texts that the reader may see. It is empty if they see all, or if nothing is ranked.
+    pub visible: Vec<TextSet>,
     pub corpus: Corpus,
+    /// Whether any store has a crawler's texts.
+    pub has_rendered: bool,
     /// The first reason why some pages must be read.
     pub lack: Option<Problem>,
     /// How many documents they could not read.
@@ -50,44 +62,55 @@ pub(super) struct Answers {
 }
 
 impl Answers {
+    /// Matches get scores only if they are to be ranked.
     pub fn new(
         question: &Question,
-        stores: &[Store],
-        gate: Option<&Gate>,
+        catalog: &Arc<Catalog>,
         listeners: &Listeners,
+        is_ranked: bool,
     ) -> Result<Answers> {
-        let mut answers =
-            Answers { shards: Vec::new(), corpus: Corpus::new(question), lack: None, unreadable: 0 };
+        let stores = catalog.stores();
+        let mut answers = Answers {
+            shards: Shards::default(),
+            scores: Vec::new(),
+            visible: Vec::new(),
+            corpus: Corpus::new(question),
+            has_rendered: false,
+            lack: None,
+            unreadable: 0,
+        };
         if stores.is_empty() {
             let advice = "it has no text index, so every page is read; ingest it and run `warcstore index-text` to make this quick";
             answers.lack = Some(Problem::new("the source", None, advice));
         }
-        let mut indexes = Vec::new();
-        let mut keeps_phrases = false;
+        let mut shards = Vec::new();
         for store in stores {
-            let opened = answers.open(store, question, gate);
-            indexes.push(answers.unless_damaged(store, opened)?.flatten());
-            keeps_phrases = keeps_phrases || rendered::are_in(store)?;
+            let opened = answers.open(store, catalog, listeners);
+            shards.push(answers.unless_damaged(store, opened)?.flatten());
+            answers.has_rendered = answers.has_rendered || rendered::are_in(store)?;
         }
-        for (store, opened) in stores.iter().zip(indexes) {
-            let answer = |(index, lagging): (TextIndex, HashSet<FileId>)| {
-                let scores =
-                    index.scores(question, &answers.corpus, keeps_phrases, &|| listeners.check().is_err())?;
-                let listeners = listeners.clone();
-                Ok(Indexed {
-                    store: store.clone(),
-                    index,
-                    scores,
-                    lagging,
-                    listeners,
-                    has_failed: false.into(),
-                })
-            };
-            let answered = opened.map(answer).transpose();
-            let shard = answers.unless_damaged(store, answered)?.flatten();
-            answers.shards.push(shard);
+        let shards = Shards::from(shards);
+        if is_ranked && shards.iter().any(Option::is_some) && may_hide_texts(catalog)? {
+            answers.visible = visible_texts(&shards, catalog)?;
         }
-        Ok(answers)
+        let mut sound = Vec::new();
+        for (number, shard) in shards.iter().enumerate() {
+            let mut is_sound = true;
+            if is_ranked && let Some(Indexed { store, index, .. }) = shard {
+                let added = index.add_to(&mut answers.corpus, question, answers.visible.get(number));
+                is_sound = answers.unless_damaged(store, added)?.is_some();
+            }
+            sound.push(if is_sound { shard.as_ref() } else { None });
+        }
+        for (store, shard) in stores.iter().zip(sound) {
+            let corpus = is_ranked.then_some(&answers.corpus);
+            let should_stop = || listeners.check().is_err();
+            let scores =
+                shard.map(|shard| shard.index.scores(question, corpus, answers.has_rendered, &should_stop));
+            let scores = answers.unless_damaged(store, scores.transpose())?.flatten();
+            answers.scores.push(scores);
+        }
+        Ok(Answers { shards, ..answers })
     }
 
     fn unless_damaged<T>(&mut self, store: &Store, outcome: Result<T>) -> Result<Option<T>> {
@@ -100,13 +123,7 @@ impl Answers {
         }
     }
 
-    /// Adds a store's index to the corpus, and gives it with the files that it lacks.
-    fn open(
-        &mut self,
-        store: &Store,
-        question: &Question,
-        gate: Option<&Gate>,
-    ) -> Result<Option<(TextIndex, HashSet<FileId>)>> {
+    fn open(&mut self, store: &Store, catalog: &Catalog, listeners: &Listeners) -> Result<Option<Indexed>> {
         let mut note = |fault: &str| {
             let reason = format!("{fault}; `warcstore index-text` makes this quick");
             self.lack.get_or_insert_with(|| Problem::new(store.path().to_string_lossy(), None, reason));
@@ -125,9 +142,16 @@ impl Answers {
             1 => note("its text index lacks 1 file, whose pages are read"),
             files => note(&format!("its text index lacks {files} files, whose pages are read")),
         }
-        index.add_to(&mut self.corpus, question)?;
-        self.unreadable += count_unreadable(&index, gate)?;
-        Ok(Some((index, lagging)))
+        self.unreadable += count_unreadable(&index, catalog.gate())?;
+        let runs = if catalog.stores().len() == 1 { store.runs(Series::Captures)? } else { None };
+        Ok(Some(Indexed {
+            store: store.clone(),
+            index,
+            lagging,
+            state: runs.map(|runs| state_of(store, &runs)),
+            listeners: listeners.clone(),
+            has_failed: false.into(),
+        }))
     }
 }
 

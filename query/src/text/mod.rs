@@ -1,11 +1,15 @@
 //! Testing the words of captures: with a store's text index where that knows a capture, and otherwise by reading it.
 
+mod column;
 mod holder;
 mod indexed;
 mod narrow;
 mod rendered;
 mod test;
+mod visible;
 
+pub use column::TextColumn;
 pub use holder::{Holder, extent, lagging_files};
-pub(crate) use narrow::urls_to_try;
+pub use narrow::Floor;
+pub(crate) use narrow::{Area, Narrowing, urls_to_try};
 pub use test::{Judgement, TextTest};

@@ -7,16 +7,16 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use warcstore_content::OfficeText;
 use warcstore_format::{Problem, Result};
-use warcstore_rules::Gate;
-use warcstore_store::Store;
+use warcstore_store::GroupHeader;
 use warcstore_text::{Corpus, Evidence, Holding, Language, Question, Scores, Snippet};
 
 use super::holder::Holder;
 use super::indexed::{Answers, Indexed};
 use super::rendered::Rendered;
 use crate::capture::{Capture, CaptureProse, CaptureRecords, may_have_prose};
+use crate::columns::RowText;
 use crate::field::Field;
-use crate::source::{Listeners, Warning};
+use crate::source::{Catalog, Listeners, Warning};
 
 /// How well a capture matches.
 #[derive(Clone, Serialize, Deserialize)]
@@ -31,6 +31,7 @@ pub enum Judgement {
 enum Text<'a> {
     Indexed {
         shard: &'a Indexed,
+        scores: &'a Scores,
         number: usize,
         language: Language,
     },
@@ -42,13 +43,11 @@ enum Text<'a> {
 pub struct TextTest {
     /// The words.
     pub question: Question,
-    /// For each store of the source.
-    pub(super) shards: Vec<Option<Indexed>>,
+    pub(super) answers: Answers,
     /// Whether the indexes have seen every capture.
     pub is_indexed: bool,
     /// How many documents the indexes could not read.
     pub unreadable: u64,
-    of_indexes: Corpus,
     /// The texts that have been read. They stand in for the collection if nothing is indexed.
     of_reading: Mutex<Corpus>,
     rendered: Rendered,
@@ -58,13 +57,14 @@ impl TextTest {
     /// Asks the indexes of the stores, and says through `listeners` what they lack.
     pub(crate) fn new(
         question: Question,
-        stores: &[Store],
-        gate: Option<&Gate>,
+        catalog: &Arc<Catalog>,
         listeners: &Listeners,
+        is_ranked: bool,
     ) -> Result<Arc<TextTest>> {
-        let Answers { shards, corpus, lack, unreadable } = Answers::new(&question, stores, gate, listeners)?;
-        let is_indexed = lack.is_none();
-        if let Some(lack) = lack {
+        let mut answers = Answers::new(&question, catalog, listeners, is_ranked)?;
+        let unreadable = answers.unreadable;
+        let is_indexed = answers.lack.is_none();
+        if let Some(lack) = answers.lack.take() {
             listeners.warn(&Warning::Unindexed(lack));
         }
         if unreadable > 0 {
@@ -74,15 +74,37 @@ impl TextTest {
         }
         let of_reading = Mutex::new(Corpus::new(&question));
         let rendered = Rendered::new();
-        Ok(Arc::new(TextTest {
-            question,
-            shards,
-            is_indexed,
-            unreadable,
-            of_indexes: corpus,
-            of_reading,
-            rendered,
-        }))
+        Ok(Arc::new(TextTest { question, answers, is_indexed, unreadable, of_reading, rendered }))
+    }
+
+    /// Each store's index with its answer. Returns `None` unless they have seen every capture.
+    pub(super) fn all_shards(&self) -> Option<Vec<(&Indexed, &Scores)>> {
+        if self.is_indexed {
+            (0..self.answers.scores.len()).map(|shard| self.shard(shard)).collect()
+        } else {
+            None
+        }
+    }
+
+    fn shard(&self, number: usize) -> Option<(&Indexed, &Scores)> {
+        self.answers.shards.get(number)?.as_ref().zip(self.answers.scores[number].as_ref())
+    }
+
+    /// Whether [`TextTest::texts_of`] can decide about most rows.
+    pub(crate) fn has_columns(&self) -> Result<bool> {
+        let Some(shards) = self.all_shards() else { return Ok(false) };
+        for (shard, _) in shards {
+            if !shard.has_column(self.answers.has_rendered)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Which rows of one store's group have the words.
+    pub(crate) fn texts_of(&self, shard: usize, header: &GroupHeader) -> Vec<RowText> {
+        let Some((shard, scores)) = self.shard(shard) else { return Vec::new() };
+        shard.texts_of(header, |number| scores.matching().contains(number))
     }
 
     /// Returns `None` if the capture does not match. It is judged together with the texts that a crawler kept of it, and those
@@ -103,15 +125,15 @@ impl TextTest {
                 part.note_missing_original();
             }
         }
-        if let [(owner, Text::Indexed { shard, number, language })] = &texts[..] {
-            let score = shard.scores.of_matches[*number];
-            if score > 0.0 && rendered.is_empty() && capture.mime() == owner.mime() {
+        if let [(owner, Text::Indexed { scores, number, language, .. })] = &texts[..] {
+            let score = scores.of(*number);
+            if score.is_some() && rendered.is_empty() && capture.mime() == owner.mime() {
                 capture.know(&Field::Language, language.code().into());
             }
-            return Ok((score > 0.0).then_some(Judgement::Scored(score)));
+            return Ok(score.map(Judgement::Scored));
         }
         let indexed = texts.iter().map(|(_, text)| match text {
-            Text::Indexed { shard, number, .. } => Some((&shard.scores, *number)),
+            Text::Indexed { scores, number, .. } => Some((*scores, *number)),
             Text::Unknown => None,
         });
         match indexed.collect::<Option<Vec<_>>>() {
@@ -123,9 +145,15 @@ impl TextTest {
     fn judge_by_reading<'a>(&self, owners: impl Iterator<Item = &'a Capture>) -> Result<Option<Judgement>> {
         let mut all = Vec::new();
         for owner in owners {
-            if let Some(prose) = owner.tolerating_damage(|| owner.prose())?.filter(|prose| !prose.is_blank())
-            {
-                all.push(self.question.evidence_in(prose.title.unwrap_or_default(), prose.text));
+            let Some(prose) = owner.tolerating_damage(|| owner.prose())? else { continue };
+            let title = prose.title.unwrap_or_default();
+            let stemming = self.question.stemming_of(prose.text);
+            if self.question.is_about_captions() {
+                all.extend(
+                    owner.captions()?.map(|captions| self.question.evidence_in(title, &captions, &stemming)),
+                );
+            } else if !prose.is_blank() {
+                all.push(self.question.evidence_in(title, prose.text, &stemming));
             }
         }
         let Some(evidence) = all.into_iter().reduce(Evidence::joined) else { return Ok(None) };
@@ -135,11 +163,11 @@ impl TextTest {
 
     /// Returns `None` if an index knows that a capture has no text.
     fn text_of(&self, capture: &Capture) -> Option<Text<'_>> {
-        let Some(Some(shard)) = self.shards.get(capture.row.shard) else { return Some(Text::Unknown) };
+        let Some((shard, scores)) = self.shard(capture.row.shard) else { return Some(Text::Unknown) };
         let stored = &capture.row.capture;
         match shard.unless_damaged(shard.index.holding(&Holder::of(stored).bytes())) {
             Some(Some((Holding::Text(number), language))) => {
-                Some(Text::Indexed { shard, number: number as usize, language })
+                Some(Text::Indexed { shard, scores, number: number as usize, language })
             }
             Some(Some((Holding::Nothing | Holding::Unreadable, _))) => None,
             // An index does not list the pictures and the like that it has found to be no documents.
@@ -154,17 +182,18 @@ impl TextTest {
 
     /// The passage that shows the words: of a capture's own text if that has any, and else of one that a crawler kept of it.
     pub fn snippet_of(&self, capture: &Capture) -> Result<Snippet> {
+        let snippet_of = |body| self.question.snippet_of(body, &self.question.stemming_of(body));
         let own = capture.tolerating_damage(|| capture.prose())?.map_or("", |prose| prose.text);
         let rendered = self.rendered.of(capture)?;
         if !rendered.is_empty() && !self.question.is_shown_in(own) {
-            for text in rendered {
+            for text in &rendered {
                 let prose = text.tolerating_damage(|| text.prose())?;
                 if let Some(prose) = prose.filter(|prose| self.question.is_shown_in(prose.text)) {
-                    return Ok(self.question.snippet_of(prose.text));
+                    return Ok(snippet_of(prose.text));
                 }
             }
         }
-        Ok(self.question.snippet_of(own))
+        Ok(snippet_of(own))
     }
 
     /// How it has judged a capture that it let through.
@@ -176,28 +205,48 @@ impl TextTest {
     pub fn score(&self, judgement: &Judgement) -> f32 {
         match judgement {
             Judgement::Scored(score) => *score,
-            Judgement::Read(evidence) if self.of_indexes.is_empty() => {
+            Judgement::Read(evidence) if self.answers.corpus.is_empty() => {
                 self.of_reading.lock().score(&self.question, evidence)
             }
-            Judgement::Read(evidence) => self.of_indexes.score(&self.question, evidence),
+            Judgement::Read(evidence) => self.answers.corpus.score(&self.question, evidence),
         }
     }
 
-    /// The score of the text at this rank in the indexes, counted from 0. It is 0 if fewer match.
+    /// The score at this rank among the indexes' visible texts, counted from 0. It is 0 if fewer match.
     pub fn score_at(&self, rank: usize) -> f32 {
-        let scores = self.shards.iter().flatten().flat_map(|shard| &shard.scores.of_matches);
-        let mut matching: Vec<f32> = scores.copied().filter(|&score| score > 0.0).collect();
-        if rank < matching.len() {
-            *matching.select_nth_unstable_by(rank, |one, other| other.total_cmp(one)).1
-        } else {
-            0.0
+        self.best_scores(rank.saturating_add(1)).get(rank).copied().unwrap_or(0.0)
+    }
+
+    /// The scores of up to so many of those, best first.
+    pub fn best_scores(&self, count: usize) -> Vec<f32> {
+        let keep_best = |best: &mut Vec<f32>| {
+            best.sort_unstable_by(|one, other| other.total_cmp(one));
+            best.truncate(count);
+        };
+        let mut best = Vec::new();
+        let mut least = 0.0;
+        for (shard, scores) in self.answers.scores.iter().enumerate() {
+            let Some(scores) = scores else { continue };
+            let visible = self.answers.visible.get(shard);
+            for number in scores.matching().ones() {
+                let score = scores.of(number).unwrap_or(0.0);
+                if score > least && visible.is_none_or(|visible| visible.contains(number)) {
+                    best.push(score);
+                    if best.len() / 2 >= count {
+                        keep_best(&mut best);
+                        least = best.last().copied().unwrap_or(0.0);
+                    }
+                }
+            }
         }
+        keep_best(&mut best);
+        best
     }
 
     /// Gives a document the text that the index has kept, which saves parsing it again.
     pub fn lend_text(&self, capture: &Capture) -> Result<()> {
         let original = capture.tolerating_damage(|| capture.owner_of_body())?;
-        if let Some(Text::Indexed { shard, number, language }) =
+        if let Some(Text::Indexed { shard, number, language, .. }) =
             self.text_of(original.as_ref().unwrap_or(capture))
             && let Some(Some((title, text))) = shard.unless_damaged(shard.index.kept_text(number as u64))
         {

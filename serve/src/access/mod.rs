@@ -1,7 +1,8 @@
-//! Who is asking: the checks of the Host header, the token, passwords and passes, which run before any route.
+//! Who is asking: the checks of the Host header, the token, passwords, sessions and passes, which run before any route.
 
 mod proxy;
 mod sessions;
+mod signers;
 mod users;
 
 pub(crate) use proxy::Proxies;
@@ -22,6 +23,7 @@ use warcstore_rules::PUBLIC;
 
 use crate::http::{HttpError, HttpResult, Pass, Signer, Visitor};
 use sessions::Sessions;
+use signers::Signers;
 
 /// Who may download more than one record at a time. It parses from its name in lower case.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -52,6 +54,7 @@ pub(crate) struct Door {
     token: Option<Digest>,
     /// Signs for readers who have no name.
     nameless: Signer,
+    signers: Signers,
     sessions: Sessions,
     pub users: Option<Users>,
     pub proxies: Proxies,
@@ -98,7 +101,8 @@ impl Door {
             checks_host: is_loopback && !is_public,
             token,
             nameless: Signer::new("")?,
-            sessions: Sessions::default(),
+            signers: Signers::default(),
+            sessions: Sessions::new(address.port()),
             users,
             proxies,
             downloads,
@@ -106,7 +110,7 @@ impl Door {
         })
     }
 
-    fn check_host(&self, request: &Parts) -> HttpResult<()> {
+    pub fn check_host(&self, request: &Parts) -> HttpResult<()> {
         let is_plain =
             |host: &&str| host.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_:[]".contains(&byte));
         let host = header(request, "host").filter(is_plain).and_then(|host| host.parse::<Authority>().ok());
@@ -124,21 +128,21 @@ impl Door {
     /// Lets a request in, with any pass taken off its path.
     pub async fn admit(&self, request: &mut Parts, peer: IpAddr) -> HttpResult<Visitor> {
         self.check_host(request)?;
-        let (name, secret) = credentials_of(request).unzip();
-        let mut has_key =
-            secret.as_ref().is_some_and(|secret| Some(Digest::of(Algorithm::Sha256, secret)) == self.token);
         let mut user = self.proxies.user(peer, &request.headers)?.map(str::to_owned);
-        if let Some((users, (name, password))) =
-            self.users.as_ref().zip(name.zip(secret)).filter(|_| !has_key)
-        {
-            if !users.admits(&name, password).await {
-                return Err(HttpError::new(StatusCode::UNAUTHORIZED, "the name or the password is wrong"));
-            }
-            (has_key, user) = (true, Some(name));
+        let credentials = credentials_of(request);
+        let has_credentials = credentials.is_some();
+        let known = match credentials {
+            Some((name, secret)) => self.check_password(name, secret).await?,
+            None => self.user_of_session(request),
+        };
+        let has_session = known.is_some() && !has_credentials;
+        let mut has_key = known.is_some();
+        if let Some(name) = known.filter(|name| !name.is_empty()) {
+            user = Some(name);
         }
         let mut user = user.filter(|user| !user.is_empty() && user != PUBLIC);
         let mut signer = match &user {
-            Some(user) => Some(self.sessions.sign_in(user, self.password_of(user), Instant::now())?),
+            Some(user) => Some(self.signers.sign_in(user, self.password_of(user), Instant::now())?),
             None => has_key.then(|| self.nameless.clone()),
         };
         let pass = Pass::at_start_of(request.uri.path_and_query().map_or("/", |target| target.as_str()));
@@ -157,7 +161,61 @@ impl Door {
             let help = "give the server's token, as a bearer token or as a password";
             return Err(HttpError::new(StatusCode::UNAUTHORIZED, help));
         }
-        Ok(Visitor { is_signed_in: signer.is_some(), user: user.map(Into::into), has_pass, signer })
+        Ok(Visitor {
+            is_signed_in: signer.is_some(),
+            user: user.map(Into::into),
+            has_session,
+            has_pass,
+            signer,
+        })
+    }
+
+    /// The user whom a password proves, or an empty name for the token. Returns `None` if the server has no users, and it is not the token.
+    async fn check_password(&self, name: String, secret: Vec<u8>) -> HttpResult<Option<String>> {
+        if Some(Digest::of(Algorithm::Sha256, &secret)) == self.token {
+            return Ok(Some(String::new()));
+        }
+        let Some(users) = &self.users else { return Ok(None) };
+        if !users.admits(&name, secret).await {
+            return Err(HttpError::new(StatusCode::UNAUTHORIZED, "the name or the password is wrong"));
+        }
+        Ok(Some(name))
+    }
+
+    /// Archived scripts run on another port or host of the same site, to which a browser extends its cookies. So a session counts only
+    /// in the requests of our own pages, and in those that open a page in the whole window, which no other origin can read.
+    fn user_of_session(&self, request: &Parts) -> Option<String> {
+        self.users.as_ref()?;
+        if is_from_elsewhere(request) && header(request, "sec-fetch-dest") != Some("document") {
+            return None;
+        }
+        self.sessions.user_of(&request.headers, |user| self.password_of(user), Instant::now())
+    }
+
+    /// Begins a session, and gives the value for Set-Cookie with the user's name.
+    pub async fn sign_in(
+        &self,
+        request: &Parts,
+        name: String,
+        password: Vec<u8>,
+    ) -> HttpResult<(String, String)> {
+        if is_from_elsewhere(request) {
+            return Err(HttpError::new(StatusCode::FORBIDDEN, "sign in with this server's own form"));
+        }
+        let user = self
+            .check_password(name, password)
+            .await?
+            .ok_or_else(|| HttpError::not_found("this server has no users"))?;
+        self.sign_out(request);
+        let is_secure = header(request, "x-forwarded-proto") == Some("https");
+        Ok((self.sessions.begin(user.clone(), self.password_of(&user), is_secure, Instant::now())?, user))
+    }
+
+    /// Ends a request's session, and its user's passes and tickets. Gives the value for Set-Cookie.
+    pub fn sign_out(&self, request: &Parts) -> String {
+        let (users, cookie) = self.sessions.end(&request.headers);
+        users.iter().for_each(|user| self.signers.forget(user));
+        cookie
     }
 
     /// Lets a request in on the origin where archived scripts run. Only a ticket counts there, and no password is asked for.
@@ -191,13 +249,16 @@ impl Door {
         if user.is_empty() {
             return Some(self.nameless.clone());
         }
-        self.sessions.signer_of(user, &self.password_of(user), Instant::now())
+        self.signers.signer_of(user, &self.password_of(user), Instant::now())
     }
 
-    /// Reads the users again, and ends the passes of those who have changed.
+    /// Reads the users again, and ends the sessions and passes of those who have changed.
     pub fn refresh(&self) -> Result<()> {
         self.users.as_ref().map(Users::refresh).transpose()?;
-        self.sessions.prune(|user| self.password_of(user), Instant::now());
+        for user in self.sessions.prune(|user| self.password_of(user), Instant::now()) {
+            self.signers.forget(&user);
+        }
+        self.signers.prune(|user| self.password_of(user), Instant::now());
         Ok(())
     }
 
@@ -219,6 +280,11 @@ impl Door {
 
 fn header<'a>(request: &'a Parts, name: &str) -> Option<&'a str> {
     request.headers.get(name)?.to_str().ok()
+}
+
+/// Whether a browser says that a page of another origin has made the request.
+fn is_from_elsewhere(request: &Parts) -> bool {
+    matches!(header(request, "sec-fetch-site"), Some("same-site" | "cross-site"))
 }
 
 /// The name, which is empty for a bearer token, and the secret.

@@ -16,14 +16,20 @@ pub(crate) struct CrawlSummary {
     pub fetches: u64,
     pub outcomes: Ranking,
     pub hosts: Ranking,
-    /// The hosts by their fetches that gave no content.
+    /// The hosts by their fetches that failed.
     pub failing_hosts: Ranking,
     pub traps: Vec<Trap>,
 }
 
-/// The outcomes of the fetches that got an answer worth keeping.
-pub(crate) const SUCCESSES: [FetchOutcome; 3] =
-    [FetchOutcome::Ok, FetchOutcome::Redirect, FetchOutcome::Duplicate];
+/// The outcomes of the fetches that got an answer worth keeping, or that the crawler left out on purpose.
+pub(crate) const NO_FAILURES: [FetchOutcome; 6] = [
+    FetchOutcome::Ok,
+    FetchOutcome::Redirect,
+    FetchOutcome::Duplicate,
+    FetchOutcome::Robots,
+    FetchOutcome::OutOfScope,
+    FetchOutcome::Quota,
+];
 
 impl CrawlSummary {
     fn of(source: &Source) -> Result<CrawlSummary> {
@@ -40,7 +46,7 @@ impl CrawlSummary {
                 && let Some(host) = fetch.host()
             {
                 count_one(&mut hosts, &host)?;
-                if !SUCCESSES.contains(&fetch.outcome()) {
+                if !NO_FAILURES.contains(&fetch.outcome()) {
                     count_one(&mut failing_hosts, &host)?;
                 }
             }

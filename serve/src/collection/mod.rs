@@ -7,7 +7,7 @@ mod rules;
 mod summary;
 mod view;
 
-pub(crate) use crawl::{CrawlSummary, SUCCESSES};
+pub(crate) use crawl::{CrawlSummary, NO_FAILURES};
 pub(crate) use summary::{Ranking, Summary};
 pub(crate) use view::{View, escaped, exactly, in_path};
 

@@ -50,7 +50,7 @@ impl Ranking {
 }
 
 /// The fields that are ranked.
-const RANKED: [Field; 3] = [Field::Mime, Field::Status, Field::Domain];
+const RANKED: [Field; 4] = [Field::Mime, Field::Status, Field::Domain, Field::Host];
 
 /// What one batch of captures adds.
 struct Partial {
@@ -69,7 +69,7 @@ impl Partial {
         let mut counts = Vec::new();
         for (field, labels) in RANKED.iter().zip(batch.labels) {
             // A search of a domain does not find its `dns:` records, so they are not counted under it.
-            let is_domain = *field == Field::Domain;
+            let is_domain = matches!(field, Field::Domain | Field::Host);
             let mut sums = vec![0; labels.keys.len()];
             for (row, &code) in batch.rows.iter().zip(&labels.codes) {
                 sums[code as usize] += u64::from(!is_domain || row.has_host_key);
@@ -97,6 +97,7 @@ pub(crate) struct Summary {
     pub mimes: Ranking,
     pub statuses: Ranking,
     pub domains: Ranking,
+    pub hosts: Ranking,
     /// Whether index lines were counted without the facts that only their records have.
     pub is_as_listed: bool,
 }
@@ -126,8 +127,8 @@ impl Summary {
                 counts.into_iter().try_for_each(|(key, count)| groups.add(&key, [count]))?;
             }
         }
-        let [mimes, statuses, domains] = groups.map(Ranking::of);
-        Ok(Summary { mimes: mimes?, statuses: statuses?, domains: domains?, ..summary })
+        let [mimes, statuses, domains, hosts] = groups.map(Ranking::of);
+        Ok(Summary { mimes: mimes?, statuses: statuses?, domains: domains?, hosts: hosts?, ..summary })
     }
 }
 

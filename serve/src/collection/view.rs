@@ -15,7 +15,9 @@ use warcstore_rules::{Gate, PUBLIC, Policy};
 
 use super::{Collection, Snapshot};
 use crate::access::{Door, ScriptOrigin};
-use crate::http::{Attempt, Destination, HttpError, HttpResult, Notes, Request, Visitor, decoded};
+use crate::http::{
+    Attempt, Destination, HttpError, HttpResult, Notes, Request, Visitor, decoded, form_encoded,
+};
 
 /// The characters to escape, because they could end a URL in a header, attribute or style sheet, or change its path.
 const IN_URL: &AsciiSet =
@@ -30,6 +32,8 @@ pub(crate) struct View {
     pub source: Source,
     /// The server's scheme and host, as the client knows them.
     pub origin: String,
+    /// The path and the query that were asked for.
+    target: String,
     pub visitor: Visitor,
     pub destination: Destination,
     pub(super) policy: Arc<Policy>,
@@ -61,6 +65,7 @@ impl View {
             snapshot: Arc::clone(snapshot),
             source: source.interrupt_when(move || watched.must_stop()),
             origin: request.origin(),
+            target: request.target().to_owned(),
             visitor: request.visitor.clone(),
             destination: request.destination(),
             policy,
@@ -89,9 +94,15 @@ impl View {
         self.door.check_download(&self.visitor)
     }
 
-    /// Whether the reader could sign in with a password, and has not.
-    pub fn may_sign_in(&self) -> bool {
-        self.door.users.is_some() && self.visitor.user.is_none()
+    /// If the reader could sign in with a password and has not, the path at which to do so and then come back.
+    pub fn sign_in_path(&self) -> Option<String> {
+        let may_sign_in = self.door.users.is_some() && self.visitor.user.is_none();
+        may_sign_in.then(|| format!("/?sign-in=1&next={}", form_encoded(&self.target)))
+    }
+
+    /// Whether the collection has no captures at all, for any reader.
+    pub fn is_empty(&self) -> Result<bool> {
+        Ok(!self.has_rules() && self.source.first(&Query::all())?.is_none())
     }
 
     /// Whether the server answers only to its own machine, so that a page may show a path on it.

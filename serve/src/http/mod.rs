@@ -16,9 +16,11 @@ mod workers;
 pub(crate) use attempt::Attempt;
 pub(crate) use connections::serve_connections;
 pub(crate) use inline::InlineLookups;
-pub(crate) use pass::{Pass, Signer};
+pub(crate) use pass::{Pass, Signer, random_bytes};
 pub(crate) use range::{entity_tag, parse_range};
 pub(crate) use reply::{HttpError, HttpResult, Reply, Sink};
-pub(crate) use request::{Destination, Request, decoded, form_decoded, form_encoded, period_of, url_in};
+pub(crate) use request::{
+    Destination, Request, decoded, form_decoded, form_encoded, is_browser, period_of, url_in,
+};
 pub(crate) use visit::{Facts, Notes, Peer, Visitor};
 pub(crate) use workers::{Log, Workers};

@@ -48,12 +48,16 @@ impl<'a> Pass<'a> {
     }
 }
 
+pub(crate) fn random_bytes<const N: usize>() -> Result<[u8; N]> {
+    let mut bytes = [0; N];
+    getrandom::fill(&mut bytes)
+        .map_err(|error| Error::io("random numbers", std::io::Error::other(error.to_string())))?;
+    Ok(bytes)
+}
+
 impl Signer {
     pub fn new(user: &str) -> Result<Signer> {
-        let mut secret = [0; 64];
-        getrandom::fill(&mut secret)
-            .map_err(|error| Error::io("random numbers", std::io::Error::other(error.to_string())))?;
-        Ok(Signer { user: user.into(), secret })
+        Ok(Signer { user: user.into(), secret: random_bytes()? })
     }
 
     pub fn added_to(&self, path: &str) -> String {

@@ -65,7 +65,7 @@ impl IntoResponse for Reply {
 }
 
 /// The status and message with which a request fails.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct HttpError {
     pub status: StatusCode,
     pub message: String,
@@ -95,7 +95,10 @@ impl IntoResponse for HttpError {
             StatusCode::SERVICE_UNAVAILABLE => reply.with("retry-after", "5"),
             _ => reply,
         };
-        reply.status(self.status).into_response()
+        let mut response = reply.status(self.status).into_response();
+        // By this, it is later made into a page if the client is a browser.
+        response.extensions_mut().insert(self);
+        response
     }
 }
 

@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, Method, Uri};
+use axum::http::{HeaderMap, Uri};
 use percent_encoding::percent_decode_str;
 use warcstore_format::text::url_text;
 use warcstore_format::{Error, Period, Timestamp};
@@ -16,7 +16,6 @@ use super::visit::{Notes, Visitor};
 
 /// A parsed request. axum's `Path` and `Query` would reject or mangle the non-UTF-8 bytes that archived URLs can hold.
 pub(crate) struct Request {
-    pub method: Method,
     pub visitor: Visitor,
     pub notes: Notes,
     /// When it came.
@@ -42,13 +41,19 @@ pub(crate) fn decoded(text: &str) -> String {
     url_text(&Cow::from(percent_decode_str(text))).into_owned()
 }
 
-/// The archived URL that ends a path. cdx_toolkit encodes the whole URL, colon and all, and so do we for an odd one.
+/// The archived URL that ends a path. cdx_toolkit encodes the whole URL, colon and all, and so do we for an odd one and for the
+/// action of a form. The fields that a browser adds to such a URL follow its own query.
 pub(crate) fn url_in(end: &str) -> String {
     let after_scheme = end.trim_start_matches(|c: char| c.is_ascii_alphabetic());
-    if after_scheme.starts_with("%3A") || after_scheme.starts_with("%3a") {
-        decoded(end)
-    } else {
-        end.to_owned()
+    if !after_scheme.starts_with("%3A") && !after_scheme.starts_with("%3a") {
+        return end.to_owned();
+    }
+    let (encoded, fields) = end.split_once('?').unwrap_or((end, ""));
+    let url = decoded(encoded);
+    match fields {
+        "" => url,
+        _ if url.contains('?') => format!("{url}&{fields}"),
+        _ => format!("{url}?{fields}"),
     }
 }
 
@@ -83,26 +88,42 @@ pub(crate) fn period_of(text: &str) -> Result<Period, HttpError> {
     is_digits.then(lenient).flatten().ok_or_else(|| mistake.into())
 }
 
+/// Whether a request is a browser's. Over plain HTTP to another machine, one sends no Sec-Fetch-Dest. Java's client asks for HTML too.
+pub(crate) fn is_browser(headers: &HeaderMap) -> bool {
+    let text = |name: &str| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    let is_from_page = headers.contains_key("referer") && text("user-agent").starts_with("Mozilla/");
+    let wants_page = text("accept").contains("text/html") && !text("user-agent").starts_with("Java/");
+    headers.contains_key("sec-fetch-dest") || is_from_page || wants_page
+}
+
 impl<S: Sync> FromRequestParts<S> for Request {
     type Rejection = Infallible;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Request, Infallible> {
+        Ok(Request::take_from(parts))
+    }
+}
+
+impl Request {
+    pub fn take_from(parts: &mut Parts) -> Request {
         let query = parts.uri.query().unwrap_or_default();
         let pairs = query.split('&').map(|pair| pair.split_once('=').unwrap_or((pair, "")));
         let (visitor, notes) = parts.extensions.remove().unwrap_or_default();
-        Ok(Request {
+        Request {
             parameters: pairs.map(|(name, value)| (form_decoded(name), form_decoded(value))).collect(),
-            method: parts.method.clone(),
             visitor,
             notes,
             time: Timestamp::now(),
             uri: parts.uri.clone(),
             headers: std::mem::take(&mut parts.headers),
-        })
+        }
     }
-}
 
-impl Request {
+    /// Its path and its query.
+    pub fn target(&self) -> &str {
+        self.uri.path_and_query().map_or("/", |target| target.as_str())
+    }
+
     /// A segment of the path as it was sent. The collection's name is number 0.
     pub fn segment(&self, number: usize) -> &str {
         self.uri.path().split('/').nth(number + 1).unwrap_or_default()
@@ -110,8 +131,7 @@ impl Request {
 
     /// The archived URL that starts at a segment. It keeps its own query string.
     pub fn url_from(&self, segment: usize) -> String {
-        let target = self.uri.path_and_query().map_or("", |target| target.as_str());
-        url_in(target.splitn(segment + 2, '/').nth(segment + 1).unwrap_or_default())
+        url_in(self.target().splitn(segment + 2, '/').nth(segment + 1).unwrap_or_default())
     }
 
     /// The decoded path from a segment on.

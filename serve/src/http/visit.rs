@@ -17,6 +17,8 @@ pub(crate) struct Visitor {
     pub user: Option<Arc<str>>,
     /// Whether it has a name or the server's token.
     pub is_signed_in: bool,
+    /// Whether it has signed in by the form, and so can sign out.
+    pub has_session: bool,
     /// Whether the path began with a pass, which gives access to one URL only.
     pub has_pass: bool,
     /// What signs the paths that a replayed page embeds, if the visitor would get less without credentials.

@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 use warcstore_format::text::header_text;
-use warcstore_format::{Period, Result};
+use warcstore_format::{CaptureId, Period, Result};
 use warcstore_query::{Capture, Field};
 
 use super::{blocked, capture_path, page, readable, size};
@@ -18,18 +18,29 @@ pub(crate) fn capture(view: &View, request: &Request) -> HttpResult {
     };
     let file = request.get("file");
     let offset = request.number("offset")?;
+    let id: Option<CaptureId> = request.get("id").map(str::parse).transpose()?;
     let is_meant = |capture: &Capture| {
-        file.is_none_or(|file| file == capture.filename())
+        id.is_none_or(|id| capture.answers_to(id))
+            && file.is_none_or(|file| file == capture.filename())
             && offset.is_none_or(|offset: u64| offset == capture.offset())
     };
     // Warnings are ignored, because the headers are worth showing even if the body is damaged.
     let source = view.source.clone().on_warning(|_| {});
-    let found = source
-        .query(&exactly(url).from(at).to(at).every_copy())?
-        .find(|found| found.as_ref().map_or(true, is_meant));
+    let of_time = exactly(url).from(at).to(at);
+    let mut found = None;
+    // Without an id, the very spelling that was asked for comes before others of its key.
+    for capture in source.query(&if file.is_some() { of_time.every_copy() } else { of_time })? {
+        let capture = capture?;
+        let is_best = id.is_some() || capture.url() == url;
+        if is_meant(&capture) && (is_best || found.is_none()) {
+            found = Some(capture);
+            if is_best {
+                break;
+            }
+        }
+    }
     view.note_url(url, at.parse().ok().map(Period::start));
-    let capture =
-        found.ok_or_else(|| HttpError::not_found(format!("there is no such capture of {url}")))??;
+    let capture = found.ok_or_else(|| HttpError::not_found(format!("there is no such capture of {url}")))?;
     view.note_capture(&capture);
     if capture.is_blocked() {
         return Ok(blocked(view, &capture));

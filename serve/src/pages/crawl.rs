@@ -7,8 +7,8 @@ use warcstore_format::Result;
 use warcstore_query::{Match, Query};
 
 use super::charts::bars;
-use super::{PAGE_ROWS, counted, empty, grouped, page, page_number, pager, readable, size};
-use crate::collection::{CrawlSummary, SUCCESSES, View, exactly};
+use super::{PAGE_ROWS, counted, empty, grouped, page, page_number, paged, pager, readable, size};
+use crate::collection::{CrawlSummary, NO_FAILURES, Ranking, View, exactly};
 use crate::http::{HttpError, HttpResult, Request, form_encoded};
 
 const RANKED: usize = 11;
@@ -20,24 +20,78 @@ fn path_with(view: &View, parameters: &[(&str, &str)]) -> String {
     format!("{}/crawl?{}", view.collection.root, pairs.join("&"))
 }
 
+/// The path of the page with the way to one fetch. A URL may have been fetched several times, even in one second.
+fn path_of_way(view: &View, fetch: &Fetch) -> String {
+    let nanoseconds = fetch.time.subsec_nanos().to_string();
+    path_with(view, &[("url", &fetch.url), ("at", &fetch.time.to_string()), ("ns", &nanoseconds)])
+}
+
+fn way_to(view: &View, url: &str, request: &Request) -> HttpResult {
+    let nanoseconds: Option<u32> = request.number("ns")?;
+    let addresses = request.get("at").map_or(exactly(url), |at| exactly(url).from(at).to(at));
+    let is_meant = |fetch: &Fetch| fetch.url == url && Some(fetch.time.subsec_nanos()) == nanoseconds;
+    let query = FetchQuery::new(addresses)?;
+    let path = match query.run(&view.source)?.find(|fetch| fetch.as_ref().map_or(true, is_meant)) {
+        Some(fetch) => fetch?.path(&view.source)?,
+        None => query.path(&view.source)?,
+    };
+    let missing = path.first().map_or(0, Fetch::depth);
+    let content = html! {
+        h1 { "The way to " bdi { (url) } }
+        @if missing > 0 { p.card role="note" {
+            "This way breaks off before its seed. The logs that you can see lack its first " (counted(missing, "step")) "."
+        } }
+        (table(view, &path))
+    };
+    Ok(page(view, url, content))
+}
+
+/// A ranking of hosts, by its name in `?list=`.
+fn hosts_named<'a>(summary: &'a CrawlSummary, name: &str) -> Option<(&'static str, &'a Ranking)> {
+    match name {
+        "hosts" => Some(("Top hosts", &summary.hosts)),
+        "failures" => Some(("Hosts with most failures", &summary.failing_hosts)),
+        _ => None,
+    }
+}
+
+fn host_bars(view: &View, list: &str, counts: &[(String, u64)]) -> Markup {
+    let outcome = if list == "failures" { &[("outcome", "failed")][..] } else { &[] };
+    bars(counts, |host| path_with(view, &[&[("host", host)], outcome].concat()))
+}
+
+fn whole_ranking(view: &View, summary: &CrawlSummary, name: &str, number: usize) -> HttpResult {
+    let (heading, ranking) = hosts_named(summary, name)
+        .ok_or_else(|| HttpError::not_found(format!("there is no list named {name:?}")))?;
+    let shown = ranking.top(number * PAGE_ROWS).get((number - 1) * PAGE_ROWS..).unwrap_or_default();
+    let list = html! { section.card {
+        @if ranking.is_cut_short { p.muted { "There are too many to list them all. " code { "warcstore crawl-log --by host" } " does." } }
+        (host_bars(view, name, shown))
+    } };
+    let path_of = |number: usize| path_with(view, &[("list", name), ("page", &number.to_string())]);
+    Ok(page(view, heading, html! { h1 { (heading) } (paged(number, ranking.len(), path_of, list)) }))
+}
+
 /// A sentence on what became of a URL's last fetch.
 pub(super) fn reason_in_log(view: &View, fetch: &Fetch) -> Markup {
     html! {
         "The crawler's log of " (readable(fetch.time)) " says: " b { (fetch.meaning()) } @if let Some(status) = fetch.status { " (status " (status) ")" } ". "
-        a href=(path_with(view, &[("url", &fetch.url)])) { "See how it got there" } "."
+        a href=(path_of_way(view, fetch)) { "See how it got there" } "."
     }
 }
 
 pub(crate) fn crawl(view: &View, request: &Request) -> HttpResult {
     if let Some(url) = request.get("url") {
-        let path = FetchQuery::new(exactly(url))?.path(&view.source)?;
-        return Ok(page(view, url, html! { h1 { "The way to " bdi { (url) } } (table(view, &path)) }));
+        return way_to(view, url, request);
     } else if request.get("outcome").or(request.get("host")).is_some() {
         return list(view, request);
     }
     let (summary, is_counting) = view.crawl_summary(view.patience());
     let summary =
         summary.transpose().map_err(|message| HttpError::new(StatusCode::INTERNAL_SERVER_ERROR, message))?;
+    if let Some((summary, name)) = summary.as_ref().zip(request.get("list")) {
+        return whole_ranking(view, summary, name, page_number(request)?);
+    }
     let content = html! {
         h1 { "The crawl" }
         @match &summary {
@@ -58,11 +112,12 @@ fn charts(view: &View, summary: &CrawlSummary) -> Markup {
         p.muted { "The logs tell of " (counted(summary.fetches, "attempt")) " to fetch a URL." }
         div.grid {
             section.card { h2 { "Outcomes" } (bars(summary.outcomes.top(RANKED), |name| path_with(view, &[("outcome", name)]))) }
-            section.card { h2 { "Top hosts" } (bars(summary.hosts.top(RANKED), |name| path_with(view, &[("host", name)]))) }
-            section.card {
-                h2 { "Hosts with most failures" }
-                (bars(summary.failing_hosts.top(RANKED), |name| path_with(view, &[("host", name), ("outcome", "failed")])))
-            }
+            @for name in ["hosts", "failures"] { @if let Some((heading, ranking)) = hosts_named(summary, name) { section.card {
+                h2 { (heading) }
+                (host_bars(view, name, ranking.top(RANKED)))
+                @if ranking.len() > RANKED { p.onward { a href=(path_with(view, &[("list", name)])) { "More hosts" } } }
+                @if name == "failures" { p.muted.onward { "What robots.txt, the scope or a quota kept out is no failure." } }
+            } } }
         }
         section.card {
             h2 { "Possible traps" }
@@ -88,7 +143,7 @@ fn list(view: &View, request: &Request) -> HttpResult {
     )?;
     for &(name, value) in &given {
         query = match (name, value) {
-            ("outcome", "failed") => SUCCESSES
+            ("outcome", "failed") => NO_FAILURES
                 .iter()
                 .try_fold(query, |query, good| query.filter(&format!("outcome!={}", good.name())))?,
             _ => query.filter(&format!("{name}={value}"))?,
@@ -120,7 +175,7 @@ fn table(view: &View, fetches: &[Fetch]) -> Markup {
                 td.wide { a href=(view.path_of("*", &fetch.url)) title="Its history" { bdi { (fetch.url) } } }
                 td { @if let Some(status) = fetch.status { (status) } }
                 td.muted.long { (fetch.meaning()) }
-                td { a href=(path_with(view, &[("url", &fetch.url)])) title="The way from its seed" { (grouped(fetch.depth())) } }
+                td { a href=(path_of_way(view, fetch)) title="The way from its seed" { (grouped(fetch.depth())) } }
             } } }
         } }
     } }

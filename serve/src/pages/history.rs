@@ -7,10 +7,10 @@ use warcstore_format::{Error, Result, Timestamp};
 use warcstore_query::{Capture, CaptureMemory, CaptureResponse, Purpose, Replaying, is_unchanged};
 
 use super::compare::path_between;
-use super::{PAGE_ROWS, capture_table, counted, not_captured, page, paged, readable};
+use super::{PAGE_ROWS, capture_table, counted, grouped, not_captured, page, paged, readable};
 use crate::collection::{View, exactly};
 use crate::http::{HttpResult, Reply, form_encoded};
-use crate::timeline::exact_path;
+use crate::timeline::{exact_path, route_to};
 
 /// The timeline has at most this many marks, however many captures there are.
 const PLACES: i64 = 200;
@@ -107,12 +107,14 @@ pub(crate) fn history(view: &View, url: &str, number: Option<u32>) -> HttpResult
     let mut versions = Versions::default();
     let mut total = 0;
     let mut changes = 0;
+    let mut blocked = 0;
     for capture in view.source.query(&exactly(url))? {
         let capture = capture?;
         let earlier = versions.last.clone();
         let verdict = versions.judge(&capture, shown.contains(&total))?;
         let has_changed = matches!(verdict, Verdict::First | Verdict::Changed);
         changes += u64::from(verdict == Verdict::Changed);
+        blocked += usize::from(capture.is_blocked());
         let path = shown.contains(&total).then(|| exact_path(view, &capture, "")).transpose()?;
         let capture = capture.unread();
         let place =
@@ -121,6 +123,11 @@ pub(crate) fn history(view: &View, url: &str, number: Option<u32>) -> HttpResult
             marks.insert(place, (capture.clone(), has_changed));
         }
         if let Some(path) = path {
+            let route = route_to(view, &capture, "")?;
+            let time = readable(capture.time());
+            let picks = html! { @if !capture.is_blocked() { span.picks { @for (name, label) in [("before", "From"), ("after", "To")] {
+                label.check { input type="radio" form="compare" name=(name) value=(route) required aria-label={ (label) " " (time) }; (label) }
+            } } } };
             let note = html! { @match verdict {
                 Verdict::First => span.tag { @if total == 0 { "first capture" } @else { "first content" } },
                 Verdict::Changed => {
@@ -128,9 +135,10 @@ pub(crate) fn history(view: &View, url: &str, number: Option<u32>) -> HttpResult
                     @if let Some(earlier) = &earlier { " " a href=(path_between(view, earlier, &capture)?) { "See how" } }
                 }
                 Verdict::Same => span.muted { "same as before" },
+                Verdict::Unknown if capture.is_blocked() => span.muted { "not compared" },
                 Verdict::Unknown => span.muted { "unknown" },
                 Verdict::NoContent => span.muted { "no content of its own" },
-            } };
+            } (picks) };
             rows.push((capture, path, note));
         }
         total += 1;
@@ -138,7 +146,10 @@ pub(crate) fn history(view: &View, url: &str, number: Option<u32>) -> HttpResult
     let content = html! {
         h1 { bdi { (last.url()) } }
         div.row {
-            p.muted { (counted(total as u64, "capture")) ", " @if versions.has_skipped { "at least " } (counted(changes, "change")) }
+            p.muted { (counted(total as u64, "capture")) ", "
+                @if blocked > 0 && changes == 0 { (grouped(blocked as u64)) " of them blocked and not compared" }
+                @else { @if versions.has_skipped || blocked > 0 { "at least " } (counted(changes, "change")) }
+            }
             a.button href=(exact_path(view, &view.source.choose(url, Timestamp::MAX, Purpose::Page)?.unwrap_or(last.clone()), "")?) { "Open the latest" }
         }
         section.card {
@@ -149,6 +160,11 @@ pub(crate) fn history(view: &View, url: &str, number: Option<u32>) -> HttpResult
             } }
             div.axis { span.tight { (readable(first.time())) } span.tight { (readable(last.time())) } }
         }
+        @if total - blocked > 1 { form #compare action={ (view.collection.root) "/compare" } {
+            input type="hidden" name="url" value=(url);
+            button.button.quiet { "Compare two captures" }
+            p.muted { "Pick them below, with From and To." }
+        } }
         (paged(number, total, |number| view.path_of(format_args!("history/{number}"), url), html! {
             div.card { (capture_table(view, &rows, "Content")) }
         }))

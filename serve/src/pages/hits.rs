@@ -1,108 +1,101 @@
-//! The results of a search for words: hits with snippets, a trend, and facets that narrow the search.
-
-use std::collections::{BTreeMap, HashMap};
+//! The results of a search for words: hits with snippets beside their facets, or a grid of pictures.
 
 use maud::{Markup, html};
 use warcstore_format::Result;
-use warcstore_query::{Field, Query};
-use warcstore_search::{Hit, Search};
+use warcstore_query::Field;
+use warcstore_search::{Hit, Hits, Search, Snippet};
 
-use super::charts::{bars, columns};
+use super::facets::Facets;
 use super::selection::Selection;
-use super::{PAGE_ROWS, counted, empty, grouped, pager, readable};
+use super::{counted, empty, pager, readable};
 use crate::collection::View;
-use crate::timeline::path_to;
+use crate::timeline::{path_to, route_to};
 
 const PAGE_HITS: usize = 20;
-/// Facets count this many matching captures at most, so that a common word is answered in time.
-const COUNTED_CAPTURES: u64 = 100_000;
-const FACET_VALUES: usize = 8;
-/// A chart with more years than this leaves out those with no match, so that one wrong date cannot squeeze the rest.
-const MAX_YEARS: i32 = 40;
+const PAGE_PICTURES: usize = 24;
 
-#[derive(Default)]
-struct Facets {
-    captures: u64,
-    urls: usize,
-    years: BTreeMap<i32, u64>,
-    /// Domains, types and languages.
-    others: [HashMap<String, u64>; 3],
-}
-
-impl Facets {
-    fn of(view: &View, query: &Query) -> Result<Facets> {
-        let mut facets = Facets::default();
-        let mut urlkey = String::new();
-        for capture in
-            view.source.query(&query.clone().limit(COUNTED_CAPTURES).prefetch([Field::Language]))?
-        {
-            let capture = capture?;
-            facets.captures += 1;
-            facets.urls += usize::from(capture.urlkey() != urlkey);
-            capture.urlkey().clone_into(&mut urlkey);
-            *facets.years.entry(capture.time().to_iso()[..4].parse().unwrap_or(0)).or_default() += 1;
-            let language = capture.field(&Field::Language)?.as_str().map(str::to_owned);
-            for (counts, value) in
-                facets.others.iter_mut().zip([capture.domain(), capture.mime().map(str::to_owned), language])
-            {
-                value.into_iter().for_each(|value| *counts.entry(value).or_default() += 1);
-            }
-        }
-        Ok(facets)
-    }
-}
-
-/// `downloads` are shown beside the count.
+/// `downloads` gives the links that are shown beside the count.
 pub(super) fn hits(
     view: &View,
     words: &str,
     selection: &Selection,
     page: usize,
-    downloads: Markup,
+    downloads: &dyn Fn(&Selection) -> Markup,
 ) -> Result<Markup> {
-    let query = selection.conditions();
-    let search = Search::new(words).skip(((page - 1) * PAGE_HITS) as u64);
-    let mut found = search.run(&view.source, &query.clone().limit(PAGE_HITS as u64 + 1))?;
+    let is_for_images = selection.get("images").is_some();
+    let page_size = if is_for_images { PAGE_PICTURES } else { PAGE_HITS };
+    let search =
+        Search::new(words).any(selection.get("any").is_some()).fall_back_on_any(true).images(is_for_images);
+    let query = selection.conditions().limit(page_size as u64 + 1);
+    let mut found = search.skip(((page - 1) * page_size) as u64).run(&view.source, &query)?;
+    let show = if is_for_images { picture } else { hit };
     let shown: Vec<Markup> =
-        found.by_ref().take(PAGE_HITS).map(|found| hit(view, &found?)).collect::<Result<_>>()?;
-    let facets = Facets::of(view, &query.clone().text(words))?;
-    let [domains, mimes, languages] = &facets.others;
-    let years = facets.years.iter().map(|(year, count)| (format!("{year:04}"), *count)).collect();
-    let pages = (facets.captures < COUNTED_CAPTURES).then(|| facets.urls.div_ceil(PAGE_HITS));
+        found.by_ref().take(page_size).map(|found| show(view, &found?)).collect::<Result<_>>()?;
+    let has_more = found.next().is_some();
     let links =
-        pager(page, pages, found.next().is_some(), |page| format!("{}&page={page}", selection.search(view)));
-    let in_year = |year: &str| selection.in_period(year).search(view);
-    Ok(html! {
-        @if facets.captures == 0 {
-            (empty("No captures match", html! { "Try fewer words, or fewer filters." }))
-        } @else {
-            div.row {
-                p role="status" {
-                    @if facets.captures == COUNTED_CAPTURES { "At least " (counted(facets.captures, "capture")) ". The chart and the counts are of that many, in the order of their URLs." }
-                    @else { (counted(facets.captures, "capture")) }
-                }
-                (downloads)
-            }
+        |pages| pager(page, pages, has_more, |page| format!("{}&page={page}", selection.search(view)));
+    let past_the_end = empty(
+        "This is past the last page",
+        html! { a href=(selection.search(view)) { "Go to the first" } "." },
+    );
+
+    let results = if shown.is_empty() && page == 1 {
+        let heading = if is_for_images { "No pictures match" } else { "No captures match" };
+        empty(heading, html! { "Try other words, or fewer filters." })
+    } else if is_for_images {
+        html! { (links(None)) @if shown.is_empty() { (past_the_end) } @else { ol.pictures { @for one in shown { (one) } } } (links(None)) }
+    } else {
+        let as_searched =
+            if found.has_fallen_back() { selection.with("any", "1") } else { selection.clone() };
+        let facets = Facets::of(view, &as_searched.query()?)?;
+        let links = links(Some((facets.urls as usize).div_ceil(PAGE_HITS)));
+        html! {
+            div.row { p role="status" { (counted(facets.captures, "capture")) } (downloads(&as_searched)) }
             div.results {
-                div.stack {
-                    (links)
-                    @if shown.is_empty() {
-                        (empty("This is past the last page", html! { a href=(selection.search(view)) { "Go to the first" } "." }))
-                    } @else { ol.card.hits { @for hit in shown { (hit) } } }
-                    (links)
+                // The facets come first, for the keyboard and for a phone, on which they are folded away.
+                aside aria-label="Narrow the search" {
+                    a.skip href="#hits" { "Skip to the hits" }
+                    details.facets open { summary.button.quiet { "Narrow the search" } div.stack { (facets.markup(view, selection)) } }
                 }
-                aside.stack aria-label="Narrow the search" {
-                    (trend(&facets.years, in_year))
-                    (facet("Year", &years, in_year))
-                    (facet("Domain", domains, |domain| selection.with("domain", domain).search(view)))
-                    (facet("Type", mimes, |mime| selection.of_type(mime).search(view)))
-                    (facet("Language", languages, |language| selection.with("language", language).search(view)))
+                div #hits .stack {
+                    (links)
+                    @if shown.is_empty() { (past_the_end) } @else { ol.card.hits { @for hit in shown { (hit) } } }
+                    (links)
                 }
             }
         }
+    };
+    Ok(html! {
+        @if found.has_fallen_back() { p.card.wider { "Nothing has all those words. These have some of them, or other forms of them." } }
+        (results)
+        (caveats(&found))
+    })
+}
+
+fn caveats(found: &Hits) -> Markup {
+    html! {
         @if found.unreadable() > 0 { p.muted { (counted(found.unreadable(), "document")) " had no readable text, and cannot be found." } }
         @if !found.is_indexed() { p.muted { "This search had to read pages. " code { "warcstore index-text" } " makes it quick." } }
-    })
+    }
+}
+
+fn marked(snippet: &Snippet) -> Markup {
+    html! { @for (text, is_marked) in snippet.stretches() { @if is_marked { mark { (text) } } @else { (text) } } }
+}
+
+fn picture(view: &View, hit: &Hit) -> Result<Markup> {
+    let capture = &hit.capture;
+    let caption = hit.snippet()?;
+    Ok(html! { li.card {
+        a.picture href=(path_to(view, capture, "")?) {
+            img src=(view.path_of(route_to(view, capture, "im_")?, &capture.url())) alt=(caption) loading="lazy";
+        }
+        p dir="auto" { (marked(&caption)) }
+        @if let Some(page) = &hit.page {
+            p { "On " a href=(view.path_of(page.time(), &page.url)) title=(page.url) { bdi { (page.title.as_deref().filter(|title| !title.is_empty()).unwrap_or(&page.url)) } } }
+        }
+        p.muted { (readable(capture.time())) " · " a href=(view.path_of("*", &capture.url())) { "History" } }
+    } })
 }
 
 fn hit(view: &View, hit: &Hit) -> Result<Markup> {
@@ -116,40 +109,10 @@ fn hit(view: &View, hit: &Hit) -> Result<Markup> {
     Ok(html! { li {
         h2 { a href=(path_to(view, capture, "")?) { bdi { (title) } } }
         p.muted { bdi { (capture.url()) } }
-        p dir="auto" { @for (text, is_marked) in snippet.stretches() { @if is_marked { mark { (text) } } @else { (text) } } }
+        p dir="auto" { (marked(&snippet)) }
         p.muted {
             (readable(capture.time())) " · " (capture.mime().unwrap_or("no type")) " · " (counted(hit.captures, "matching capture")) " · "
             a href=(view.path_of("*", &capture.url())) { "History" }
         }
     } })
-}
-
-fn trend(years: &BTreeMap<i32, u64>, path_of: impl Fn(&str) -> String) -> Markup {
-    let (mut years, most) = (years.clone(), years.values().copied().max().unwrap_or(0));
-    let first = years.keys().next().copied().unwrap_or(0);
-    let last = years.keys().next_back().copied().unwrap_or(0);
-    (first..last).filter(|_| last - first < MAX_YEARS).for_each(|year| _ = years.entry(year).or_default());
-    let years: BTreeMap<String, u64> =
-        years.into_iter().map(|(year, count)| (format!("{year:04}"), count)).collect();
-    html! { section.card.trend {
-        h2 { "Trend" }
-        p.muted { "Matching captures" }
-        div.chart {
-            div.scale { span { (grouped(most)) } span { "0" } }
-            (columns(years.iter(), path_of))
-            span {}
-            div.axis { span { (first) } span { "Year" } span { (last) } }
-        }
-    } }
-}
-
-fn facet(heading: &str, counts: &HashMap<String, u64>, path_of: impl Fn(&str) -> String) -> Markup {
-    let mut top: Vec<_> = counts.clone().into_iter().collect();
-    top.sort_by(|one, other| other.1.cmp(&one.1).then_with(|| one.0.cmp(&other.0)));
-    let (first, rest) = top.split_at(top.len().min(FACET_VALUES));
-    html! { @if !top.is_empty() { section.card aria-label=(heading) {
-        h2 { (heading) }
-        (bars(first, &path_of))
-        @if !rest.is_empty() { details { summary { "More" } (bars(&rest[..rest.len().min(PAGE_ROWS)], &path_of)) } }
-    } } }
 }

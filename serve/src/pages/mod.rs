@@ -4,6 +4,7 @@ mod capture;
 mod charts;
 mod compare;
 mod crawl;
+mod facets;
 mod history;
 mod hits;
 mod notices;
@@ -13,6 +14,7 @@ mod selection;
 
 use std::sync::LazyLock;
 
+use axum::http::StatusCode;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use sha2::{Digest, Sha256};
 use warcstore_format::{CaptureType, Result, Timestamp};
@@ -64,20 +66,58 @@ fn page_with(navigation: Markup, title: &str, content: Markup) -> Reply {
         header { a.brand href="/" { "warcstore" } (navigation) }
         main #content { (content) }
     };
-    document(title, "img-src data:", body)
+    document(title, "img-src 'self' data:", body)
 }
 
-fn navigation(collection: &Collection, visitor: &Visitor, may_sign_in: bool) -> Markup {
-    html! { nav aria-label="Collection" {
-        a href={ (collection.root) "/" } { (collection.name) }
-        a href={ (collection.root) "/search" } { "Search" }
-        @if may_sign_in { a href="/?sign-in=1" { "Sign in" } }
+fn navigation(collection: &Collection, visitor: &Visitor, sign_in_path: Option<String>) -> Markup {
+    html! {
+        nav aria-label="Collection" {
+            a href={ (collection.root) "/" } { (collection.name) }
+            a href={ (collection.root) "/search" } { "Search" }
+            @if let Some(path) = sign_in_path { a href=(path) { "Sign in" } }
+        }
+        (account(visitor))
+    }
+}
+
+fn account(visitor: &Visitor) -> Markup {
+    html! {
         @if let Some(user) = &visitor.user { span { "Signed in as " bdi { (user) } } }
-    } }
+        (sign_out_button(visitor))
+    }
+}
+
+pub(crate) fn sign_out_button(visitor: &Visitor) -> Markup {
+    html! { @if visitor.has_session { form.sign-out method="post" action="/" { button name="sign-out" value="1" { "Sign out" } } } }
+}
+
+/// `next` is the path that the reader then returns to.
+pub(crate) fn sign_in_form(next: &str, was_wrong: bool) -> Reply {
+    let content = html! { form.card.stack.sign-in method="post" action="/" {
+        h1 { "Sign in" }
+        @if was_wrong { p.problem role="alert" { "The name or the password is wrong." } }
+        label { "Name" input name="name" autocomplete="username" autocapitalize="off" spellcheck="false" autofocus; }
+        label { "Password" input type="password" name="password" autocomplete="current-password" required; }
+        input type="hidden" name="next" value=(next);
+        button.button { "Sign in" }
+    } };
+    page_with(html! {}, "Sign in", content).status(StatusCode::UNAUTHORIZED).with("cache-control", "no-store")
 }
 
 fn page(view: &View, title: &str, content: Markup) -> Reply {
-    page_with(navigation(&view.collection, &view.visitor, view.may_sign_in()), title, content)
+    page_with(navigation(&view.collection, &view.visitor, view.sign_in_path()), title, content)
+}
+
+/// What an empty collection says in place of results.
+fn how_to_fill(view: &View) -> Markup {
+    let path = view.collection.path.canonicalize().ok().filter(|_| view.is_private());
+    let path = path.and_then(|path| Some(shlex::try_quote(path.to_str()?).ok()?.into_owned()));
+    let advice = html! { @if view.collection.is_index() { "Its index has no lines." } @else {
+        "Add archives with " code { "warcstore ingest " (path.as_deref().unwrap_or("STORE")) " FOLDER" }
+        @if path.is_none() { ", where STORE is the path that the server was started with" }
+        ". They show here within seconds."
+    } };
+    empty("No captures yet", advice)
 }
 
 pub(crate) fn readable(time: Timestamp) -> String {
@@ -97,13 +137,10 @@ fn size(bytes: u64) -> String {
     indicatif::DecimalBytes(bytes).to_string()
 }
 
-/// The path of a capture's details page. The file and offset tell apart captures of one URL in the same second.
+/// The path of a capture's details page. The id tells apart captures of one URL in the same second.
 pub(crate) fn capture_path(view: &View, capture: &Capture) -> String {
     let url = form_encoded(&capture.url());
-    let file = form_encoded(capture.filename());
-    let time = capture.time();
-    let offset = capture.offset();
-    format!("{}/capture?url={url}&at={time}&file={file}&offset={offset}", view.collection.root)
+    format!("{}/capture?url={url}&at={}&id={}", view.collection.root, capture.time(), capture.id())
 }
 
 pub(crate) fn empty(heading: &str, advice: Markup) -> Markup {

@@ -8,7 +8,7 @@ use warcstore_format::{Result, Timestamp};
 use warcstore_query::{Capture, Match, Query};
 
 use super::crawl::reason_in_log;
-use super::{capture_path, empty, navigation, page, page_with, readable, with_urls};
+use super::{capture_path, empty, how_to_fill, navigation, page, page_with, readable, with_urls};
 use crate::collection::{Collection, View, exactly};
 use crate::http::{Destination, HttpError, HttpResult, Reply, Request};
 
@@ -35,7 +35,7 @@ pub(crate) fn error_page(error: &HttpError, request: &Request, collection: Optio
     }
     let title = error.status.canonical_reason().unwrap_or("Error");
     let content = html! { h1 { (title) } p.card role="alert" { (error.message) } p { a href="/" { "Back to the start" } } };
-    let links = collection.map(|collection| navigation(collection, &request.visitor, false));
+    let links = collection.map(|collection| navigation(collection, &request.visitor, None));
     page_with(links.unwrap_or_default(), title, content).status(error.status)
 }
 
@@ -56,7 +56,7 @@ pub(crate) fn blocked_notice(view: &View, capture: &Capture) -> Markup {
     let advice = html! {
         "It was captured on " (readable(capture.time())) ", but this archive restricts access to it. See "
         a href=(view.path_of("*", &capture.url())) { "its other captures" }
-        @if view.may_sign_in() { ", or " a href="/?sign-in=1" { "sign in" } } "."
+        @if let Some(path) = view.sign_in_path() { ", or " a href=(path) { "sign in" } } "."
     };
     empty("This capture is blocked", advice)
 }
@@ -95,6 +95,9 @@ fn nearby(view: &View, url: &str, time: Timestamp) -> Result<Vec<Capture>> {
 }
 
 pub(crate) fn not_captured(view: &View, url: &str, time: Timestamp) -> HttpResult {
+    if view.is_empty()? {
+        return Ok(notice(view, "Not captured", url, how_to_fill(view)).status(StatusCode::NOT_FOUND));
+    }
     let found = if view.destination == Destination::Frame { Vec::new() } else { nearby(view, url, time)? };
     let heading = if view.source.first(&exactly(url))?.is_some() {
         "This URL was captured only as a redirect that leads back to it, or as “not modified”"

@@ -11,9 +11,12 @@ use warcstore_store::FileRecord;
 
 use super::charts::{bars, columns, ticks};
 use super::selection::Selection;
-use super::{PAGE_ROWS, counted, empty, grouped, page, page_number, page_with, paged, search, size};
+use super::{
+    PAGE_ROWS, account, counted, empty, grouped, how_to_fill, page, page_number, page_with, paged, search,
+    size,
+};
 use crate::collection::{Collection, Files, Ranking, Summary, View};
-use crate::http::{HttpError, HttpResult, Reply, Request};
+use crate::http::{HttpError, HttpResult, Reply, Request, Visitor};
 
 const RANKED: usize = 8;
 const MAX_COLUMNS: usize = 130;
@@ -22,7 +25,7 @@ const PROBLEMS_SHOWN: usize = 5;
 
 /// A ranking's name in `?list=`, its heading, its counts, and what one of its rows selects.
 type List = (&'static str, &'static str, fn(&Summary) -> &Ranking, fn(&Selection, &str) -> Selection);
-const LISTS: [List; 3] = [
+const LISTS: [List; 4] = [
     ("types", "MIME types", |summary| &summary.mimes, Selection::of_type),
     ("statuses", "Statuses", |summary| &summary.statuses, Selection::of_status),
     // The URL makes the search quick. The filter leaves out the sites below a name such as github.io.
@@ -32,10 +35,16 @@ const LISTS: [List; 3] = [
         |summary| &summary.domains,
         |all, domain| all.with("match", "domain").with("url", domain).with("domain", domain),
     ),
+    (
+        "hosts",
+        "Top hosts",
+        |summary| &summary.hosts,
+        |all, host| all.with("match", "domain").with("url", host).with("host", host),
+    ),
 ];
 
 /// The list of collections. One whose rules cannot be read has no view.
-pub(crate) fn home(collections: &[(&Collection, Option<View>)]) -> Reply {
+pub(crate) fn home(collections: &[(&Collection, Option<View>)], visitor: &Visitor) -> Reply {
     let patience =
         collections.iter().find_map(|(_, view)| view.as_ref()).map_or_else(Instant::now, View::patience);
     let facts = |view: &View| {
@@ -60,7 +69,7 @@ pub(crate) fn home(collections: &[(&Collection, Option<View>)]) -> Reply {
             }
         } }
     };
-    page_with(html! {}, "Collections", content)
+    page_with(account(visitor), "Collections", content)
 }
 
 pub(crate) fn overview(view: &View, request: &Request) -> HttpResult {
@@ -80,7 +89,7 @@ pub(crate) fn overview(view: &View, request: &Request) -> HttpResult {
         @match &summary {
             None => (empty("Counting the captures…", html! { "This page will load again. You can search meanwhile." })),
             Some(summary) if summary.captures == 0 && view.has_rules() => (empty("No captures to show", html! { "None is open to you yet." })),
-            Some(summary) if summary.captures == 0 => (empty("No captures yet", how_to_fill(view))),
+            Some(summary) if summary.captures == 0 => (how_to_fill(view)),
             Some(summary) => {
                 @if is_counting { p.muted { "The collection has changed, and these counts are being brought up to date." } }
                 (charts(view, summary, files))
@@ -108,16 +117,6 @@ fn subsets(view: &View) -> Result<Markup> {
             @if !view.has_rules() { td.tight { (counted(subset.captures, "capture")) } td.muted.long { code { (subset.selection) } } }
         } } } }
     } } })
-}
-
-fn how_to_fill(view: &View) -> Markup {
-    let path = view.collection.path.canonicalize().ok().filter(|_| view.is_private());
-    let path = path.and_then(|path| Some(shlex::try_quote(path.to_str()?).ok()?.into_owned()));
-    html! { @if view.collection.is_index() { "Its index has no lines." } @else {
-        "Add archives with " code { "warcstore ingest " (path.as_deref().unwrap_or("STORE")) " FOLDER" }
-        @if path.is_none() { ", where STORE is the path that the server was started with" }
-        ". They show here within seconds."
-    } }
 }
 
 fn whole_list(view: &View, summary: &Summary, name: &str, number: usize) -> HttpResult {

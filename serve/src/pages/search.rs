@@ -4,11 +4,11 @@ use axum::http::StatusCode;
 use maud::{Markup, html};
 use warcstore_export::{Export, ExportFormat};
 use warcstore_format::{Result, browser_url};
-use warcstore_query::{Capture, IndexSource, domain_of};
+use warcstore_query::{Capture, IndexSource, Query, domain_of};
 
 use super::hits::hits;
-use super::selection::Selection;
-use super::{PAGE_ROWS, counted, empty, grouped, page, page_number, pager, with_urls};
+use super::selection::{Selection, URL_OF_DOMAIN};
+use super::{PAGE_ROWS, counted, empty, grouped, how_to_fill, page, page_number, pager, with_urls};
 use crate::collection::View;
 use crate::http::{HttpError, HttpResult, Reply, Request};
 
@@ -58,7 +58,11 @@ pub(super) fn form(view: &View, selection: &Selection, wrong: &[&str], is_short:
                 (input("From", "from", "2008")) (input("To", "to", "2012-06"))
                 (input("Type", "mime", "image/*")) (input("Status", "status", "2xx"))
             }
-            @for (name, value, _) in selection.narrowings() { input type="hidden" name=(name) value=(value); }
+            @for (name, value) in selection.unboxed() { input type="hidden" name=(name) value=(value); }
+            @if selection.get("domain").or(selection.get("host")).is_some() { input type="hidden" name=(URL_OF_DOMAIN) value=(selection.get("url").unwrap_or(" ")); }
+            @if !is_short { @for (name, label) in [("any", "Any of the words"), ("images", "Pictures")] {
+                label.check { input type="checkbox" name=(name) value="1" checked[selection.get(name).is_some()]; (label) }
+            } }
             button.button { "Search" }
         }
     }
@@ -67,6 +71,7 @@ pub(super) fn form(view: &View, selection: &Selection, wrong: &[&str], is_short:
 pub(crate) fn search(view: &View, request: &Request) -> HttpResult {
     let selection = Selection::of(request);
     let (status, wrong, found) = match selection.mistake() {
+        None if view.is_empty()? => (StatusCode::OK, Vec::new(), how_to_fill(view)),
         None => (
             StatusCode::OK,
             Vec::new(),
@@ -80,9 +85,10 @@ pub(crate) fn search(view: &View, request: &Request) -> HttpResult {
     let content = html! {
         h1 { "Search" }
         (form(view, &selection, &wrong, false))
-        @for (name, _, words) in selection.narrowings() { p {
-            bdi { (words) } ". " a href=(selection.with(name, "").search(view)) { "Take this filter away" }
-        } }
+        @if selection.chips().next().is_some() { ul.chips aria-label="Filters in force" { @for (name, words) in selection.chips() { li {
+            bdi { (words) }
+            a href=(selection.with(name, "").search(view)) title="Take this filter away" aria-label={ "Take this filter away: " (words) } { "×" }
+        } } } }
         (found)
     };
     Ok(page(view, selection.get("text").or(selection.get("url")).unwrap_or("Search"), content).status(status))
@@ -128,22 +134,34 @@ fn wider(view: &View, selection: &Selection) -> Result<Markup> {
 
 fn results(view: &View, request: &Request, selection: &Selection) -> HttpResult<Markup> {
     let number = page_number(request)?;
-    let path = selection.path(view, "download");
-    let downloads = html! { @if view.check_download().is_ok() {
-        a.button.quiet href={ (path) "&format=csv" } { "Download CSV" }
-        a.button.quiet href={ (path) "&format=warc" } { "Download WARC" }
-        p.muted.aside { "A WARC also holds the requests, and the original of each revisit, even one that does not match." }
-    } };
+    let downloads = |selection: &Selection| {
+        html! { @if view.check_download().is_ok() {
+            @let path = selection.path(view, "download");
+            a.button.quiet href={ (path) "&format=csv" } { "Download CSV" }
+            a.button.quiet href={ (path) "&format=warc" } { "Download WARC" }
+            p.muted.aside { "A WARC also holds the requests, and the original of each revisit, even one that does not match." }
+        } }
+    };
     if let Some(words) = selection.get("text") {
-        return Ok(hits(view, words, selection, number, downloads)?);
+        return Ok(hits(view, words, selection, number, &downloads)?);
+    } else if selection.get("images").is_some() {
+        return Ok(empty(
+            "Pictures are found by words",
+            html! { "Type what they show, or list them all with the type " code { "image/*" } "." },
+        ));
     }
     let counts_all = request.get("count") == Some("all");
     let most = if counts_all { usize::MAX - 1 } else { most_counted(view) };
     let shown = (number - 1) * PAGE_ROWS..number * PAGE_ROWS;
     let mut rows = Vec::<Capture>::new();
     let mut total = 0;
+    let mut blocked = 0;
     for capture in view.source.query(&selection.query()?)?.take(most.max(shown.end) + 1) {
-        rows.extend(Some(capture?).filter(|_| shown.contains(&total)));
+        let capture = capture?;
+        blocked += u64::from(capture.is_blocked());
+        if shown.contains(&total) {
+            rows.push(capture);
+        }
         total += 1;
     }
     let path_of = |number| {
@@ -160,13 +178,31 @@ fn results(view: &View, request: &Request, selection: &Selection) -> HttpResult<
         } @else {
             div.row {
                 p role="status" { (amount(total, most)) @if total > most { ". " a href={ (path_of(number)) "&count=all" } { "Count them all" } } }
-                (downloads)
+                (downloads(selection))
+                @if blocked > 0 && view.check_download().is_ok() {
+                    p.aside { "The WARC leaves out " @if total > most { "at least " } (counted(blocked, "blocked capture")) "." }
+                }
             }
             (links)
             div.card { (with_urls(view, rows)?) }
             (links)
         }
     })
+}
+
+/// How many of a query's captures are blocked, if any are. A download cannot wait long for this, so a large one gets a lower bound.
+fn withheld_from(view: &View, query: &Query) -> Result<Option<String>> {
+    const MOST_JUDGED: usize = 1_000_000;
+    if !view.has_rules() {
+        return Ok(None);
+    }
+    let mut captures = view.source.query(query)?;
+    let mut blocked = 0;
+    for capture in captures.by_ref().take(MOST_JUDGED) {
+        blocked += u64::from(capture?.is_blocked());
+    }
+    let bound = if captures.next().is_some() { "at least " } else { "" };
+    Ok((blocked > 0).then(|| format!("{bound}{blocked}")))
 }
 
 pub(crate) fn download(view: View, request: &Request) -> HttpResult {
@@ -180,9 +216,13 @@ pub(crate) fn download(view: View, request: &Request) -> HttpResult {
     view.reserve(if format == ExportFormat::Warc { WARC_BYTES } else { CSV_BYTES })?;
     // A download that has had to pause is made again, and must begin with the same bytes.
     let export = Export::new(format).dated(request.time);
-    let reply = Reply::new(content_type, move |output| {
+    let withheld = if format == ExportFormat::Warc { withheld_from(&view, &query)? } else { None };
+    let mut reply = Reply::new(content_type, move |output| {
         Ok(export.write_to(&view.source, &query, output).map(drop)?)
     });
+    if let Some(count) = withheld {
+        reply = reply.with("x-archive-withheld", &count);
+    }
     // The default policy is removed, because its sandbox would stop a browser from saving the file.
     let disposition = format!("attachment; filename=\"{name}\"");
     Ok(reply.with("content-disposition", &disposition).without("content-security-policy"))

@@ -1,15 +1,18 @@
 //! The selection that a search's parameters make, and the addresses of searches like it.
 
-use warcstore_format::{Error, Result};
+use warcstore_format::{Error, Period, Result};
+use warcstore_query::parts::QueryParts;
 use warcstore_query::{Field, Query, is_subset_name};
+use warcstore_search::Typed;
 
 use crate::collection::View;
 use crate::http::{Request, form_encoded};
 
 const OPTIONS: [&str; 7] = ["match", "from", "to", "mime", "status", "latest", "subset"];
 /// These are set by a click on a count. Each names a field that must have just that value.
-const FACETS: [(&str, Field); 4] = [
+const FACETS: [(&str, Field); 5] = [
     ("domain", Field::Domain),
+    ("host", Field::Host),
     ("language", Field::Language),
     ("type", Field::Mime),
     ("file", Field::Filename),
@@ -17,16 +20,30 @@ const FACETS: [(&str, Field); 4] = [
 /// Its value names a field that must be missing.
 const WITHOUT: &str = "without";
 
+/// What the form says was in its URL box when it got its domain or host. A space stands for nothing.
+pub(super) const URL_OF_DOMAIN: &str = "was";
+
 /// A search's parameters, none of them empty.
 #[derive(Clone, Default)]
 pub(super) struct Selection(Vec<(&'static str, String)>);
 
 impl Selection {
     pub fn of(request: &Request) -> Selection {
-        let names =
-            ["text", "url"].into_iter().chain(OPTIONS).chain(FACETS.map(|(name, _)| name)).chain([WITHOUT]);
+        let names = ["text", "any", "images", "url"]
+            .into_iter()
+            .chain(OPTIONS)
+            .chain(FACETS.map(|(name, _)| name))
+            .chain([WITHOUT]);
         let given = names.flat_map(|name| request.all(name).map(move |value| (name, value.to_owned())));
-        Selection(given.filter(|(name, value)| *name != "text" || !value.trim().is_empty()).collect())
+        let selection =
+            Selection(given.filter(|(name, value)| *name != "text" || !value.trim().is_empty()).collect());
+        // A domain or a host that was clicked belongs to the URL that was in the box then. Another URL takes its place.
+        match request.get(URL_OF_DOMAIN) {
+            Some(then) if then.trim() != selection.get("url").unwrap_or_default().trim() => {
+                selection.with("domain", "").with("host", "")
+            }
+            _ => selection,
+        }
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {
@@ -41,6 +58,20 @@ impl Selection {
 
     pub fn in_period(&self, period: &str) -> Selection {
         self.with("from", period).with("to", period)
+    }
+
+    /// The same within a year. A bound that lies inside that year stays, so that a facet never widens a search.
+    pub fn within_year(&self, year: &str) -> Selection {
+        let Ok(whole) = year.parse::<Period>() else { return self.clone() };
+        let bound = |name: &str| self.get(name)?.parse::<Period>().ok();
+        let mut narrowed = self.clone();
+        if bound("from").is_none_or(|from| from.start() < whole.start()) {
+            narrowed = narrowed.with("from", year);
+        }
+        if bound("to").is_none_or(|to| to.end() > whole.end()) {
+            narrowed = narrowed.with("to", year);
+        }
+        narrowed
     }
 
     /// The captures of just this type, which may be none, or one such as `*/*` that `mime` would take for a pattern.
@@ -58,20 +89,26 @@ impl Selection {
         if status.is_empty() { self.with(WITHOUT, "status") } else { self.with("status", status) }
     }
 
-    /// The parameters that the form has no box for, each with what it keeps, in words.
-    pub fn narrowings(&self) -> impl Iterator<Item = (&'static str, &str, String)> {
+    /// Each filter in force, in words.
+    pub fn chips(&self) -> impl Iterator<Item = (&'static str, String)> {
         self.0.iter().filter_map(|(name, value)| {
             let words = match *name {
+                "text" | "url" | "match" | "any" | "images" => return None,
                 "latest" => "Only the latest capture of each URL".to_owned(),
-                "subset" => format!("Only the subset {value}"),
+                "from" => format!("From {value}"),
+                "to" => format!("To {value}"),
+                "mime" => format!("Only the type {value}"),
                 WITHOUT => format!("Only captures with no {}", if value == "mime" { "type" } else { value }),
-                _ => FACETS
-                    .iter()
-                    .any(|(facet, _)| facet == name)
-                    .then(|| format!("Only the {name} {value}"))?,
+                _ => format!("Only the {name} {value}"),
             };
-            Some((*name, &**value, words))
+            Some((*name, words))
         })
+    }
+
+    /// The parameters that the form has no box for.
+    pub fn unboxed(&self) -> impl Iterator<Item = &(&'static str, String)> {
+        let is_facet = |name: &str| FACETS.iter().any(|(facet, _)| *facet == name);
+        self.0.iter().filter(move |(name, _)| is_facet(name) || ["latest", "subset", WITHOUT].contains(name))
     }
 
     /// The query without its words.
@@ -95,7 +132,10 @@ impl Selection {
     }
 
     pub fn query(&self) -> Result<Query> {
-        let query = self.get("text").iter().fold(self.conditions(), |query, words| query.text(words));
+        let mut query = self.conditions();
+        if let Some(words) = self.get("text") {
+            query = query.with_words(Typed { words: words.to_owned(), takes_any: self.get("any").is_some() });
+        }
         query.check().map(|()| query)
     }
 

@@ -12,7 +12,7 @@ use crate::collection::{View, exactly};
 
 pub(super) struct Addresses {
     pub view: View,
-    time: Timestamp,
+    pub time: Timestamp,
     /// The URL of the page itself.
     pub own: Option<Url>,
     base: Option<Url>,

@@ -18,12 +18,12 @@ use crate::collection::View;
 use crate::http::{Destination, HttpResult, Reply};
 use crate::timeline::route_to;
 
-const HTML: &str = "text/html; charset=utf-8";
+pub(super) const HTML: &str = "text/html; charset=utf-8";
 const CSS: &str = "text/css";
 pub(super) const PDF: &str = "application/pdf";
 const UNTYPED: &str = "application/octet-stream";
 const XHTML: &str = "application/xhtml+xml";
-const SVG: &str = "image/svg+xml";
+pub(super) const SVG: &str = "image/svg+xml";
 
 /// The type is found from this much of a page.
 const SAMPLE_BYTES: u64 = 64 << 10;
@@ -93,7 +93,7 @@ impl<'a> Content<'a> {
     }
 
     /// The encoding in which the `text` field reads it, for which the start of a long body is not always enough.
-    fn encoding(&self) -> HttpResult<&'static Encoding> {
+    pub fn encoding(&self) -> HttpResult<&'static Encoding> {
         let is_long = self.start.len() as u64 == SAMPLE_BYTES;
         let charset = is_long.then(|| self.capture.field(&Field::Charset)).transpose()?;
         let of_whole = charset.and_then(|name| Encoding::for_label(name.as_str()?.as_bytes()));
@@ -158,7 +158,11 @@ impl<'a> Content<'a> {
     }
 
     fn unchanged(self, content_type: String) -> Shown {
-        Shown::Unchanged(content_type, Box::new(Cursor::new(self.start).chain(self.rest)))
+        Shown::Unchanged(content_type, self.into_bytes())
+    }
+
+    pub fn into_bytes(self) -> Box<dyn Read> {
+        Box::new(Cursor::new(self.start).chain(self.rest))
     }
 }
 

@@ -6,7 +6,7 @@ use warcstore_content::is_text;
 use warcstore_format::{Result, differ_in_case, host};
 use warcstore_query::{Capture, CaptureResponse, Field};
 
-use super::content::{Content, PDF};
+use super::content::{Content, PDF, SVG};
 use super::scripts::starter_url;
 use crate::collection::View;
 use crate::http::{HttpError, HttpResult};
@@ -79,12 +79,14 @@ pub(super) fn page(
             }
             (step(next, "next", "Next →")?)
             div.more {
-                @if running_on.is_some() { a href=(exact_path(view, capture, "")?) { "Stop scripts" } }
-                @else if is_reachable { a href=(exact_path(view, capture, WITH_SCRIPTS)?) { "Run scripts" } }
+                @if running_on.is_some() { a.same-place href=(exact_path(view, capture, "")?) { "Stop scripts" } }
+                @else if is_reachable { a.same-place href=(exact_path(view, capture, WITH_SCRIPTS)?) { "Run scripts" } }
                 a href=(view.path_of("*", &url)) { "History" }
                 a href=(details) { "Details" }
                 a href={ (details) "#cite" } { "Cite" }
+                (pages::sign_out_button(&view.visitor))
             }
+            p.printed { bdi { (url) } }
             @if is_other_url { p.other title=(url) { "Captured as " bdi { (url) } } }
         }
         main.capture { (main.markup) }
@@ -96,6 +98,16 @@ pub(super) fn page(
         running_on.unwrap_or("'self'")
     );
     Ok(pages::document(&title[..title.floor_char_boundary(300)], &sources, body).status(main.status))
+}
+
+/// Whether browsers mostly show a picture, or play a sound or a film, of this type. Old servers had many names for each.
+fn is_shown_by_browsers(mime: &str) -> bool {
+    const FORMATS: [&str; 19] = [
+        "jpeg", "jpg", "png", "gif", "webp", "avif", "svg", "bmp", "ico", "mp4", "m4a", "m4v", "webm", "ogg",
+        "opus", "mp3", "wav", "flac", "aac",
+    ];
+    mime == "audio/mpeg"
+        || FORMATS.iter().any(|format| mime.split('/').nth(1).is_some_and(|name| name.contains(format)))
 }
 
 fn main_of(view: &View, capture: &Capture) -> HttpResult<Main> {
@@ -124,6 +136,7 @@ fn main_of(view: &View, capture: &Capture) -> HttpResult<Main> {
     let kind = facts.into_iter().flatten().collect::<Vec<_>>().join(", ");
     let path = |modifier| route_to(view, capture, modifier).map(|route| view.path_of(route, &capture.url()));
     let frame = |path: &str| html! { iframe #archived src=(path) title="The archived capture" {} };
+    let saving = html! { p.aside { a href=(path("id_")?) download { "Save this file" } } };
     let markup = match mime.split('/').next() {
         _ if content.is_empty() && content.refresh()?.is_none() => {
             return Ok(Main::notice(
@@ -131,8 +144,13 @@ fn main_of(view: &View, capture: &Capture) -> HttpResult<Main> {
                 empty("This capture is empty", html! { "Its status is " (status) "." }),
             ));
         }
-        Some("image") => html! { div.notice { img src=(path("im_")?) alt="The archived image"; } },
-        Some("audio" | "video") => html! { div.notice { video src=(path("im_")?) controls {} } },
+        Some("image") if is_shown_by_browsers(mime) => {
+            // A drawing may have no size of its own, and then takes that of its box.
+            html! { (saving) div.notice.drawing[mime == SVG] { img src=(path("im_")?) alt="The archived image"; } }
+        }
+        Some("audio" | "video") if is_shown_by_browsers(mime) => {
+            html! { (saving) div.notice { video src=(path("im_")?) controls {} } }
+        }
         _ if mime == PDF => {
             html! { p.aside { a href=(path("mp_")?) { "Open the PDF by itself" } } (frame(&path("if_")?)) }
         }

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::io::{self, Read, Write};
 
+use encoding_rs::Encoding;
 use htmlize::unescape_attribute;
 use lol_html::html_content::{ContentType, Element, TextChunk};
 use lol_html::{HandlerResult, HtmlRewriter, MemorySettings, Settings, element, end, text};
@@ -10,7 +11,7 @@ use warcstore_content::markup::{Role, lazily_set_by, refresh_url};
 
 use super::addresses::Addresses;
 use super::banner::{self, Banner};
-use super::forms::{rewrite_control, rewrite_form, value_of};
+use super::forms::{Forms, value_of};
 use crate::http::Destination;
 
 /// The most bytes of one tag, style sheet or `noscript` that are held in memory.
@@ -21,8 +22,39 @@ const MAX_DEPTH: usize = 3;
 const BEFORE_CONTENT: [&str; 10] =
     ["html", "head", "title", "meta", "link", "base", "style", "script", "noscript", "template"];
 
+/// Decodes a page, and passes it through a rewriter.
+pub(super) fn rewrite(
+    page: &mut dyn Read,
+    encoding: &'static Encoding,
+    settings: Settings<'_, 'static>,
+    output: &mut dyn Write,
+) -> io::Result<()> {
+    let mut decoder = encoding.new_decoder_with_bom_removal();
+    let written = RefCell::new(Vec::new());
+    let mut rewriter =
+        HtmlRewriter::new(settings, |bytes: &[u8]| written.borrow_mut().extend_from_slice(bytes));
+    let mut buffer = vec![0; 16 << 10];
+    loop {
+        let count = page.read(&mut buffer)?;
+        let mut text = String::with_capacity(decoder.max_utf8_buffer_length(count).unwrap_or(0));
+        let _ = decoder.decode_to_string(&buffer[..count], &mut text, count == 0);
+        rewriter.write(text.as_bytes()).map_err(io::Error::other)?;
+        output.write_all(&written.take())?;
+        if count == 0 {
+            rewriter.end().map_err(io::Error::other)?;
+            return output.write_all(&written.take());
+        }
+    }
+}
+
+pub(super) fn lenient_settings<'h>() -> Settings<'h, 'static> {
+    let memory = MemorySettings::new().with_max_allowed_memory_usage(MAX_HELD_BYTES);
+    Settings::new().with_strict(false).with_memory_settings(memory)
+}
+
 pub(super) struct Rewriting {
     addresses: RefCell<Addresses>,
+    forms: RefCell<Forms>,
     /// The banner for the top of the page and the refresh notice for its foot, until each has been written.
     banner: RefCell<Option<Banner>>,
     onward: RefCell<Option<String>>,
@@ -31,36 +63,25 @@ pub(super) struct Rewriting {
 impl Rewriting {
     /// `refresh` is the response's header of that name.
     pub fn new(addresses: Addresses, banner: Option<Banner>, refresh: Option<&str>) -> Rewriting {
-        let rewriting = Rewriting { addresses: addresses.into(), banner: banner.into(), onward: None.into() };
+        let rewriting = Rewriting {
+            addresses: addresses.into(),
+            forms: RefCell::default(),
+            banner: banner.into(),
+            onward: None.into(),
+        };
         refresh.inspect(|instruction| rewriting.note_refresh(instruction));
         rewriting
     }
 
     pub fn run(self, page: &mut dyn Read, output: &mut dyn Write) -> io::Result<()> {
-        let mut decoder = self.addresses.borrow().encoding.new_decoder_with_bom_removal();
-        let written = RefCell::new(Vec::new());
-        let mut rewriter =
-            HtmlRewriter::new(self.settings(0), |bytes: &[u8]| written.borrow_mut().extend_from_slice(bytes));
-        let mut buffer = vec![0; 16 << 10];
-        loop {
-            let count = page.read(&mut buffer)?;
-            let mut text = String::with_capacity(decoder.max_utf8_buffer_length(count).unwrap_or(0));
-            let _ = decoder.decode_to_string(&buffer[..count], &mut text, count == 0);
-            rewriter.write(text.as_bytes()).map_err(io::Error::other)?;
-            output.write_all(&written.take())?;
-            if count == 0 {
-                rewriter.end().map_err(io::Error::other)?;
-                return output.write_all(&written.take());
-            }
-        }
+        let encoding = self.addresses.borrow().encoding;
+        rewrite(page, encoding, self.settings(0), output)
     }
 
     fn settings(&self, depth: usize) -> Settings<'_, 'static> {
         let mut styles = String::new();
         let mut fallback = String::new();
-        Settings::new()
-            .with_strict(false)
-            .with_memory_settings(MemorySettings::new().with_max_allowed_memory_usage(MAX_HELD_BYTES))
+        lenient_settings()
             .append_element_content_handler(element!("*", move |element| self.element(element, depth)))
             .append_element_content_handler(text!("style", move |chunk| {
                 replace_whole(chunk, &mut styles, |css| self.addresses.borrow().in_css(css))
@@ -178,9 +199,13 @@ impl Rewriting {
                 }
             }
             "form" if is_navigation => {
-                rewrite_form(element, value_of("action").map(unescape_attribute).as_deref(), &addresses)?
+                let action = value_of("action").map(unescape_attribute);
+                self.forms.borrow_mut().rewrite_form(element, action.as_deref(), &addresses)?;
             }
-            "input" | "button" if is_navigation => rewrite_control(element)?,
+            "input" | "button" if is_navigation => {
+                let action = value_of("formaction").map(unescape_attribute);
+                self.forms.borrow().rewrite_control(element, action.as_deref(), &addresses)?;
+            }
             _ => {}
         }
         Ok(())

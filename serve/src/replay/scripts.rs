@@ -8,16 +8,19 @@ use std::sync::Arc;
 use axum::body::Body;
 use axum::http::{Response, StatusCode};
 use bytes::Bytes;
+use lol_html::element;
+use lol_html::html_content::ContentType;
 use maud::{DOCTYPE, PreEscaped, html};
 use warcstore_format::Timestamp;
 use warcstore_query::{Capture, CaptureResponse};
 
 use super::body::{ReplayedBody, sendable_status};
-use super::content::{Content, Shown};
+use super::content::{Content, HTML, PDF, Shown};
+use super::html::{lenient_settings, rewrite};
 use super::noting_fuzziness;
 use crate::collection::View;
 use crate::http::{HttpError, HttpResult, Reply, Request, form_encoded};
-use crate::timeline::ReplayTarget;
+use crate::timeline::{ReplayTarget, permanent_route};
 
 /// Archived scripts may do anything but reach another server.
 const POLICY: &str =
@@ -56,33 +59,72 @@ pub(crate) fn answer_worker(view: View, request: &Request) -> HttpResult {
     let wanted = wanted.ok_or_else(|| HttpError::not_found("there is no such path"))?;
     let is_page = request.header("accept").is_some_and(|accepted| accepted.contains("text/html"));
     let wanted = ReplayTarget { modifier: if is_page { "mp_" } else { "oe_" }, ..wanted };
+    // A script may ask for HTML too, but only a window or a frame asks for XHTML beside it.
+    let is_navigation =
+        is_page && request.header("accept").is_some_and(|accepted| accepted.contains("xhtml+xml"));
     let url = request.url_from(2);
+    let refusal = |status: StatusCode, text: &str| {
+        let reply = if is_navigation {
+            let page =
+                html! { (PreEscaped(label(&wanted.time.to_string(), &url, false))) (DOCTYPE) p { (text) } };
+            Reply::text(HTML, page.into_string())
+        } else {
+            Reply::text("text/plain; charset=utf-8", text.to_owned())
+        };
+        Ok(reply.status(status))
+    };
     let Some((capture, is_fuzzy)) = wanted.find_loosely(&view, &url)? else {
         view.note_url(&url, Some(wanted.time.min(Timestamp::now())));
-        return Ok(refusal(StatusCode::NOT_FOUND, format!("This URL was not captured: {url}")));
+        return refusal(StatusCode::NOT_FOUND, &format!("This URL was not captured: {url}"));
     };
     view.note_capture(&capture);
     let response = capture.response()?;
     let reply = if capture.is_blocked() {
-        return Ok(refusal(StatusCode::UNAVAILABLE_FOR_LEGAL_REASONS, "This capture is blocked.".to_owned()));
+        return refusal(StatusCode::UNAVAILABLE_FOR_LEGAL_REASONS, "This capture is blocked.");
     } else if let Some(target) = response.destination() {
         // A real redirect would be followed before the worker saw it.
         Reply::text("text/plain", String::new())
             .with("x-redirect-status", sendable_status(&response).as_str())
             .with("x-orig-location", target.as_str())
     } else if let Some((body, bytes)) = ReplayedBody::open(&capture, false)? {
-        match Content::open(&capture, bytes, "id_")?.shown(&view, None)? {
-            Shown::Unchanged(content_type, bytes) => body.unchanged(request, &content_type, bytes)?,
-            Shown::Rewritten(reply) => reply,
+        let content = Content::open(&capture, bytes, "id_")?;
+        if is_navigation && content.is_html() {
+            page_for_worker(&capture, content)?.status(body.status)
+        } else if is_navigation && content.mime == Some(PDF) {
+            // Browsers show no PDF in a sandbox.
+            return refusal(StatusCode::OK, "Stop the scripts to see this PDF.");
+        } else {
+            match content.shown(&view, None)? {
+                Shown::Unchanged(content_type, bytes) => body.unchanged(request, &content_type, bytes)?,
+                Shown::Rewritten(reply) => reply,
+            }
         }
     } else {
-        return Ok(refusal(StatusCode::NOT_FOUND, "The content of this capture is missing.".to_owned()));
+        return refusal(StatusCode::NOT_FOUND, "The content of this capture is missing.");
     };
     // Old sites serve their scripts under any type.
     let reply = reply.without("x-content-type-options").with("cache-control", "no-store");
     Ok(noting_fuzziness(reply, &capture, is_fuzzy).with("memento-datetime", &capture.time().to_http_date()))
 }
 
-fn refusal(status: StatusCode, text: String) -> Reply {
-    Reply::text("text/plain; charset=utf-8", text).status(status)
+/// A comment for the start of a page, by which `starter.js` learns what the frame shows. Unless that `is_page`, the reader is taken
+/// to the same route without scripts, which can show or explain anything.
+fn label(route: &str, url: &str, is_page: bool) -> String {
+    format!("<!--warcstore route={route}&url={}&is_page={is_page} -->", form_encoded(url).replace('-', "%2D"))
+}
+
+/// A page in UTF-8, which is the one encoding that the worker always gets right.
+fn page_for_worker(capture: &Capture, content: Content<'_>) -> HttpResult {
+    let label = label(&permanent_route(capture), &capture.url(), true);
+    let encoding = content.encoding()?;
+    let mut page = content.into_bytes();
+    Ok(Reply::new(HTML, move |output| {
+        output.write_all(label.as_bytes())?;
+        // The worker makes an `embed` into an `iframe`, which swallows the rest of the page unless it is closed.
+        let settings = lenient_settings().append_element_content_handler(element!("embed", |embed| {
+            embed.after("</embed>", ContentType::Html);
+            Ok(())
+        }));
+        Ok(rewrite(&mut page, encoding, settings, output)?)
+    }))
 }

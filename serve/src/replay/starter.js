@@ -1,6 +1,8 @@
 // Starts Webrecorder's service worker, and shows the page that this one's fragment names.
 
-const orders = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+/** @returns {Record<string, string>} */
+const readOrders = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+const orders = readOrders();
 const name = `c${orders.ticket.split("/").at(-1)}`.replace(/\W/g, "-");
 
 /** @returns {Promise<void>} */
@@ -25,13 +27,16 @@ async function startWorker() {
 
 /**
  * Tells the bar, which is on the other origin, what the reader has moved on to.
- * @param {HTMLIFrameElement} frame
+ * @param {Window} shown
  */
-function report(frame) {
-  const [, time, url] = frame.contentWindow?.location.href.match(/\/(\d+)[a-z]+_\/(.*)/) ?? [];
-  // The address has only the time that was asked for, and the worker notes the one that it got.
-  const got = Reflect.get(frame.contentWindow ?? {}, "wbinfo")?.timestamp;
-  parent.postMessage({ time: got ?? time, url }, "*");
+function report(shown) {
+  const [, time, url] = shown.location.href.split("#")[0].match(/\/(\d+)[a-z]+_\/(.*)/) ?? [];
+  if (!time) return;
+  // The server names its capture in a comment. If a script has written over that, the worker still knows the time that it got.
+  const label = shown.document.firstChild?.nodeValue?.match(/^warcstore (\S+)/)?.[1];
+  const got = Reflect.get(shown, "wbinfo")?.timestamp;
+  const facts = label ? Object.fromEntries(new URLSearchParams(label)) : { route: got ?? time, url, is_page: String(Boolean(got)) };
+  parent.postMessage({ ...facts, fragment: shown.location.hash }, "*");
 }
 
 try {
@@ -40,8 +45,20 @@ try {
   // By this name the worker's scripts know the archived site's own top window.
   frame.name = "___wb_replay_top_frame";
   frame.title = "The archived page";
-  frame.src = `/w/${name}/${orders.time}mp_/${orders.url}`;
-  frame.addEventListener("load", () => frame.addEventListener("load", () => report(frame)), { once: true });
+  frame.src = `/w/${name}/${orders.time}mp_/${orders.url}${readOrders().fragment ?? ""}`;
+  frame.addEventListener("load", () => {
+    const shown = frame.contentWindow;
+    if (!shown) return;
+    report(shown);
+    shown.addEventListener("hashchange", () => report(shown));
+    // The page above cannot measure this one, and must know its height to print it.
+    const root = shown.document.documentElement;
+    new ResizeObserver(() => parent.postMessage({ height: root.scrollHeight }, "*")).observe(shown.document.body ?? root);
+  });
+  addEventListener("hashchange", () => {
+    const shown = frame.contentWindow;
+    shown?.location.replace(shown.location.href.split("#")[0] + (readOrders().fragment || "#"));
+  });
   document.body.append(frame);
 } catch (error) {
   document.body.textContent = `Scripts need a browser that allows service workers, and HTTPS or localhost. (${error})`;

@@ -20,6 +20,9 @@ const EMBED_MODIFIERS: [&str; 4] = ["im_", "js_", "cs_", "oe_"];
 /// Only this many captures of one second get a number, because each link has to count the captures before its own.
 const MAX_NUMBERED: usize = 1000;
 
+/// One URL may have answered any number of forms. The next answer to the same one is looked for among this many.
+const MAX_ANSWERS: usize = 5000;
+
 /// Which of the captures of one second is meant.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Pick {
@@ -173,18 +176,30 @@ pub(crate) fn exact_path(view: &View, capture: &Capture, modifier: &'static str)
 
 /// A path to cite, which gives this capture or none, whatever is ingested or removed later.
 pub(crate) fn permanent_path(view: &View, capture: &Capture) -> String {
-    view.path_of(format_args!("{}~{}", capture.time(), capture.id()), &capture.url())
+    view.path_of(permanent_route(capture), &capture.url())
 }
 
-/// The captures that can be shown just before and just after one.
+/// What comes before the URL in that path.
+pub(crate) fn permanent_route(capture: &Capture) -> String {
+    format!("{}~{}", capture.time(), capture.id())
+}
+
+/// The captures that can be shown just before and just after one. From the answer to a form, they are the answers to the same input.
 pub(crate) fn steps_from(view: &View, capture: &Capture) -> Result<[Option<Capture>; 2]> {
     let all = exactly(&capture.url());
     let time = capture.time();
+    let key_of_request = |capture: &Capture| match capture.unusual_request() {
+        Ok(Some(request)) if !request.body.is_empty() => Some(request.key(capture.url().as_bytes())),
+        _ => None,
+    };
+    let asked = key_of_request(capture);
+    let reach = if asked.is_some() { MAX_ANSWERS } else { MAX_CANDIDATES };
     let step = |query: Query| -> Result<Option<Capture>> {
         let is_other = |found: &Result<Capture>| found.as_ref().is_ok_and(|found| !found.is_same_as(capture));
-        for found in view.source.query(&query)?.skip_while(is_other).take(MAX_CANDIDATES) {
+        for found in view.source.query(&query)?.skip_while(is_other).take(reach) {
             let found = found?;
-            if !found.is_same_as(capture) && view.source.leads_on(&found)? {
+            let is_on_timeline = asked.is_none() || key_of_request(&found) == asked;
+            if !found.is_same_as(capture) && is_on_timeline && view.source.leads_on(&found)? {
                 return Ok(Some(found));
             }
         }

@@ -233,6 +233,8 @@ pub struct GroupHeader {
     pub last_second: i64,
     /// How many rows it has.
     pub rows: u32,
+    /// A hash of its chunks, by which a text index knows it. The numbers of runs are used again.
+    pub hash: u64,
 }
 
 impl GroupHeader {

@@ -64,7 +64,7 @@ impl RunBuilder {
         let items = self.starts.iter().zip(ends).map(|(&start, end)| &self.items[start..end]);
         let rows: Option<Vec<RunRow<'_>>> = items.map(RunRow::of_sortable).collect();
         let mut rows = rows.ok_or_else(|| self.database.error("a temporary file is corrupt"))?;
-        let Some(header) = header_of(&rows) else { return Ok(()) };
+        let Some(mut header) = header_of(&rows) else { return Ok(()) };
         for twins in rows.chunk_by_mut(|one, other| one.second == other.second && one.urlkey == other.urlkey)
         {
             if twins.len() > 1 {
@@ -75,6 +75,7 @@ impl RunBuilder {
         let mut compressor =
             zstd::bulk::Compressor::new(ZSTD_LEVEL).map_err(|error| self.database.error(error))?;
         for (column, chunk) in chunks_of(&rows) {
+            header.hash = xxhash_rust::xxh3::xxh3_64_with_seed(&chunk, header.hash);
             let key = self.series.chunk_key(self.run.number, column, self.run.groups.len() as u32);
             let value = compressor.compress(&chunk).map_err(|error| self.database.error(error))?;
             batch.put_cf(self.database.family(Family::Runs)?, key, value);
@@ -94,6 +95,7 @@ fn header_of(rows: &[RunRow<'_>]) -> Option<GroupHeader> {
         first_second: rows.iter().map(|row| row.second).min()?,
         last_second: rows.iter().map(|row| row.second).max()?,
         rows: rows.len() as u32,
+        hash: 0,
     })
 }
 

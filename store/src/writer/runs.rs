@@ -299,6 +299,7 @@ mod tests {
                 first_second: 0,
                 last_second: 0,
                 rows: rows as u32,
+                hash: 0,
             };
             Run { number: 0, groups: vec![header] }
         };

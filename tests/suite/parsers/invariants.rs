@@ -4,7 +4,7 @@
 use std::path::PathBuf;
 
 use warcstore::{FetchField, FetchQuery, Field, Query, Source, UrlList};
-use warcstore_text::Question;
+use warcstore_text::{Question, Stemming, Typed};
 
 struct Saved {
     path: PathBuf,
@@ -58,10 +58,17 @@ pub fn subset(bytes: &[u8]) {
 /// No text matches both a search and its negation, and each matches one of them.
 pub fn search(bytes: &[u8]) {
     let words = String::from_utf8_lossy(bytes);
-    let Ok(question) = Question::parse(&[words.to_string()]) else { return };
-    let matches = |question: &Question| question.is_matched_by(&question.evidence_in("apple", &words));
-    question.snippet_of(&words);
-    if let Ok(negation) = Question::parse(&[format!("-({words} )")]) {
+    let parse = |words: &str, takes_any| Question::parse(&[Typed { words: words.to_owned(), takes_any }]);
+    let stemming = Stemming::of(None);
+    if let Ok(loose) = parse(&words, true) {
+        loose.is_matched_by(&loose.evidence_in("apple", &words, &stemming));
+        loose.snippet_of(&words, &stemming);
+    }
+    let Ok(question) = parse(&words, false) else { return };
+    let matches =
+        |question: &Question| question.is_matched_by(&question.evidence_in("apple", &words, &stemming));
+    question.snippet_of(&words, &stemming);
+    if let Ok(negation) = parse(&format!("-({words} )"), false) {
         assert!(words.contains(['"', '(', ')']) || matches(&question) != matches(&negation));
     }
 }

@@ -1,117 +1,183 @@
 //! Finding and scoring the texts of an index that match a question.
 
-use tantivy::postings::{Postings, SegmentPostings};
-use tantivy::schema::IndexRecordOption;
-use tantivy::{DocId, DocSet, InvertedIndexReader, TERMINATED, Term};
+use fixedbitset::FixedBitSet;
+use rayon::prelude::*;
+use tantivy::schema::Field;
+use tantivy::{DocId, TERMINATED, Term};
 use warcstore_common::{Error, Result};
 
 use super::folder::guarded;
+use super::postings::{Cursor, Form};
 use super::reader::{Segment, TextIndex};
-use super::schema::Fields;
-use crate::question::{Condition, Phrase, Question};
-use crate::score::{Corpus, LEAST_SCORE};
+use super::schema::{Fields, Kind, LENGTHS};
+use super::scores::{Scores, TextSet};
+use super::sparse::SparseScores;
+use crate::question::{Condition, Part, Phrase, Question, Reach};
+use crate::score::Corpus;
+
+/// A search for a phrase asks whether to stop after this many documents.
+const DOCUMENTS_BETWEEN_CHECKS: usize = 1024;
+/// With fewer documents in all, starting threads takes longer than the work.
+const DOCUMENTS_FOR_THREADS: u64 = 100_000;
+
+type ShouldStop<'a> = &'a (dyn Fn() -> bool + Sync);
+
+impl Fields {
+    fn of_part(&self, part: Part, question: &Question) -> Field {
+        if part == Part::Body && question.is_about_captions {
+            self.captions
+        } else {
+            self.parts[part as usize]
+        }
+    }
+}
 
 impl TextIndex {
-    /// Adds this index's texts to a corpus. Scores that come from one corpus can be compared, whatever their index.
-    pub fn add_to(&self, corpus: &mut Corpus, question: &Question) -> Result<()> {
-        guarded(&self.store, || {
-            for segment in &self.segments {
-                corpus.texts += u64::from(segment.numbers.values.num_vals());
-                let mut texts_with = vec![0; question.words.len()];
-                for (length, field) in corpus.lengths.iter_mut().zip(self.fields.parts) {
-                    let inverted = segment.reader.inverted_index(field)?;
-                    *length += inverted.total_num_tokens();
-                    for (most, word) in texts_with.iter_mut().zip(&question.words) {
-                        *most = inverted.doc_freq(&Term::from_field_text(field, &word.text))?.max(*most);
-                    }
-                }
-                corpus
-                    .texts_with
-                    .iter_mut()
-                    .zip(texts_with)
-                    .for_each(|(sum, texts)| *sum += u64::from(texts));
-            }
-            Ok(())
-        })
+    /// Applies `work` to each segment, on all cores if that is worth it.
+    fn map_segments<T: Send>(&self, work: impl Fn(&Segment) -> tantivy::Result<T> + Sync) -> Result<Vec<T>> {
+        let work = |segment| guarded(&self.store, || work(segment));
+        if self.documents() < DOCUMENTS_FOR_THREADS {
+            self.segments.iter().map(work).collect()
+        } else {
+            self.segments.par_iter().map(work).collect()
+        }
     }
 
-    /// Scores all its texts. `keeps_phrases` also notes which texts have each phrase, for [`Scores::of_together`].
-    /// `should_stop` is asked often, and ends it with [`Error::Interrupted`].
+    /// Adds this index's texts to a corpus. Scores that come from one corpus can be compared, whatever their index.
+    ///
+    /// Given the texts that are `visible`, it adds just those, so that no score depends on what the others say.
+    pub fn add_to(&self, corpus: &mut Corpus, question: &Question, visible: Option<&TextSet>) -> Result<()> {
+        let mut texts_with = vec![[0; 2]; question.words.len()];
+        for census in self.map_segments(|segment| Census::of(segment, &self.fields, question, visible))? {
+            corpus.texts += census.texts;
+            for part in 0..Part::BOTH.len() {
+                corpus.lengths[part] += census.lengths[part];
+                for (sums, counts) in texts_with.iter_mut().zip(&census.texts_with) {
+                    sums[part] += counts[part];
+                }
+            }
+        }
+        // Counting the texts that have a word in either part would take reading both. Nearly all have it in the commoner part.
+        for (sum, [in_titles, in_bodies]) in corpus.texts_with.iter_mut().zip(texts_with) {
+            *sum += in_titles.max(in_bodies);
+        }
+        Ok(())
+    }
+
+    /// Finds the texts that match, and given a corpus, scores them. `keeps_phrases` also notes which texts have each phrase, for
+    /// [`Scores::of_together`]. `should_stop` is asked often, and ends it with [`Error::Interrupted`].
     pub fn scores(
         &self,
         question: &Question,
-        corpus: &Corpus,
+        corpus: Option<&Corpus>,
         keeps_phrases: bool,
-        should_stop: &dyn Fn() -> bool,
+        should_stop: ShouldStop<'_>,
     ) -> Result<Scores> {
-        let scores = guarded(&self.store, || {
-            let count = self.next_number() as usize;
-            let mut scores =
-                Scores { of_matches: vec![0.0; count], of_parts: Vec::new(), texts_with: Vec::new() };
-            if keeps_phrases {
-                scores.of_parts = vec![0.0; count];
-                scores.texts_with = vec![vec![0; count.div_ceil(8)]; question.phrases.len()];
+        let count = self.next_number() as usize;
+        let kept_phrases = if keeps_phrases { question.phrases.len() } else { 0 };
+        let answers = self.map_segments(|segment| {
+            let answer = Answer {
+                segment,
+                fields: &self.fields,
+                question,
+                forms: segment.forms_of(&question.words, &self.fields)?,
+                corpus,
+                scores: SparseScores::new(segment.reader.max_doc() as usize),
+                documents_with: vec![FixedBitSet::new(); kept_phrases],
+                with_plain: None,
+                should_stop,
+            };
+            answer.finish(count)
+        });
+        if should_stop() {
+            return Err(Error::Interrupted);
+        }
+        let mut all = Scores {
+            matching: TextSet::with_capacity(count),
+            promising: TextSet::with_capacity(count),
+            of_texts: SparseScores::new(count),
+            texts_with: vec![TextSet::with_capacity(count); kept_phrases],
+        };
+        for found in answers? {
+            all.matching.union_with(&found.matching);
+            for (texts, found) in all.texts_with.iter_mut().zip(found.texts_with) {
+                texts.extend(found.into_iter().map(|number| number as usize));
             }
-            for segment in &self.segments {
-                let of_documents = vec![0.0; segment.reader.max_doc() as usize];
-                let texts_with = &mut scores.texts_with;
-                let mut answer = Answer {
-                    segment,
-                    fields: &self.fields,
-                    question,
-                    corpus,
-                    scores: of_documents,
-                    texts_with,
-                    should_stop,
-                };
-                let matches = answer.matches(&question.condition)?;
-                for (document, (is_match, score)) in (0..).zip(matches.into_iter().zip(answer.scores)) {
-                    if !(is_match || keeps_phrases) || segment.reader.is_deleted(document) {
-                        continue;
-                    }
-                    let Some(number) = segment.numbers.first(document) else { continue };
-                    if is_match {
-                        scores.of_matches[number as usize] = LEAST_SCORE + score;
-                    }
-                    if keeps_phrases {
-                        scores.of_parts[number as usize] = score;
-                    }
+            for (number, score) in found.scores {
+                all.of_texts.add(number as usize, score);
+            }
+        }
+        for texts in all.texts_with.iter().chain([&all.matching]) {
+            all.promising.union_with(texts);
+        }
+        Ok(all)
+    }
+}
+
+/// What one segment adds to a corpus.
+struct Census {
+    texts: u64,
+    lengths: [u64; 2],
+    /// For each word, how many texts have it in each part.
+    texts_with: Vec<[u64; 2]>,
+}
+
+impl Census {
+    fn of(
+        segment: &Segment,
+        fields: &Fields,
+        question: &Question,
+        visible: Option<&TextSet>,
+    ) -> tantivy::Result<Census> {
+        let reader = &segment.reader;
+        let prose = fields.term_of(Kind::Prose);
+        let mut census = Census { texts: 0, lengths: [0; 2], texts_with: vec![[0; 2]; question.words.len()] };
+        let mut counted = None;
+        if let Some(visible) = visible {
+            let mut documents = segment.no_documents();
+            let is_visible =
+                |&document: &usize| visible.contains(segment.numbers.get_val(document as DocId) as usize);
+            documents.extend(segment.documents_with(&prose)?.ones().filter(is_visible));
+            census.texts = documents.count_ones(..) as u64;
+            for (sum, name) in census.lengths.iter_mut().zip(LENGTHS) {
+                let lengths = reader.fast_fields().u64(name)?.values;
+                *sum = documents.ones().map(|document| lengths.get_val(document as DocId)).sum();
+            }
+            counted = Some(documents);
+        } else {
+            census.texts = reader.inverted_index(fields.kind)?.doc_freq(&prose)?.into();
+            for (sum, field) in census.lengths.iter_mut().zip(fields.parts) {
+                *sum = reader.inverted_index(field)?.total_num_tokens();
+            }
+        }
+
+        let forms = segment.forms_of(&question.words, fields)?;
+        for ((word, forms), counts) in question.words.iter().zip(&forms).zip(&mut census.texts_with) {
+            for (count, part) in counts.iter_mut().zip(Part::BOTH) {
+                let field = fields.of_part(part, question);
+                if word.reach == Reach::Itself && counted.is_none() {
+                    *count = reader
+                        .inverted_index(field)?
+                        .doc_freq(&Term::from_field_text(field, &word.text))?
+                        .into();
+                } else if word.reach != Reach::Prefix {
+                    let mut having = segment.no_documents();
+                    segment.each_occurrence(field, word, forms, &|| false, |document, _| {
+                        having.insert(document as usize)
+                    })?;
+                    *count = having.intersection_count(counted.as_ref().unwrap_or(&having)) as u64;
                 }
             }
-            Ok(scores)
-        });
-        if should_stop() { Err(Error::Interrupted) } else { scores }
+        }
+        Ok(census)
     }
 }
 
-/// What an index says of each of its texts, by their numbers.
-pub struct Scores {
-    /// The score, which is 0 for a text that does not match.
-    pub of_matches: Vec<f32>,
-    /// If phrases were kept, the score for those that it has, whether it matches or not.
-    of_parts: Vec<f32>,
-    /// If phrases were kept, a bit for each phrase and text.
-    texts_with: Vec<Vec<u8>>,
-}
-
-impl Scores {
-    /// The most that a text can score, alone or together with others that score less.
-    pub fn at_most(&self, number: usize) -> f32 {
-        let has_phrase = || self.texts_with.iter().any(|texts| has_bit(texts, number));
-        if has_phrase() { LEAST_SCORE + self.of_parts[number] } else { self.of_matches[number] }
-    }
-
-    /// The best score among some texts, if they match when they are taken as one. Each may be of another index.
-    pub fn of_together(question: &Question, texts: &[(&Scores, usize)]) -> Option<f32> {
-        let has =
-            |phrase: usize| texts.iter().any(|(scores, number)| has_bit(&scores.texts_with[phrase], *number));
-        let best = texts.iter().map(|(scores, number)| scores.of_parts[*number]).reduce(f32::max)?;
-        question.condition.holds(&has).then_some(LEAST_SCORE + best)
-    }
-}
-
-fn has_bit(bits: &[u8], number: usize) -> bool {
-    bits[number / 8] & (1 << (number % 8)) != 0
+/// What one segment says, by the numbers of its texts.
+struct Found {
+    matching: TextSet,
+    scores: Vec<(u32, f32)>,
+    texts_with: Vec<Vec<u32>>,
 }
 
 /// The work on one segment.
@@ -119,111 +185,163 @@ struct Answer<'a> {
     segment: &'a Segment,
     fields: &'a Fields,
     question: &'a Question,
-    corpus: &'a Corpus,
-    scores: Vec<f32>,
-    texts_with: &'a mut [Vec<u8>],
-    should_stop: &'a dyn Fn() -> bool,
+    /// Those of each word of the question.
+    forms: Vec<Vec<Form>>,
+    corpus: Option<&'a Corpus>,
+    /// That of each document, if there is a corpus.
+    scores: SparseScores,
+    /// Those with each phrase, if phrases are kept.
+    documents_with: Vec<FixedBitSet>,
+    with_plain: Option<FixedBitSet>,
+    should_stop: ShouldStop<'a>,
 }
 
 impl Answer<'_> {
-    /// Whether each document meets a condition. Its phrases are added to the scores on the way.
-    fn matches(&mut self, condition: &Condition) -> tantivy::Result<Vec<bool>> {
-        let (parts, needs_all) = match condition {
-            Condition::Has(phrase) => return self.has(*phrase),
-            Condition::Not(inner) => return Ok(self.matches(inner)?.into_iter().map(|has| !has).collect()),
-            Condition::All(parts) => (parts, true),
-            Condition::Any(parts) => (parts, false),
-        };
-        let mut combined = vec![needs_all; self.scores.len()];
-        for part in parts {
-            for (so_far, has) in combined.iter_mut().zip(self.matches(part)?) {
-                *so_far = if needs_all { *so_far & has } else { *so_far | has };
+    /// `count` is above the number of every text.
+    fn finish(mut self, count: usize) -> tantivy::Result<Found> {
+        let question = self.question;
+        let segment = self.segment;
+        let mut matching = self.matches(&question.condition)?;
+        // What has none of the phrases may be no text at all.
+        if question.is_about_captions || question.holds(&|_| false) {
+            let kind = if question.is_about_captions { Kind::Illustrated } else { Kind::Prose };
+            matching.intersect_with(&segment.documents_with(&self.fields.term_of(kind))?);
+        }
+        if self.corpus.is_some() {
+            for &phrase in &question.bonuses {
+                self.has(phrase)?;
             }
         }
-        Ok(combined)
+
+        let number_of = |document: usize| segment.numbers.get_val(document as DocId) as u32;
+        let mut found =
+            Found { matching: TextSet::with_capacity(count), scores: Vec::new(), texts_with: Vec::new() };
+        let mut scored = matching.clone();
+        for documents in &self.documents_with {
+            scored.union_with(documents);
+            found.texts_with.push(documents.ones().map(number_of).collect());
+        }
+        if self.corpus.is_some() {
+            found.scores.reserve(scored.count_ones(..));
+        }
+        for document in scored.ones().filter(|&document| !segment.reader.is_deleted(document as DocId)) {
+            let number = number_of(document);
+            if matching.contains(document) {
+                found.matching.insert(number as usize);
+            }
+            if self.corpus.is_some() {
+                found.scores.push((number, self.scores.get(document)));
+            }
+        }
+        Ok(found)
     }
 
-    fn has(&mut self, phrase_number: usize) -> tantivy::Result<Vec<bool>> {
+    /// The documents that meet a condition. Its phrases are added to the scores on the way.
+    fn matches(&mut self, condition: &Condition) -> tantivy::Result<FixedBitSet> {
+        let mut documents = self.segment.no_documents();
+        match condition {
+            Condition::Has(phrase) => documents = self.has(*phrase)?,
+            Condition::HasPlain => match &self.with_plain {
+                Some(known) => documents.clone_from(known),
+                None => {
+                    for &phrase in &self.question.plain {
+                        documents.union_with(&self.has(phrase)?);
+                    }
+                    self.with_plain = Some(documents.clone());
+                }
+            },
+            Condition::Not(inner) => {
+                documents = self.matches(inner)?;
+                documents.toggle_range(..);
+            }
+            Condition::All(all) => {
+                documents.insert_range(..);
+                for one in all {
+                    documents.intersect_with(&self.matches(one)?);
+                }
+            }
+            Condition::Any(any) => {
+                for one in any {
+                    documents.union_with(&self.matches(one)?);
+                }
+            }
+        }
+        Ok(documents)
+    }
+
+    fn has(&mut self, phrase_number: usize) -> tantivy::Result<FixedBitSet> {
         if (self.should_stop)() {
             return Err(std::io::Error::from(std::io::ErrorKind::Interrupted).into());
         }
+        let segment = self.segment;
         let phrase = &self.question.phrases[phrase_number];
-        let reader = &self.segment.reader;
-        let field = self.fields.parts[phrase.part as usize];
-        let inverted = reader.inverted_index(field)?;
-        let mut counts = vec![0; self.scores.len()];
+        let field = self.fields.of_part(phrase.part, self.question);
+        let mut documents = segment.no_documents();
+        let scoring = match self.corpus {
+            Some(corpus) => {
+                Some((corpus.scorer(self.question, phrase), segment.reader.get_fieldnorms_reader(field)?))
+            }
+            None => None,
+        };
+        let scores = &mut self.scores;
+        let mut add = |document: DocId, count: u32| {
+            documents.insert(document as usize);
+            if let Some((score, lengths)) = &scoring {
+                scores.add(document as usize, score(count, lengths.fieldnorm(document)));
+            }
+        };
         let mut numbers: Vec<usize> = phrase.words().collect();
         if let [only] = numbers[..] {
             let word = &self.question.words[only];
-            count_words(&inverted, &word.text, word.is_prefix, &mut counts, self.should_stop)?;
+            let forms = &self.forms[only];
+            if word.reach == Reach::Itself {
+                segment.each_occurrence(field, word, forms, self.should_stop, add)?;
+            } else {
+                // All the forms of a word count together.
+                let mut counts = vec![0; segment.reader.max_doc() as usize];
+                let mut having = segment.no_documents();
+                segment.each_occurrence(field, word, forms, self.should_stop, |document, count| {
+                    counts[document as usize] += count;
+                    having.insert(document as usize);
+                })?;
+                having.ones().for_each(|document| add(document as DocId, counts[document]));
+            }
         } else {
             numbers.sort_unstable();
             numbers.dedup();
-            let open = |&number: &usize| {
-                let term = Term::from_field_text(field, &self.question.words[number].text);
-                inverted.read_postings(&term, IndexRecordOption::WithFreqsAndPositions)
-            };
-            if let Some(postings) = numbers.iter().map(open).collect::<std::io::Result<_>>()? {
-                count_phrase(phrase, &numbers, postings, &mut counts, self.should_stop);
-            }
+            let cursors = numbers.iter().map(|&number| segment.cursor(field, &self.forms[number]));
+            count_phrase(phrase, &numbers, cursors.collect::<tantivy::Result<_>>()?, self.should_stop, add);
         }
-        let score = self.corpus.scorer(self.question, phrase);
-        let lengths = reader.get_fieldnorms_reader(field)?;
-        for (document, &count) in counts.iter().enumerate().filter(|(_, count)| **count > 0) {
-            self.scores[document] += score(count, lengths.fieldnorm(document as DocId));
-            if let Some(texts) = self.texts_with.get_mut(phrase_number)
-                && let Some(number) = self.segment.numbers.first(document as DocId)
-            {
-                texts[number as usize / 8] |= 1 << (number % 8);
-            }
+        if let Some(kept) = self.documents_with.get_mut(phrase_number) {
+            kept.clone_from(&documents);
         }
-        Ok(counts.into_iter().map(|count| count > 0).collect())
+        Ok(documents)
     }
 }
 
-fn count_words(
-    inverted: &InvertedIndexReader,
-    word: &str,
-    is_prefix: bool,
-    counts: &mut [u32],
-    should_stop: &dyn Fn() -> bool,
-) -> std::io::Result<()> {
-    // No byte of UTF-8 is 0xff, and no word has a 0.
-    let end = [word.as_bytes(), &[if is_prefix { 0xff } else { 0 }]].concat();
-    let mut terms = inverted.terms().range().ge(word).lt(end).into_stream()?;
-    while terms.advance() && !should_stop() {
-        let mut postings =
-            inverted.read_postings_from_terminfo(terms.value(), IndexRecordOption::WithFreqs)?;
-        while postings.doc() != TERMINATED {
-            counts[postings.doc() as usize] += postings.term_freq();
-            postings.advance();
-        }
-    }
-    Ok(())
-}
-
-/// `postings` are those of the words with the rising `numbers`.
+/// Shows each document that has a phrase, and how often. `cursors` are those of the words with the rising `numbers`.
 fn count_phrase(
     phrase: &Phrase,
     numbers: &[usize],
-    mut postings: Vec<SegmentPostings>,
-    counts: &mut [u32],
-    should_stop: &dyn Fn() -> bool,
+    mut cursors: Vec<Cursor<'_>>,
+    should_stop: ShouldStop<'_>,
+    mut visit: impl FnMut(DocId, u32),
 ) {
-    let mut positions = vec![Vec::new(); numbers.len()];
     let mut document = 0;
-    while document != TERMINATED && !should_stop() {
-        let seek = |target: DocId, word: &mut SegmentPostings| {
-            if word.doc() < target { word.seek(target) } else { word.doc() }
-        };
-        let furthest = postings.iter_mut().fold(document, seek);
+    for step in 0.. {
+        let furthest = cursors.iter_mut().fold(document, |target, cursor| cursor.seek(target));
+        if furthest == TERMINATED || (step % DOCUMENTS_BETWEEN_CHECKS == 0 && should_stop()) {
+            return;
+        }
         if furthest != document {
             document = furthest;
             continue;
         }
-        postings.iter_mut().zip(&mut positions).for_each(|(word, positions)| word.positions(positions));
-        let of_word = |word: usize| &positions[numbers.partition_point(|&number| number < word)][..];
-        counts[document as usize] = phrase.occurrences(of_word).len() as u32;
+        cursors.iter_mut().for_each(|cursor| cursor.read_positions(document));
+        let count = phrase.count(|word| &cursors[numbers.partition_point(|&number| number < word)].positions);
+        if count > 0 {
+            visit(document, count);
+        }
         document += 1;
     }
 }

@@ -6,7 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use tantivy::{Index, IndexMeta};
+use tantivy::{Index, IndexMeta, IndexSettings};
 use warcstore_common::{Error, Result, contained};
 
 use super::checked::check_object;
@@ -14,7 +14,7 @@ use super::directory::{META, SharedDirectory};
 use super::schema::{TOKENIZER, WordTokenizer, schema};
 
 /// An index of another version is built anew. It must change whenever a body would give other words.
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 
 /// For each file of the store that is indexed, two numbers that change when the file does.
 pub type Coverage = BTreeMap<u32, (u64, u64)>;
@@ -95,5 +95,7 @@ fn create_in(folder: &Path) -> tantivy::Result<()> {
     fs::create_dir_all(folder)?;
     let _ = fs::remove_file(folder.join(META));
     fs::read_dir(folder)?.try_for_each(|entry| fs::remove_file(entry?.path()))?;
-    Index::create(SharedDirectory::open(folder.to_owned())?, schema().0, Default::default()).map(drop)
+    // A search reads some hundred holders, each from another block.
+    let settings = IndexSettings { docstore_blocksize: 2048, ..IndexSettings::default() };
+    Index::create(SharedDirectory::open(folder.to_owned())?, schema().0, settings).map(drop)
 }

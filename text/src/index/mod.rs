@@ -7,13 +7,16 @@ mod checked;
 mod directory;
 mod folder;
 mod keeping;
+mod postings;
 mod reader;
 mod schema;
+mod scores;
+mod sparse;
 mod writer;
 
-pub use answering::Scores;
 pub use folder::{Coverage, has_index, is_outdated};
 pub use keeping::{check_index, copy_index};
 pub use reader::TextIndex;
 pub use schema::{Holding, Language, Name};
-pub use writer::{Extracted, TextWriter};
+pub use scores::{Scores, TextSet};
+pub use writer::{Extracted, NewText, TextWriter};

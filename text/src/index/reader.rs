@@ -1,15 +1,19 @@
 //! Looking up captures and texts in an index.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use tantivy::columnar::Column;
+use foldhash::HashMap;
+use parking_lot::RwLock;
+use tantivy::columnar::ColumnValues;
+use tantivy::directory::OwnedBytes;
 use tantivy::schema::{IndexRecordOption, Value};
 use tantivy::store::StoreReader;
 use tantivy::{DocId, DocSet, SegmentReader, TERMINATED, TantivyDocument, Term};
 use warcstore_common::Result;
 
 use super::folder::{self, Coverage, guarded};
-use super::schema::{FIRST_TEXT, Fields, HOLDS, Holding, LANGUAGE, Language, NUMBER, Name, schema};
+use super::schema::{FIRST_TEXT, Fields, Holding, LANGUAGE, Language, NUMBER, Name, schema};
 
 /// A writer may delete a segment between the reading of the list and the opening of its files.
 const OPEN_ATTEMPTS: usize = 8;
@@ -20,31 +24,32 @@ pub struct TextIndex {
     pub(super) fields: Fields,
     pub(super) segments: Vec<Segment>,
     coverage: Coverage,
+    /// What [`TextIndex::holders_of`] has seen. A search asks about just those next, and so need not read the names of all holders.
+    listed: RwLock<HashMap<Vec<u8>, (Holding, Language)>>,
 }
 
 pub(super) struct Segment {
     pub reader: SegmentReader,
     pub stored: StoreReader,
-    pub numbers: Column<u64>,
-    pub holds: Column<u64>,
-    languages: Column<u64>,
+    pub numbers: Arc<dyn ColumnValues>,
+    languages: Arc<dyn ColumnValues>,
 }
 
 impl Segment {
     fn open(segment: &tantivy::Segment) -> tantivy::Result<Segment> {
         let reader = SegmentReader::open(segment)?;
-        let column = |name| -> tantivy::Result<Column<u64>> {
-            let column = reader.fast_fields().column_opt(name)?;
-            Ok(column.unwrap_or_else(|| Column::build_empty_column(reader.max_doc())))
-        };
-        let numbers = column(NUMBER)?;
-        let holds = column(HOLDS)?;
-        let languages = column(LANGUAGE)?;
-        Ok(Segment { stored: reader.get_store_reader(4)?, reader, numbers, holds, languages })
+        let numbers = reader.fast_fields().u64(NUMBER)?.values;
+        let languages = reader.fast_fields().u64(LANGUAGE)?.values;
+        Ok(Segment { stored: reader.get_store_reader(4)?, reader, numbers, languages })
+    }
+
+    /// The holding of a holder, or that which stands for a text.
+    fn holding(&self, document: DocId) -> (Holding, Language) {
+        (Holding::of_code(self.numbers.get_val(document)), Language(self.languages.get_val(document) as u32))
     }
 
     /// The documents that have a term, and have not been deleted.
-    fn having(&self, term: &Term) -> tantivy::Result<impl Iterator<Item = DocId> + use<'_>> {
+    pub fn having(&self, term: &Term) -> tantivy::Result<impl Iterator<Item = DocId> + use<'_>> {
         let mut postings =
             self.reader.inverted_index(term.field())?.read_postings(term, IndexRecordOption::Basic)?;
         let next = move || {
@@ -71,7 +76,13 @@ impl TextIndex {
             let segments = metas.segments.iter().map(|meta| Segment::open(&index.segment(meta.clone())));
             let segments = segments.collect::<tantivy::Result<_>>()?;
             let coverage = folder::coverage(&metas)?;
-            Ok(TextIndex { store: store.to_owned(), fields: schema().1, segments, coverage })
+            Ok(TextIndex {
+                store: store.to_owned(),
+                fields: schema().1,
+                segments,
+                coverage,
+                listed: RwLock::default(),
+            })
         };
         if !folder::has_index(store) {
             return Ok(None);
@@ -91,31 +102,51 @@ impl TextIndex {
     }
 
     /// A number above that of every text.
-    pub(super) fn next_number(&self) -> u64 {
+    pub fn next_number(&self) -> u64 {
         self.segments.iter().map(|segment| segment.numbers.max_value() + 1).fold(FIRST_TEXT, u64::max)
     }
 
     /// What is known of a capture, unless it has not been indexed.
     pub fn holding(&self, holder: &[u8]) -> Result<Option<(Holding, Language)>> {
-        self.look_up(&Term::from_field_bytes(self.fields.holder_name, &Name::of(&[holder]).0), |segment| {
-            &segment.holds
-        })
+        if let Some(&known) = self.listed.read().get(holder) {
+            return Ok(Some(known));
+        }
+        self.look_up(&Term::from_field_bytes(self.fields.holder_name, &Name::of(&[holder]).0))
     }
 
     pub(super) fn text_of_body(&self, body: Name) -> Result<Option<(Holding, Language)>> {
-        self.look_up(&Term::from_field_bytes(self.fields.body_name, &body.0), |segment| &segment.numbers)
+        self.look_up(&Term::from_field_bytes(self.fields.body_name, &body.0))
     }
 
-    fn look_up(
-        &self,
-        term: &Term,
-        column: fn(&Segment) -> &Column<u64>,
-    ) -> Result<Option<(Holding, Language)>> {
+    fn look_up(&self, term: &Term) -> Result<Option<(Holding, Language)>> {
         guarded(&self.store, || {
-            Ok(self.first_having(term)?.and_then(|(segment, document)| {
-                let language = Language(segment.languages.first(document)?);
-                Some((Holding::of_code(column(segment).first(document)?), language))
-            }))
+            Ok(self.first_having(term)?.map(|(segment, document)| segment.holding(document)))
+        })
+    }
+
+    /// The bytes that have been kept under a name, which must be this many.
+    pub fn chunk(&self, name: u64, length: usize) -> Result<Option<OwnedBytes>> {
+        guarded(&self.store, || {
+            let found = self.first_having(&Term::from_field_u64(self.fields.chunk_name, name))?;
+            let Some((segment, document)) = found else { return Ok(None) };
+            // They are all that the document stores, and so they end it. tantivy would copy them out one by one.
+            let stored = segment.stored.get_document_bytes(document)?;
+            Ok(stored.len().checked_sub(length).map(|start| stored.slice(start..stored.len())))
+        })
+    }
+
+    /// The names of all such chunks, and perhaps of some that have been deleted.
+    pub fn chunk_names(&self) -> Result<Vec<u64>> {
+        guarded(&self.store, || {
+            let mut names = Vec::new();
+            for segment in &self.segments {
+                let inverted = segment.reader.inverted_index(self.fields.chunk_name)?;
+                let mut terms = inverted.terms().stream()?;
+                while terms.advance() {
+                    names.extend(terms.key().try_into().ok().map(u64::from_be_bytes));
+                }
+            }
+            Ok(names)
         })
     }
 
@@ -135,7 +166,9 @@ impl TextIndex {
         guarded(&self.store, || {
             for segment in &self.segments {
                 for document in segment.having(&term)?.take(limit - holders.len()) {
-                    holders.push(segment.holder(document, &self.fields)?);
+                    let holder = segment.holder(document, &self.fields)?;
+                    self.listed.write().insert(holder.clone(), segment.holding(document));
+                    holders.push(holder);
                 }
             }
             Ok(holders)
@@ -154,7 +187,7 @@ impl TextIndex {
     pub fn kept_text(&self, number: u64) -> Result<Option<(Option<String>, String)>> {
         guarded(&self.store, || {
             let Some((segment, document)) =
-                self.first_having(&Term::from_field_u64(self.fields.number, number))?
+                self.first_having(&Term::from_field_u64(self.fields.kept_number, number))?
             else {
                 return Ok(None);
             };
@@ -169,8 +202,10 @@ impl TextIndex {
     pub fn words(&self) -> Result<Vec<String>> {
         guarded(&self.store, || {
             let mut words = Vec::new();
+            let [title, body] = self.fields.parts;
+            let fields = [title, body, self.fields.captions, self.fields.forms];
             for (segment, field) in
-                self.segments.iter().flat_map(|segment| self.fields.parts.map(|field| (segment, field)))
+                self.segments.iter().flat_map(|segment| fields.map(|field| (segment, field)))
             {
                 let inverted = segment.reader.inverted_index(field)?;
                 let mut terms = inverted.terms().stream()?;

@@ -1,8 +1,12 @@
-//! What an index holds. It has two kinds of document: a *text* for each distinct body, and a *holder* for each capture
-//! that may have one. A holder names its text by number, so a page that never changes is indexed once.
+//! What an index holds. It has three kinds of document: a *text* for each distinct body, a *holder* for each capture
+//! that may have one, and a *chunk* with the texts of a group of rows. A holder names its text by number, so a page that never changes
+//! is indexed once.
 
+use frostem::Algorithm;
+use tantivy::Term;
 use tantivy::schema::{
-    FAST, Field, INDEXED, IndexRecordOption, STORED, Schema, TextFieldIndexing, TextOptions,
+    BytesOptions, FAST, Field, IndexRecordOption, NumericOptions, STORED, Schema, TextFieldIndexing,
+    TextOptions,
 };
 use tantivy::tokenizer::{Token, TokenStream, Tokenizer};
 
@@ -10,8 +14,28 @@ use crate::words::Words;
 
 pub(super) const TOKENIZER: &str = "warcstore";
 pub(super) const NUMBER: &str = "number";
-pub(super) const HOLDS: &str = "holds";
 pub(super) const LANGUAGE: &str = "language";
+pub(super) const LENGTHS: [&str; 2] = ["title_length", "body_length"];
+
+/// What a document is. A text is of one of the first two kinds, or of both.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kind {
+    /// A text with a title or a body.
+    Prose,
+    /// A text with pictures.
+    Illustrated,
+    Holder,
+}
+
+/// The term of the texts that a stemmer applies to.
+pub(super) fn stemmer_term(algorithm: Algorithm) -> String {
+    format!("{}:", algorithm.name())
+}
+
+/// How the terms start that name the forms of a stem. Each ends in its form, and has the texts in which that form has that stem.
+pub(super) fn forms_term(algorithm: Algorithm, stem: &str) -> String {
+    format!("{}:{stem}:", algorithm.name())
+}
 
 /// The numbers below this stand for the other kinds of [`Holding`].
 pub(super) const FIRST_TEXT: u64 = 3;
@@ -30,7 +54,8 @@ pub enum Holding {
 }
 
 impl Holding {
-    pub(super) fn code(self) -> u64 {
+    /// It as a number.
+    pub fn code(self) -> u64 {
         match self {
             Holding::Nothing => 0,
             Holding::Unreadable => 1,
@@ -39,19 +64,21 @@ impl Holding {
         }
     }
 
-    pub(super) fn of_code(code: u64) -> Holding {
+    /// Reads what [`Holding::code`] gave.
+    #[inline]
+    pub fn of_code(code: u64) -> Holding {
         let others = [Holding::Nothing, Holding::Unreadable, Holding::Deferred];
         others.get(code as usize).copied().unwrap_or(Holding::Text(code))
     }
 }
 
 /// An ISO 639-3 code as a number, or 0 for none.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Language(pub(super) u64);
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Language(pub u32);
 
 impl Language {
     pub(super) fn of(code: Option<&str>) -> Language {
-        Language(code.unwrap_or_default().bytes().fold(0, |number, byte| number << 8 | u64::from(byte)))
+        Language(code.unwrap_or_default().bytes().fold(0, |number, byte| number << 8 | u32::from(byte)))
     }
 
     /// The code, if there is one.
@@ -81,33 +108,61 @@ impl Name {
 
 #[derive(Clone, Copy)]
 pub(super) struct Fields {
+    pub kind: Field,
+    /// The number of a text, or the code of a holder's [`Holding`]. Every document has this column, `language` and `lengths`, which makes them quick to read.
+    pub number: Field,
+    pub language: Field,
     /// The title and the body of a text.
     pub parts: [Field; 2],
-    /// The same again for a text that is slow to get from its body.
+    /// How many words those have.
+    pub lengths: [Field; 2],
+    /// The same parts again for a text that is slow to get from its body.
     pub kept_parts: [Field; 2],
-    pub number: Field,
+    /// The number of such a text, to find it by.
+    pub kept_number: Field,
+    /// The captions of its pictures.
+    pub captions: Field,
+    /// The terms of [`stemmer_term`] and [`forms_term`].
+    pub forms: Field,
     pub body_name: Field,
-    /// Both kinds of document have this.
-    pub language: Field,
     pub holder: Field,
     pub holder_name: Field,
     pub holds: Field,
+    pub chunk: Field,
+    pub chunk_name: Field,
+}
+
+impl Fields {
+    pub fn term_of(&self, kind: Kind) -> Term {
+        Term::from_field_u64(self.kind, kind as u64)
+    }
 }
 
 pub(super) fn schema() -> (Schema, Fields) {
     let indexing = TextFieldIndexing::default().set_tokenizer(TOKENIZER);
     let words = TextOptions::default()
         .set_indexing_options(indexing.set_index_option(IndexRecordOption::WithFreqsAndPositions));
+    let indexing = TextFieldIndexing::default().set_tokenizer("whitespace").set_fieldnorms(false);
+    let terms = TextOptions::default().set_indexing_options(indexing);
+    let number = NumericOptions::default().set_indexed();
+    let name = BytesOptions::default().set_indexed();
     let mut builder = Schema::builder();
     let fields = Fields {
-        parts: ["title", "body"].map(|name| builder.add_text_field(name, words.clone())),
-        kept_parts: ["kept_title", "kept_body"].map(|name| builder.add_text_field(name, STORED)),
-        number: builder.add_u64_field(NUMBER, INDEXED | FAST),
-        body_name: builder.add_bytes_field("body_name", INDEXED),
+        kind: builder.add_u64_field("kind", number.clone()),
+        number: builder.add_u64_field(NUMBER, FAST),
         language: builder.add_u64_field(LANGUAGE, FAST),
+        parts: ["title", "body"].map(|name| builder.add_text_field(name, words.clone())),
+        lengths: LENGTHS.map(|name| builder.add_u64_field(name, FAST)),
+        kept_parts: ["kept_title", "kept_body"].map(|name| builder.add_text_field(name, STORED)),
+        kept_number: builder.add_u64_field("kept_number", number.clone()),
+        captions: builder.add_text_field("captions", words),
+        forms: builder.add_text_field("forms", terms),
+        body_name: builder.add_bytes_field("body_name", name.clone()),
         holder: builder.add_bytes_field("holder", STORED),
-        holder_name: builder.add_bytes_field("holder_name", INDEXED),
-        holds: builder.add_u64_field(HOLDS, INDEXED | FAST),
+        holder_name: builder.add_bytes_field("holder_name", name.clone()),
+        holds: builder.add_u64_field("holds", number.clone()),
+        chunk: builder.add_bytes_field("chunk", STORED),
+        chunk_name: builder.add_u64_field("chunk_name", number),
     };
     (builder.build(), fields)
 }

@@ -5,15 +5,20 @@ use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use foldhash::HashSet;
 use parking_lot::Mutex;
 use tantivy::indexer::NoMergePolicy;
-use tantivy::{IndexWriter, TantivyDocument, Term};
+use tantivy::schema::{Field, IndexRecordOption};
+use tantivy::{DocSet, IndexWriter, TantivyDocument, Term};
 use warcstore_common::{Error, Result};
+use warcstore_content::{LanguageGuess, guess_language};
 
 use super::folder::{self, Coverage, failure, guarded};
 use super::keeping::{check_index, delete_unused_files};
 use super::reader::TextIndex;
-use super::schema::{Holding, Language, Name};
+use super::schema::{Holding, Kind, Language, Name, forms_term, stemmer_term};
+use crate::forms::{Stemming, may_have_forms, with_stem};
+use crate::words::{Words, fold};
 
 /// The memory in which each of tantivy's threads builds a segment.
 const THREAD_BYTES: usize = 96 << 20;
@@ -24,16 +29,52 @@ pub enum Extracted<'a> {
     /// No text, as [`Holding::Nothing`] or [`Holding::Unreadable`].
     None(Holding),
     /// A text.
-    Text {
-        /// Its title.
-        title: Option<&'a str>,
-        /// Its body.
-        body: &'a str,
-        /// Its ISO 639-3 code.
-        language: Option<&'a str>,
-        /// Whether it is so slow to get that the index should keep it for snippets.
-        is_kept: bool,
-    },
+    Text(NewText<'a>),
+}
+
+/// A text that is to be indexed.
+pub struct NewText<'a> {
+    /// Its title.
+    pub title: Option<&'a str>,
+    /// Its body.
+    pub body: &'a str,
+    /// Whether it has neither, and is indexed only for its pictures.
+    pub is_blank: bool,
+    /// The captions of its pictures, if it has any.
+    pub captions: Option<String>,
+    /// Whether it is so slow to get that the index should keep it for snippets.
+    pub is_kept: bool,
+}
+
+/// The terms that say which of a text's words are forms of which stems, and the number of words in each of its parts.
+fn forms_and_lengths<const N: usize>(parts: [&str; N], stemming: &Stemming) -> (String, [u64; N]) {
+    let mut spellings = HashSet::default();
+    let lengths = parts.map(|part| {
+        let mut length = 0;
+        for spelt in Words::of(part).map(|bytes| &part[bytes]) {
+            length += 1;
+            if !stemming.0.is_empty() && may_have_forms(spelt) {
+                spellings.insert(spelt);
+            }
+        }
+        length
+    });
+    let mut terms = String::new();
+    let mut form = String::new();
+    for &algorithm in &stemming.0 {
+        terms.push_str(&stemmer_term(algorithm));
+        for spelt in &spellings {
+            fold(spelt, &mut form);
+            with_stem(spelt, algorithm, |stem| {
+                // A search looks for the stem itself in any case.
+                if stem != form {
+                    terms.extend([" ", &forms_term(algorithm, stem), &form]);
+                }
+            });
+        }
+        terms.push(' ');
+    }
+    (terms, lengths)
 }
 
 /// What one thread has found in a body, or `None` if it has failed.
@@ -116,34 +157,74 @@ impl TextWriter {
             .delete_term(Term::from_field_bytes(self.committed.fields.holder_name, &Name::of(&[holder]).0));
     }
 
+    /// Keeps some bytes under a name, in place of any that had it.
+    pub fn put_chunk(&self, name: u64, bytes: &[u8]) -> Result<()> {
+        self.forget_chunk(name);
+        let fields = &self.committed.fields;
+        let mut document = self.new_document(Holding::Nothing, Language::default(), [0; 2]);
+        document.add_u64(fields.chunk_name, name);
+        document.add_bytes(fields.chunk, bytes);
+        self.put(document)
+    }
+
+    /// Takes out such bytes.
+    pub fn forget_chunk(&self, name: u64) {
+        self.writer.delete_term(Term::from_field_u64(self.committed.fields.chunk_name, name));
+    }
+
+    fn new_document(&self, holding: Holding, language: Language, lengths: [u64; 2]) -> TantivyDocument {
+        let mut document = TantivyDocument::new();
+        document.add_u64(self.committed.fields.number, holding.code());
+        document.add_u64(self.committed.fields.language, language.0.into());
+        for (field, length) in self.committed.fields.lengths.into_iter().zip(lengths) {
+            document.add_u64(field, length);
+        }
+        document
+    }
+
     fn put_holder(&self, holder: &[u8], holding: Holding, language: Language) -> Result<()> {
         let fields = &self.committed.fields;
-        let mut document = TantivyDocument::new();
+        let mut document = self.new_document(holding, language, [0; 2]);
+        document.add_u64(fields.kind, Kind::Holder as u64);
         document.add_bytes(fields.holder, holder);
         document.add_bytes(fields.holder_name, &Name::of(&[holder]).0);
         document.add_u64(fields.holds, holding.code());
-        document.add_u64(fields.language, language.0);
         self.put(document)
     }
 
     fn add_text(&self, name: Name, extracted: Extracted<'_>) -> Result<(Holding, Language)> {
-        let (title, body, language, is_kept) = match extracted {
+        let text = match extracted {
             Extracted::None(holding) => return Ok((holding, Language::default())),
-            Extracted::Text { title, body, language, is_kept } => {
-                (title, body, Language::of(language), is_kept)
-            }
+            Extracted::Text(text) => text,
         };
-        let fields = &self.committed.fields;
-        let mut document = TantivyDocument::new();
-        for pair in [Some(fields.parts), is_kept.then_some(fields.kept_parts)].into_iter().flatten() {
-            title.inspect(|title| document.add_text(pair[0], title));
-            document.add_text(pair[1], body);
-        }
+        let guess = guess_language(text.body);
+        let language = Language::of(guess.and_then(LanguageGuess::if_sure));
         let number = self.next_number.fetch_add(1, Ordering::Relaxed);
-        document.add_u64(fields.number, number);
-        document.add_u64(fields.language, language.0);
+        let fields = &self.committed.fields;
+        let parts = [text.title.unwrap_or_default(), text.body, text.captions.as_deref().unwrap_or_default()];
+        let (forms, [title_length, body_length, _]) = forms_and_lengths(parts, &Stemming::of(guess));
+        let mut document = self.new_document(Holding::Text(number), language, [title_length, body_length]);
+        document.add_text(fields.forms, forms);
         document.add_bytes(fields.body_name, &name.0);
-        self.new_bytes.fetch_add(body.len() as u64, Ordering::Relaxed);
+        if !text.is_blank {
+            document.add_u64(fields.kind, Kind::Prose as u64);
+        }
+        let mut add_parts = |[title, body]: [Field; 2]| {
+            if let Some(text) = text.title {
+                document.add_text(title, text);
+            }
+            document.add_text(body, text.body);
+        };
+        add_parts(fields.parts);
+        if text.is_kept {
+            add_parts(fields.kept_parts);
+            document.add_u64(fields.kept_number, number);
+        }
+        if let Some(captions) = &text.captions {
+            document.add_u64(fields.kind, Kind::Illustrated as u64);
+            document.add_text(fields.captions, captions);
+        }
+        self.new_bytes.fetch_add(text.body.len() as u64, Ordering::Relaxed);
         self.put(document).map(|()| (Holding::Text(number), language))
     }
 
@@ -168,7 +249,7 @@ impl TextWriter {
         self.writer.wait_merging_threads().map_err(|error| written(&self.committed.store, error))
     }
 
-    /// Rewrites the index without the captures that are not kept, and without the texts that only they had.
+    /// Rewrites the index without the captures that are not kept, and without the texts that only they had. All chunks go too.
     pub fn erase(
         mut self,
         coverage: &Coverage,
@@ -179,18 +260,32 @@ impl TextWriter {
         let store = self.committed.store.clone();
         let mut is_held = vec![false; index.next_number() as usize];
         for segment in &index.segments {
-            for document in segment.reader.doc_ids_alive() {
-                let Some(code) = segment.holds.first(document) else { continue };
+            for document in guarded(&store, || segment.having(&index.fields.term_of(Kind::Holder)))? {
                 let holder = guarded(&store, || segment.holder(document, &index.fields))?;
-                match is_held.get_mut(code as usize) {
-                    Some(is_held) if is_kept(&holder)? => *is_held = true,
-                    _ => self.forget(&holder),
+                if is_kept(&holder)? {
+                    is_held[segment.numbers.get_val(document) as usize] = true;
+                } else {
+                    self.forget(&holder);
                 }
             }
         }
-        let numbers = index.segments.iter().flat_map(|segment| segment.numbers.values.iter());
-        for number in numbers.filter(|&number| !is_held[number as usize]) {
-            self.writer.delete_term(Term::from_field_u64(index.fields.number, number));
+        for segment in &index.segments {
+            guarded(&store, || {
+                let inverted = segment.reader.inverted_index(index.fields.body_name)?;
+                let mut names = inverted.terms().stream()?;
+                while names.advance() {
+                    let text =
+                        inverted.read_postings_from_terminfo(names.value(), IndexRecordOption::Basic)?;
+                    if !is_held[segment.numbers.get_val(text.doc()) as usize] {
+                        self.writer.delete_term(Term::from_field_bytes(index.fields.body_name, names.key()));
+                    }
+                }
+                Ok(())
+            })?;
+        }
+        // The numbers of erased texts may be used again.
+        for name in index.chunk_names()? {
+            self.forget_chunk(name);
         }
         self.commit(coverage)?;
         let readers = self.committed.segments.iter().map(|segment| &segment.reader);

@@ -23,6 +23,7 @@ use self::copies::without_copies;
 use super::counters::Counters;
 use super::listeners::Listeners;
 use super::row::Row;
+use super::stores::Stores;
 use super::{Neighbour, RecordReader, RowIndex, RowRequest};
 
 type IsGone = Arc<dyn Fn(usize, &StoredCapture) -> bool + Send + Sync>;
@@ -78,6 +79,12 @@ impl Catalog {
             counters: Counters::default(),
             has_doubted: false.into(),
         })
+    }
+
+    /// All the rows of one store, whatever its rules say.
+    pub fn of_store(store: &Store) -> Arc<Catalog> {
+        let stores = Arc::new(Stores::new(vec![store.clone()]));
+        Catalog::new(stores.clone(), stores, Visibility::default(), true, Listeners::default())
     }
 
     /// The same rows, for look-ups that should neither warn nor count as the query's work.

@@ -1,0 +1,59 @@
+//! What an index says of each of its texts, by their numbers.
+
+use fixedbitset::FixedBitSet;
+
+use super::sparse::SparseScores;
+use crate::question::Question;
+use crate::score::LEAST_SCORE;
+
+/// The numbers of some texts.
+pub type TextSet = FixedBitSet;
+
+/// Which texts match a question, and how well.
+pub struct Scores {
+    pub(super) matching: TextSet,
+    /// Those that match, or may when they are taken together with others.
+    pub(super) promising: TextSet,
+    /// What each of those scores for the phrases that it has. That is 0 unless they were to be ranked.
+    pub(super) of_texts: SparseScores,
+    /// If phrases were kept, the texts that have each.
+    pub(super) texts_with: Vec<TextSet>,
+}
+
+impl Scores {
+    /// The texts that match.
+    #[inline]
+    pub fn matching(&self) -> &TextSet {
+        &self.matching
+    }
+
+    /// The score of a text, if it matches.
+    #[inline]
+    pub fn of(&self, number: usize) -> Option<f32> {
+        self.matching.contains(number).then(|| self.at_most(number))
+    }
+
+    #[inline]
+    fn at_most(&self, number: usize) -> f32 {
+        LEAST_SCORE + self.of_texts.get(number)
+    }
+
+    /// Whether a text may score `floor`, alone or together with others that score less.
+    #[inline]
+    pub fn may_reach(&self, number: usize, floor: f32) -> bool {
+        self.promising.contains(number) && (floor == 0.0 || self.at_most(number) >= floor)
+    }
+
+    /// All such texts.
+    pub fn reaching(&self, floor: f32) -> impl Iterator<Item = usize> {
+        self.promising.ones().filter(move |&number| self.at_most(number) >= floor)
+    }
+
+    /// The best score among some texts, if they match when they are taken as one. Each may be of another index.
+    pub fn of_together(question: &Question, texts: &[(&Scores, usize)]) -> Option<f32> {
+        let has =
+            |phrase: usize| texts.iter().any(|(scores, number)| scores.texts_with[phrase].contains(*number));
+        let best = texts.iter().map(|(scores, number)| scores.at_most(*number)).reduce(f32::max)?;
+        question.holds(&has).then_some(best)
+    }
+}
