@@ -61,6 +61,10 @@ bench: build install-wheel
 	scripts/install-command wrk wrk
 	scripts/install-command pdftotext poppler-utils
 	$(VENV)/python benches/peers.py "$(ARCHIVES)"
+ifdef SITES
+	scripts/prepare-python venv-corpus benches/requirements-corpus.txt
+	target/venv-corpus/bin/python benches/corpus.py "$(SITES)"
+endif
 ifdef PAGES
 	$(VENV)/python benches/search.py "$(PAGES)"
 endif

@@ -1,4 +1,4 @@
-//! Letting a program be its own helper.
+//! What a program does at its start, and when it is ended.
 
 use warcstore_common::helpers;
 
@@ -16,4 +16,11 @@ pub fn init() {
     if let Ok(program) = program {
         helpers::start_with(vec![program.into(), helpers::ARGUMENT.into()]);
     }
+}
+
+/// Deletes the temporary stores and unfinished outputs of this process, also in S3, and then calls `exit`. It is for a
+/// program that is about to end without unwinding, as on Ctrl-C.
+pub fn delete_temporary_files(exit: impl FnOnce()) {
+    warcstore_input::output::abort_uploads();
+    warcstore_common::delete_temporary_files(exit);
 }

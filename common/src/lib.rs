@@ -7,7 +7,6 @@ mod contained;
 mod error;
 pub mod helpers;
 mod ordered;
-mod output;
 mod paths;
 mod problem;
 mod progress;
@@ -19,10 +18,11 @@ pub use compression::Compression;
 pub use contained::contained;
 pub use error::{Error, Result, choice_named, output_failed};
 pub use ordered::{OrderedJobs, Workers};
-pub use output::{write_output, write_uncompressed, zstd_encoder};
 pub use paths::{check_local, is_remote, is_store};
 pub use problem::{Place, Problem, printable};
 pub use progress::Progress;
 pub use sort::{Sorted, Sorter};
-pub use staged::{StagedFile, StagedFolder, create_folders, sync_folder_of};
+pub use staged::{
+    DRAFT_PREFIX, StagedFile, StagedFolder, create_folders, sync_folder_of, work_folder_beside,
+};
 pub use temporary::{TemporaryFolder, delete_temporary_files};

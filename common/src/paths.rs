@@ -7,7 +7,8 @@ use crate::error::{Error, Result};
 /// Whether a path starts with a scheme and `://`.
 pub fn is_remote(path: &Path) -> bool {
     let scheme = path.to_str().and_then(|text| text.split_once("://")).map(|(scheme, _)| scheme);
-    scheme.is_some_and(|scheme| !scheme.is_empty() && scheme.bytes().all(|byte| byte.is_ascii_alphanumeric()))
+    let is_in_scheme = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'+';
+    scheme.is_some_and(|scheme| !scheme.is_empty() && scheme.bytes().all(is_in_scheme))
 }
 
 /// Refuses `-` and URLs. The message names `what` and leaves the URL out, because a URL may hold credentials.

@@ -12,7 +12,7 @@ use crate::temporary::{TemporaryFolder, Tracked};
 use crate::{Error, Result};
 
 /// A draft has a hidden name in the same folder, so that publishing is a rename.
-const DRAFT_PREFIX: &str = ".warcstore-";
+pub const DRAFT_PREFIX: &str = ".warcstore-";
 const DRAFT_SUFFIX: &str = ".unfinished";
 
 fn folder_of(path: &Path, overwrite: bool) -> Result<&Path> {
@@ -23,6 +23,12 @@ fn folder_of(path: &Path, overwrite: bool) -> Result<&Path> {
     let folder = parent_of(path);
     create_folders(folder).map_err(|error| Error::io(folder.display(), error))?;
     Ok(folder)
+}
+
+/// A hidden temporary folder on the same disk as a path, for work files as large as what is there.
+pub fn work_folder_beside(path: &Path) -> Result<TemporaryFolder> {
+    TemporaryFolder::new(folder_of(path, true)?, DRAFT_PREFIX, DRAFT_SUFFIX)
+        .map_err(|error| Error::io(path.display(), error))
 }
 
 /// Syncs the folder that holds a path. Until then, a power cut can undo the creation, renaming or deletion of that path.
@@ -93,8 +99,7 @@ impl StagedFile {
 
     /// A temporary folder beside the output, so that work files as large as the output go on the same disk.
     pub fn work_folder(&self) -> Result<TemporaryFolder> {
-        TemporaryFolder::new(folder_of(&self.path, true)?, DRAFT_PREFIX, DRAFT_SUFFIX)
-            .map_err(|error| Error::io(self.path.display(), error))
+        work_folder_beside(&self.path)
     }
 
     /// Syncs the file to disk and renames it to its final name.

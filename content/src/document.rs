@@ -17,6 +17,8 @@ use crate::selector::CssSelector;
 use crate::sniff::{detect_mime, says_nothing};
 use crate::{selector, sniff};
 
+const NO_MAIN_TEXT: &str = "the page is too large or too deeply nested to find its main text";
+
 /// How a text is parsed.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Syntax {
@@ -106,7 +108,18 @@ impl Document {
             return Ok(Ok(self.prose().map(str::to_owned)));
         }
         let text: Option<String> = Parser::MainText.read(self.text.as_bytes())?.flatten();
-        Ok(text.map(Some).ok_or("the page is too large or too deeply nested to find its main text"))
+        Ok(text.map(Some).ok_or(NO_MAIN_TEXT))
+    }
+
+    /// The same as Markdown, in which the links of the page at `url` are absolute.
+    pub fn markdown(&self, url: &str) -> io::Result<Result<Option<String>, &'static str>> {
+        if self.syntax != Syntax::Html {
+            return self.main_text();
+        }
+        let url = warcstore_format::browser_url(url).map(String::from).unwrap_or_default();
+        let text: Option<String> =
+            Parser::Markdown.read(format!("{url}\n{}", self.text).as_bytes())?.flatten();
+        Ok(text.map(Some).ok_or(NO_MAIN_TEXT))
     }
 
     fn tree(&self) -> Result<&Mutex<Html>, &'static str> {

@@ -3,7 +3,7 @@
 
 use std::sync::LazyLock;
 
-use dom_smoothie::{Config, Readability};
+use dom_smoothie::{Article, Config, Readability, TextMode};
 use regex::Regex;
 
 use crate::html::ParsedHtml;
@@ -56,6 +56,32 @@ fn drop_asides(page: &Readability) {
 
 /// The main text, which is empty if nothing stands out. Returns `None` if the page is too much to work through.
 pub(crate) fn parse(html: &str) -> Option<String> {
+    let article = article_of(html, None, TextMode::Raw)?;
+    Some(article.map(|article| ParsedHtml::parse(article.content.as_bytes()).text).unwrap_or_default())
+}
+
+/// The same as Markdown, below the page's headline.
+pub(crate) fn markdown(html: &str, url: &str) -> Option<String> {
+    let url = Some(url).filter(|url| url.contains("://"));
+    let Some(article) = article_of(html, url, TextMode::Markdown)? else { return Some(String::new()) };
+    let text = article.text_content.trim();
+    let headline = article.title.split_whitespace().collect::<Vec<_>>().join(" ");
+    if text.is_empty() || headline.is_empty() {
+        return Some(text.to_owned());
+    }
+    let mut escaped = String::new();
+    for letter in headline.chars() {
+        escaped.extend("\\`*_[]<|~".contains(letter).then_some('\\'));
+        escaped.push(letter);
+    }
+    // Readability may have kept the headline, as a heading of the second level.
+    let (first_line, rest) = text.split_once('\n').unwrap_or((text, ""));
+    let body = if first_line.trim_start_matches('#').trim() == escaped { rest.trim_start() } else { text };
+    Some(format!("# {escaped}\n\n{body}"))
+}
+
+/// What Readability finds, if anything. Returns `None` if the page is too much to work through.
+fn article_of(html: &str, url: Option<&str>, text_mode: TextMode) -> Option<Option<Article>> {
     // These are half of a modern page, and the tree's parser reads them slowly.
     static UNSHOWN: LazyLock<Option<Regex>> = LazyLock::new(|| {
         Regex::new(r"(?is-u:<!-{2,}>|<!--(?u:.)*?-->|<script[\s>](?u:.)*?</script\s*>|<style[\s>](?u:.)*?</style\s*>)").ok()
@@ -64,10 +90,10 @@ pub(crate) fn parse(html: &str) -> Option<String> {
     if html.matches('<').count() > FEW_TAGS {
         tree_of(html).ok()?;
     }
-    let article = Readability::new(html, None, Some(Config { disable_json_ld: true, ..Config::default() }))
-        .and_then(|mut page| {
-            drop_asides(&page);
-            page.parse()
-        });
-    Some(article.map(|article| ParsedHtml::parse(article.content.as_bytes()).text).unwrap_or_default())
+    let config = Config { disable_json_ld: true, text_mode, ..Config::default() };
+    let article = Readability::new(html, url, Some(config)).and_then(|mut page| {
+        drop_asides(&page);
+        page.parse()
+    });
+    Some(article.ok())
 }

@@ -8,19 +8,26 @@ use warcstore_common::helpers::Service;
 use crate::office::OfficeText;
 
 /// The number must change whenever a parser would give other text, since an installed `warcstore` may be of another release.
-pub const PARSERS: Service = Service { greeting: "warcstore parsers 1\n", work };
+pub const PARSERS: Service = Service { greeting: "warcstore parsers 2\n", work };
 
 /// The first byte of a request.
 #[derive(Clone, Copy)]
 pub(crate) enum Parser {
     Document = 0,
     MainText = 1,
+    /// The page comes after a line with its URL.
+    Markdown = 2,
 }
 
 fn work(request: &[u8]) -> Vec<u8> {
     let answer = match request.split_first() {
         Some((&parser, body)) if parser == Parser::Document as u8 => {
             serde_json::to_vec(&crate::office::parse(body))
+        }
+        Some((&parser, rest)) if parser == Parser::Markdown as u8 => {
+            let text = String::from_utf8_lossy(rest);
+            let (url, html) = text.split_once('\n').unwrap_or_default();
+            serde_json::to_vec(&crate::main_text::markdown(html, url))
         }
         Some((_, html)) => serde_json::to_vec(&crate::main_text::parse(&String::from_utf8_lossy(html))),
         None => Ok(Vec::new()),

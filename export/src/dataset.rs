@@ -3,23 +3,24 @@
 //! The archives are copied first. The derivatives and indexes are made from the copies, so that their offsets fit.
 
 use std::collections::HashMap;
-use std::fs::File;
-use std::io::{BufWriter, Write};
+use std::io::Write;
 use std::path::Path;
 
-use warcstore_common::{Sorter, StagedFolder, output_failed};
+use warcstore_common::{Sorter, output_failed};
 use warcstore_format::digest::{Algorithm, Hasher};
+use warcstore_format::new_record::{framed, write_warcinfo};
 use warcstore_format::text::{has_extension, without_extension, without_gz};
-use warcstore_format::{Dialect, Error, Result};
-use warcstore_input::Names;
+use warcstore_format::{Dialect, Error, RangeReader, Result};
+use warcstore_input::output::{OutputFolder, UNFINISHED, files_below};
+use warcstore_input::{Input, Names};
 use warcstore_query::{Capture, CaptureRecords, Query, Source};
 
 use crate::archive::warc::{self, Copier, RecordStyle};
-use crate::archive::{framed, wat, wet, write_warcinfo};
+use crate::archive::{wat, wet};
 use crate::index::zipnum::ZipNum;
 use crate::index::{CDX_HEADER, IndexFormat, index_line, sorted_lines};
 use crate::job::{Job, Settings};
-use crate::output::{Sink, close, create, write_file};
+use crate::output::{OpenFile, close, create, write_file};
 use crate::table::cc_index::{CcIndex, partition};
 
 const DATA: &str = "crawl-data";
@@ -76,7 +77,7 @@ pub(crate) fn write(job: &mut Job<'_, '_>, output: &Path) -> Result<()> {
     let Settings { crawl, overwrites, .. } = job.settings;
     let starts = [format!("{DATA}/{crawl}/"), format!("cc-index/collections/{crawl}/"), table_path(crawl)];
     let is_ours = |path: &str| starts.iter().any(|start| path.starts_with(start));
-    let staged = StagedFolder::create(output, *overwrites, &table_path(crawl), &is_ours)?;
+    let staged = OutputFolder::create(output, *overwrites, &table_path(crawl), &is_ours)?;
     fill(job, crawl, &staged.draft()).and_then(|()| staged.publish())
 }
 
@@ -133,23 +134,16 @@ fn fill(job: &mut Job<'_, '_>, crawl: &str, root: &Path) -> Result<()> {
 
 /// Lists every other file as `sha256sum` does, by its path from the root.
 fn write_checksums(root: &Path, path: &Path) -> Result<()> {
-    let list = |list: Sink<'_>| {
-        for entry in walkdir::WalkDir::new(root).sort_by_file_name() {
-            let entry = entry?;
-            if entry.file_type().is_file() && entry.path() != path {
-                let mut hasher = Hasher::new(Algorithm::Sha256);
-                std::io::copy(&mut File::open(entry.path())?, &mut hasher)?;
-                writeln!(
-                    list,
-                    "{}  {}",
-                    hasher.finish_hex(),
-                    entry.path().strip_prefix(root).unwrap_or(entry.path()).display()
-                )?;
-            }
+    let files = files_below(root)?;
+    write_file(path, |list| {
+        for (name, _) in files.iter().filter(|(name, _)| name != UNFINISHED) {
+            let mut hasher = Hasher::new(Algorithm::Sha256);
+            let file = Input::named(&root.join(name))?.open().map_err(output_failed)?.source;
+            std::io::copy(&mut RangeReader::new(file, 0..u64::MAX), &mut hasher).map_err(output_failed)?;
+            writeln!(list, "{}  {name}", hasher.finish_hex()).map_err(output_failed)?;
         }
         Ok(())
-    };
-    write_file(path, |file| list(file).map_err(output_failed))
+    })
 }
 
 /// The style and name of the copy of a capture's file. A plain or gzipped WARC or ARC file keeps its name and its
@@ -171,7 +165,7 @@ fn copy_archives(job: &mut Job<'_, '_>, paths: &mut Paths<'_>) -> Result<()> {
     let captures = job.in_file_order(true)?;
     let mut copier = Copier::default();
     let mut stems = Names::default();
-    let mut open = None::<BufWriter<File>>;
+    let mut open = None::<OpenFile>;
     let segment_label = job.settings.segment_label.as_deref();
     let copy = |capture: &Capture| {
         let (style, name) = style_of(capture)?;
@@ -196,9 +190,9 @@ fn copy_archives(job: &mut Job<'_, '_>, paths: &mut Paths<'_>) -> Result<()> {
 
 /// The WAT, WET and CDX of one archive.
 struct Derivatives {
-    wat: BufWriter<File>,
-    wet: BufWriter<File>,
-    cdx: BufWriter<File>,
+    wat: OpenFile,
+    wet: OpenFile,
+    cdx: OpenFile,
     lines: Sorter,
 }
 

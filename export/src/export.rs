@@ -4,9 +4,10 @@ use std::io::Write;
 use std::ops::ControlFlow;
 use std::path::Path;
 
-use warcstore_common::{Compression, output_failed, write_output, write_uncompressed};
+use warcstore_common::{Compression, output_failed};
 use warcstore_format::text::has_extension;
 use warcstore_format::{Error, Result, Timestamp};
+use warcstore_input::output::{write_output, write_uncompressed};
 use warcstore_query::{Field, Query, RuledSource, Source};
 use warcstore_rules::{Gate, PUBLIC};
 
@@ -43,7 +44,8 @@ impl<'a> Export<'a> {
         Export { format, settings, on_progress: Box::new(|_| ControlFlow::Continue(())) }
     }
 
-    /// The fields for Parquet, JSON lines, CSV, lineage or a manifest. By default they are the index's.
+    /// The fields for Parquet, JSON lines, CSV, lineage or a manifest, which by default are the index's. A corpus and vectors
+    /// get them besides their own.
     pub fn fields(mut self, fields: impl IntoIterator<Item = Field>) -> Export<'a> {
         for field in fields {
             // A table cannot have two columns of one name.
@@ -99,6 +101,18 @@ impl<'a> Export<'a> {
         self
     }
 
+    /// The selection in words, for the README of a corpus. An unfinished corpus is continued only if this is the same.
+    pub fn selection(mut self, words: &str) -> Export<'a> {
+        words.clone_into(&mut self.settings.selection);
+        self
+    }
+
+    /// The size at which a shard of a corpus ends. The default is 256 MB.
+    pub fn shard_bytes(mut self, bytes: u64) -> Export<'a> {
+        self.settings.shard_bytes = Some(bytes);
+        self
+    }
+
     /// Allows an earlier output to be replaced.
     pub fn overwrite(mut self, overwrites: bool) -> Export<'a> {
         self.settings.overwrites = overwrites;
@@ -110,7 +124,7 @@ impl<'a> Export<'a> {
         Export { on_progress: Box::new(report), ..self }
     }
 
-    /// Writes a file or a folder, which appears under its name only when it is complete.
+    /// Writes a file or a folder, here or at an `s3://` location. It appears, or is marked, only when it is complete.
     pub fn run(self, source: &Source, query: &Query, output: impl AsRef<Path>) -> Result<ExportReport> {
         let path = output.as_ref();
         let overwrites = self.settings.overwrites;
@@ -193,6 +207,8 @@ impl<'a> Export<'a> {
             "only the format links has kinds".to_owned()
         } else if self.settings.segment_label.is_some() && name != "dataset" {
             "only a dataset has segments".to_owned()
+        } else if self.settings.shard_bytes.is_some() && name != "corpus" {
+            "only a corpus has shards".to_owned()
         } else if safe_name(crawl) != *crawl {
             format!("{crawl:?} cannot name a crawl: use letters, digits and hyphens")
         } else {

@@ -1,14 +1,15 @@
 //! Bodies as ordinary files, with a manifest.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io;
 use std::path::Path;
 
 use serde_json::{Map, Value};
-use warcstore_common::{StagedFolder, output_failed};
+use warcstore_common::output_failed;
 use warcstore_format::digest::{Algorithm, Digest};
 use warcstore_format::text::url_text;
 use warcstore_format::{Error, Result, with_scheme};
+use warcstore_input::output::{OutputFile, OutputFolder};
 use warcstore_query::{Capture, CaptureRecords, download_name};
 
 use crate::job::Job;
@@ -17,7 +18,7 @@ use crate::output::write_file;
 const MANIFEST: &str = "manifest.jsonl";
 
 /// The usual extension of common types, for URLs that have another or none.
-const EXTENSIONS: [(&str, &[&str]); 12] = [
+const EXTENSIONS: [(&str, &[&str]); 24] = [
     ("html", &["html", "htm"]),
     ("css", &["css"]),
     ("javascript", &["js"]),
@@ -30,11 +31,29 @@ const EXTENSIONS: [(&str, &[&str]); 12] = [
     ("webp", &["webp"]),
     ("svg+xml", &["svg"]),
     ("xml", &["xml"]),
+    ("avif", &["avif"]),
+    ("bmp", &["bmp"]),
+    ("tiff", &["tif", "tiff"]),
+    ("icon", &["ico"]),
+    ("woff", &["woff"]),
+    ("woff2", &["woff2"]),
+    ("ttf", &["ttf"]),
+    ("otf", &["otf"]),
+    ("mp4", &["mp4", "m4a", "m4v"]),
+    ("webm", &["webm"]),
+    ("csv", &["csv"]),
+    ("msword", &["doc"]),
 ];
+
+/// The extensions that files of a type have, the usual one first.
+pub(crate) fn extensions_of(mime: &str) -> Option<&'static [&'static str]> {
+    let subtype = mime.rsplit(['/', '-']).next()?;
+    EXTENSIONS.iter().find(|(known, _)| *known == subtype).map(|(_, extensions)| *extensions)
+}
 
 pub(crate) fn write(job: &mut Job<'_, '_>, output: &Path) -> Result<()> {
     let is_ours = |path: &str| path == MANIFEST || path.starts_with("bodies/");
-    let staged = StagedFolder::create(output, job.settings.overwrites, MANIFEST, &is_ours)?;
+    let staged = OutputFolder::create(output, job.settings.overwrites, MANIFEST, &is_ours)?;
     let captures = job.source.query(job.query)?;
     let root = staged.draft();
     let fields = job.settings.columns();
@@ -56,19 +75,20 @@ fn save_body(capture: &Capture, root: &Path) -> Result<Option<String>> {
     capture.check_has_record()?;
     let Some(mut body) = capture.body_reader()? else { return Ok(None) };
     let folder = format!("bodies/{}", safe_name(&capture.host().unwrap_or_default()));
-    fs::create_dir_all(root.join(&folder)).map_err(output_failed)?;
     let position = format!("{} {} {}", capture.urlkey(), capture.filename(), capture.offset());
     let tag = Digest::of(Algorithm::Sha1, position.as_bytes()).bare()[..8].to_ascii_lowercase();
     let name = file_name(capture)?;
     let mut twins = String::new();
     loop {
         let path = format!("{folder}/{}-{tag}{twins}-{name}", capture.time());
-        match File::create_new(root.join(&path)) {
-            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => twins.push('x'),
+        match OutputFile::in_draft(&root.join(&path)) {
+            Err(Error::AlreadyExists(_)) => twins.push('x'),
             file => {
-                let copied = file.and_then(|mut file| io::copy(&mut body, &mut file));
-                let copied = copied.inspect_err(|_| drop(fs::remove_file(root.join(&path))));
-                return copied.map(|_| Some(path.clone())).map_err(|error| Error::io(path, error));
+                let mut file = file?;
+                let copied =
+                    io::copy(&mut body, &mut file).inspect_err(|_| drop(fs::remove_file(root.join(&path))));
+                copied.map_err(|error| Error::io(&path, error))?;
+                return file.publish().map(|()| Some(path));
             }
         }
     }
@@ -83,10 +103,9 @@ fn file_name(capture: &Capture) -> Result<String> {
     if given.is_some() && name.contains('.') {
         return Ok(name);
     }
-    let subtype = capture.mime().and_then(|mime| mime.rsplit(['/', '-']).next());
     let has = |extension: &&str| name.to_ascii_lowercase().ends_with(&format!(".{extension}"));
-    match EXTENSIONS.iter().find(|(known, _)| Some(*known) == subtype) {
-        Some((_, extensions)) if !extensions.iter().any(has) => Ok(format!("{name}.{}", extensions[0])),
+    match capture.mime().and_then(extensions_of) {
+        Some(extensions) if !extensions.iter().any(has) => Ok(format!("{name}.{}", extensions[0])),
         _ => Ok(name),
     }
 }

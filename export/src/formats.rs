@@ -10,13 +10,16 @@ use warcstore_format::{Error, Result};
 use warcstore_table::Format;
 
 use crate::archive::{wacz, warc, wat, wet};
-use crate::files;
 use crate::graph::lga;
+use crate::index::wget;
 use crate::job::Job;
 use crate::output::Sink;
+#[cfg(feature = "rewrite")]
+use crate::site;
 use crate::table::{lineage, links, write_text};
 #[cfg(feature = "parquet")]
-use crate::{dataset, table::cc_index, table::write_parquet};
+use crate::{corpus, dataset, table::cc_index, table::write_parquet};
+use crate::{files, vectors};
 
 type ToStream = fn(&mut Job<'_, '_>, Sink<'_>) -> Result<()>;
 type ToPath = fn(&mut Job<'_, '_>, &Path) -> Result<()>;
@@ -87,6 +90,16 @@ export_formats! {
     Links("links", fields: false) = Writer::Stream(links::write);
     /// A folder with the Internet Archive's ID-Map and ID-Graph.
     Lga("lga", fields: false) = Writer::Path(lga::write);
+    /// A folder with one capture of each URL, which a browser opens with no server.
+    #[cfg(feature = "rewrite")]
+    Site("site", fields: false) = Writer::Path(site::write);
+    /// A folder with the main texts of pages and documents in Parquet shards, and a README.
+    #[cfg(feature = "parquet")]
+    Corpus("corpus", fields: true) = Writer::Path(corpus::write);
+    /// A folder with the TF-IDF vectors of those texts.
+    Vectors("vectors", fields: true) = Writer::Path(vectors::write);
+    /// `wget-dedup`: the index that Wget's `--warc-dedup` reads.
+    WgetDedup("wget-dedup", fields: false) = Writer::Stream(wget::write);
 }
 
 impl FromStr for ExportFormat {

@@ -33,11 +33,19 @@ pub(crate) struct Settings {
     pub filename: String,
     /// The time of that record, if it is not to be the present.
     pub date: Option<Timestamp>,
+    /// The selection in words.
+    pub selection: String,
+    pub shard_bytes: Option<u64>,
 }
 
 impl Settings {
     pub fn date(&self) -> Timestamp {
         self.date.unwrap_or_else(Timestamp::now)
+    }
+
+    /// Some fields, and then those of the chosen ones that are not among them.
+    pub fn columns_after(&self, own: &[Field]) -> Vec<Field> {
+        own.iter().chain(self.fields.iter().filter(|field| !own.contains(field))).cloned().collect()
     }
 
     pub fn columns(&self) -> Vec<Field> {

@@ -4,6 +4,8 @@
 
 mod archive;
 #[cfg(feature = "parquet")]
+mod corpus;
+#[cfg(feature = "parquet")]
 mod dataset;
 mod export;
 mod files;
@@ -13,11 +15,17 @@ mod index;
 mod job;
 mod link_kind;
 mod output;
+#[cfg(feature = "rewrite")]
+pub mod rewrite;
+#[cfg(feature = "rewrite")]
+mod site;
 mod stats;
 mod table;
 mod terms;
+mod vectors;
 
 pub use archive::wacz::write_wacz;
+pub use archive::warc::write_records_of;
 pub use export::{Export, ExportReport};
 pub use formats::ExportFormat;
 pub use graph::{Completeness, Graph, GraphReport, Level};

@@ -1,12 +1,12 @@
 //! Writing an export's files.
 
-use std::fs::{self, File};
 use std::io::{self, BufWriter, Seek, Write};
 use std::path::Path;
 
 use tempfile::SpooledTempFile;
 use warcstore_common::output_failed;
 use warcstore_format::{Error, Result};
+use warcstore_input::output::OutputFile;
 use warcstore_table::{Format, RowWriter};
 
 pub(crate) type Sink<'a> = &'a mut (dyn Write + Send);
@@ -26,7 +26,7 @@ impl Spool {
     }
 }
 
-/// Creates a file with the folders above it, and syncs what `write` puts in it.
+/// Writes a file within the draft of a folder.
 pub(crate) fn write_file<T>(path: &Path, write: impl FnOnce(Sink<'_>) -> Result<T>) -> Result<T> {
     let mut file = create(path)?;
     let result = write(&mut file)?;
@@ -47,11 +47,13 @@ pub(crate) fn write_table(
     })
 }
 
-pub(crate) fn create(path: &Path) -> Result<BufWriter<File>> {
-    let file = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| File::create_new(path));
-    Ok(BufWriter::with_capacity(256 << 10, file.map_err(|error| Error::io(path.display(), error))?))
+/// A file within the draft of a folder, which counts only once it is closed.
+pub(crate) type OpenFile = BufWriter<OutputFile>;
+
+pub(crate) fn create(path: &Path) -> Result<OpenFile> {
+    Ok(BufWriter::with_capacity(256 << 10, OutputFile::in_draft(path)?))
 }
 
-pub(crate) fn close(mut file: BufWriter<File>) -> Result<()> {
-    file.flush().and_then(|()| file.get_ref().sync_all()).map_err(output_failed)
+pub(crate) fn close(file: OpenFile) -> Result<()> {
+    file.into_inner().map_err(|failure| output_failed(failure.into_error()))?.publish()
 }

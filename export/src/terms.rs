@@ -59,7 +59,7 @@ impl Terms {
         let vocabulary = Arc::new(Vocabulary::default());
         let stems = self.stems;
         let counted = Field::of_capture("terms", FieldType::Text, move |capture| {
-            counts_of(capture, &vocabulary, stems)
+            counts_of(capture, &Field::Text, &vocabulary, stems)
         });
         let mut groups = HashMap::<String, u32>::new();
         let mut pairs = GroupBy::default();
@@ -136,9 +136,14 @@ impl Use {
     }
 }
 
-/// A line for each term of a capture, with its count first. It is a field's value, so that it is worked out on all cores.
-fn counts_of(capture: &Capture, vocabulary: &Vocabulary, stems: bool) -> Result<Value> {
-    let Value::String(text) = capture.field(&Field::Text)? else { return Ok(Value::Null) };
+/// A line for each term of a capture's title and `text`, with its count first. It is a field's value, so that it is worked out on all cores.
+pub(crate) fn counts_of(
+    capture: &Capture,
+    text: &Field,
+    vocabulary: &Vocabulary,
+    stems: bool,
+) -> Result<Value> {
+    let Value::String(text) = capture.field(text)? else { return Ok(Value::Null) };
     let title = capture.field(&Field::Title)?;
     let language = capture.field(&Field::Language)?;
     // A text too short to tell is most likely English.

@@ -41,10 +41,24 @@ impl CaptureType {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct RecordId(pub [u8; 16]);
 
+/// How the WARC-Record-ID of a rebuilt record starts, and how its [`RecordId`] then does.
+pub(crate) const REBUILT_ID_START: &str = "urn:warcstore:rebuilt:";
+const REBUILT_MARK: &[u8; 8] = b"rebuilt\0";
+
 impl RecordId {
+    /// Whether it is that of a record which was rebuilt from an archive's replay, and so is not the crawler's.
+    pub fn is_rebuilt(self) -> bool {
+        self.0.starts_with(REBUILT_MARK)
+    }
+
     /// Hashes a record id, which may be written with or without angle brackets.
     pub fn of(uri: &[u8]) -> RecordId {
-        RecordId(xxh3_128(without_brackets(uri)).to_be_bytes())
+        let uri = without_brackets(uri);
+        let mut hash = xxh3_128(uri).to_be_bytes();
+        if uri.starts_with(REBUILT_ID_START.as_bytes()) {
+            hash[..REBUILT_MARK.len()].copy_from_slice(REBUILT_MARK);
+        }
+        RecordId(hash)
     }
 }
 

@@ -18,6 +18,7 @@ mod headers;
 mod http;
 pub mod limits;
 pub mod lines;
+pub mod new_record;
 pub mod post;
 mod record;
 pub mod scan;

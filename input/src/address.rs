@@ -112,7 +112,7 @@ fn without_parents(path: &Path) -> PathBuf {
     resolved
 }
 
-fn has_credentials(url: &str) -> bool {
+pub(crate) fn has_credentials(url: &str) -> bool {
     let (start, query) = url.split_once('?').filter(|_| !url.starts_with("s3")).unwrap_or((url, ""));
     let user = start.split('/').nth(2).and_then(|authority| authority.split_once('@'));
     let mut names = query.split('&').map(|item| item.split('=').next().unwrap_or(item).to_ascii_lowercase());

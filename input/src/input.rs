@@ -32,6 +32,8 @@ pub struct Input {
     pub size: u64,
     /// Whether it was found in a folder or by a pattern, rather than named by the user.
     pub is_found: bool,
+    /// The name of each algorithm and the hash in hex, if the listing that named the file gave any.
+    pub checksums: Vec<(String, String)>,
     /// Absent for standard input.
     pub(crate) location: Option<InputPath>,
     /// A pipe can be read only once, so its bytes are kept in a temporary file.
@@ -68,6 +70,7 @@ impl Input {
             name: location.name(),
             size,
             is_found,
+            checksums: Vec::new(),
             location: Some(location),
             spooled: Mutex::default(),
         }
@@ -87,7 +90,16 @@ impl Input {
     pub fn of_bytes(origin: String, name: String, bytes: Arc<dyn ReadAt>) -> Input {
         let size = bytes.size();
         let spooled = Mutex::new(Some(bytes));
-        Input { number: serial_number(), origin, name, size, is_found: false, location: None, spooled }
+        Input {
+            number: serial_number(),
+            origin,
+            name,
+            size,
+            is_found: false,
+            checksums: Vec::new(),
+            location: None,
+            spooled,
+        }
     }
 
     /// Finds the file that an index calls `name`: `root` itself if its path ends in `name`, or else a file below

@@ -11,7 +11,7 @@ use crate::path::InputPath;
 use crate::{Input, list};
 
 #[cfg(feature = "remote")]
-use crate::remote::RemoteUrl;
+use crate::remote::{RemoteUrl, wasapi};
 
 /// The files that some arguments name, in the order given, and each folder's in name order.
 #[derive(Default)]
@@ -28,6 +28,14 @@ impl Inputs {
     pub fn find(arguments: &[PathBuf]) -> Result<Inputs> {
         let mut inputs = Inputs::default();
         for argument in arguments {
+            #[cfg(feature = "remote")]
+            if let Some(address) = argument.to_str().and_then(|text| text.strip_prefix(wasapi::PREFIX)) {
+                for wasapi::ListedFile { location, name, size, checksums } in wasapi::list(address)? {
+                    let input = Input::new(InputPath::Remote(location), true);
+                    inputs.files.push(Arc::new(Input { name, size, checksums, ..input }));
+                }
+                continue;
+            }
             match InputPath::of(argument)? {
                 location if argument == Path::new("-") => {
                     let origin = "standard input".to_owned();
@@ -68,6 +76,13 @@ impl Inputs {
             }
             Err(error) => return Err(error),
         };
+        let has = |file: &RemoteUrl, name: &str| {
+            file.to_string().strip_suffix(name).is_some_and(|folder| folder.ends_with('/'))
+        };
+        for (file, _) in files.iter().filter(|(file, _)| is_found && has(file, crate::output::UNFINISHED)) {
+            let reason = "the output in this folder was never finished, so files may be missing";
+            self.problems.push(Problem::new(file.to_string(), None, reason));
+        }
         for (file, size) in files {
             self.files.push(Arc::new(Input { size, ..Input::new(InputPath::Remote(file), is_found) }));
         }

@@ -1,15 +1,19 @@
-//! Where bytes come from: paths, folders, glob patterns, lists of paths, HTTP, S3 and WebHDFS, and the
-//! lines of CDX indexes.
+//! Where bytes come from and go: paths, folders, glob patterns, lists of paths, HTTP, S3 and WebHDFS, the
+//! lines of CDX indexes, and CDX servers.
 //!
 //! This crate is an internal part of `warcstore`, which is the one to depend on.
 
 mod address;
+mod answer;
+pub mod cdx_server;
 mod index;
 mod input;
 mod inputs;
 mod list;
 mod names;
 mod open_files;
+pub mod output;
+mod pace;
 mod path;
 #[cfg(feature = "remote")]
 mod remote;

@@ -27,6 +27,13 @@ pub(crate) fn stays_inside(name: &str) -> bool {
         && Path::new(name).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
 }
 
+#[cfg(not(feature = "remote"))]
+pub(crate) fn lacks_remote() -> warcstore_format::Error {
+    warcstore_format::Error::InvalidArgument(
+        "this build reaches no server: it lacks the feature `remote`".to_owned(),
+    )
+}
+
 impl InputPath {
     pub fn of(argument: &Path) -> Result<InputPath> {
         if !is_remote(argument) {
@@ -35,9 +42,7 @@ impl InputPath {
         #[cfg(feature = "remote")]
         return RemoteUrl::parse(&argument.to_string_lossy()).map(InputPath::Remote);
         #[cfg(not(feature = "remote"))]
-        Err(warcstore_format::Error::InvalidArgument(
-            "this build reads no remote archives: it lacks the feature `remote`".to_owned(),
-        ))
+        Err(lacks_remote())
     }
 
     /// The path or URL without any credentials, for messages.

@@ -1,4 +1,4 @@
-//! Ingest and relocation, and what a distributed ingest needs to know of its inputs.
+//! Ingests, pulls and relocation, and what a distributed ingest needs to know of its inputs.
 
 use std::io;
 use std::path::PathBuf;
@@ -6,13 +6,15 @@ use std::sync::Arc;
 
 use pyo3::prelude::*;
 use serde_json::json;
-use warcstore::{Error, Ingest, Problem, Store, Warning};
+use warcstore::{Error, Ingest, Problem, Pull, PullReport, Store, Warning};
 use warcstore_format::RangeReader;
 use warcstore_format::digest::{Algorithm, Hasher};
 use warcstore_format::scan::Archive;
 use warcstore_input::{IndexFile, Inputs, shown};
 
 use crate::convert::{raised, to_python};
+use crate::query::Query;
+use crate::source::Source;
 use crate::waiting::Watch;
 
 /// A file's fingerprint is its size and the hashes of this many bytes at its start and at its end.
@@ -67,6 +69,44 @@ pub fn ingest(
         "bytes": report.bytes,
         "problems": report.problems,
         "first_problems": report.first_problems.iter().map(to_json).collect::<Vec<_>>(),
+    });
+    to_python(py, &summary)
+}
+
+#[pyfunction]
+pub fn pull<'py>(
+    py: Python<'py>,
+    store: PathBuf,
+    source: &Source,
+    query: &Query,
+    embeds: bool,
+    dry_run: bool,
+) -> PyResult<Bound<'py, PyAny>> {
+    let (source, watch) = Watch::over(&source.0);
+    let query = query.inner.clone();
+    let listener = Arc::clone(&watch);
+    let asked = Arc::clone(&watch);
+    let pull = Pull::new()
+        .embeds(embeds)
+        .dry_run(dry_run)
+        .on_problem(move |problem| listener.hear(&Warning::Damage(problem.clone())))
+        .on_progress(move |_, _| asked.flow());
+    let PullReport {
+        captures,
+        repeats,
+        needed,
+        known,
+        withheld,
+        failed,
+        missing_embeds,
+        bytes,
+        duration,
+        ..
+    } = watch.wait(py, move || pull.run(store, &source, &query))?;
+    watch.finish(py)?;
+    let summary = json!({
+        "captures": captures, "repeats": repeats, "needed": needed, "known": known, "withheld": withheld, "failed": failed,
+        "missing_embeds": missing_embeds, "bytes": bytes, "seconds": duration.as_secs_f64(),
     });
     to_python(py, &summary)
 }

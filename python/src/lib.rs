@@ -51,6 +51,13 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(ingest::ingest, module)?)?;
     module.add_function(wrap_pyfunction!(text::index_text, module)?)?;
     module.add_function(wrap_pyfunction!(output::publish, module)?)?;
+    module.add_function(wrap_pyfunction!(output::upload_folder, module)?)?;
+    module.add_function(wrap_pyfunction!(output::download_folder, module)?)?;
+    module.add_function(wrap_pyfunction!(output::complete_folders, module)?)?;
+    module.add_function(wrap_pyfunction!(output::read_small_file, module)?)?;
+    module.add_function(wrap_pyfunction!(programs::command, module)?)?;
+    module.add_function(wrap_pyfunction!(ingest::pull, module)?)?;
+    module.add_function(wrap_pyfunction!(source::similarity, module)?)?;
     module.add_function(wrap_pyfunction!(pack::pack, module)?)?;
     module.add_function(wrap_pyfunction!(ingest::relocate, module)?)?;
     module.add_function(wrap_pyfunction!(ingest::find_indexes, module)?)?;

@@ -10,6 +10,12 @@ use warcstore::{Bench, Error, Index, IndexFormat, Server, Source, Warning};
 use crate::upkeep::reported;
 use crate::waiting::Watch;
 
+/// Runs the `warcstore` command, and gives its exit status.
+#[pyfunction]
+pub fn command(py: Python<'_>, words: Vec<std::ffi::OsString>) -> u8 {
+    py.detach(move || warcstore::cli::main(words, || {}))
+}
+
 #[pyfunction]
 pub fn index(
     py: Python<'_>,

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use pyo3::prelude::*;
 use warcstore::{Error, Field, FieldType, OptionValue, UrlList};
 use warcstore_query::Partition;
+use warcstore_query::parts::QueryParts;
 
 use crate::capture::Capture;
 use crate::convert::{contained, field_value, raised};
@@ -34,6 +35,10 @@ impl Query {
 
     fn written(&self) -> Vec<String> {
         self.written.clone()
+    }
+
+    fn limit(&self) -> Option<u64> {
+        self.inner.given_limit()
     }
 
     fn check(&self) -> PyResult<()> {

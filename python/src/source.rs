@@ -18,8 +18,17 @@ type PartitionTuple = (String, Option<String>);
 /// A hit's capture, score, number of captures and snippet.
 type HitTuple = (Capture, f32, u64, String, Option<String>);
 
-/// Whether an export may overwrite, and a WACZ's title, description and rights.
-type ExportOptions = (bool, Option<String>, Option<String>, Option<String>);
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+struct ExportOptions {
+    force: bool,
+    title: Option<String>,
+    description: Option<String>,
+    rights: Option<String>,
+    selection: String,
+    shard_bytes: Option<u64>,
+}
+
 /// A URL, its change, and its capture in each period.
 type DifferenceTuple = (String, Option<&'static str>, Option<Capture>, Option<Capture>);
 
@@ -51,6 +60,10 @@ impl Source {
             None => warcstore::Source::open_stores(&path),
         };
         Watch::default().wait(py, open).map(Source)
+    }
+
+    fn at_rate(&self, rate: f64) -> PyResult<Source> {
+        self.0.clone().rate(rate).map(Source).map_err(raised)
     }
 
     fn as_user(&self, py: Python<'_>, user: String, rules: Vec<PathBuf>) -> PyResult<Source> {
@@ -199,10 +212,12 @@ impl Source {
         fields: Vec<String>,
         options: ExportOptions,
     ) -> PyResult<(u64, u64)> {
-        let (overwrites, title, description, rights) = options;
+        let ExportOptions { force, title, description, rights, selection, shard_bytes } = options;
         let mut export = Export::new(format.parse().map_err(raised)?)
             .fields(query.names.fields(&fields).map_err(raised)?)
-            .overwrite(overwrites);
+            .selection(&selection)
+            .overwrite(force);
+        export = shard_bytes.into_iter().fold(export, Export::shard_bytes);
         export = title.as_deref().into_iter().fold(export, Export::title);
         export = description.as_deref().into_iter().fold(export, Export::description);
         export = rights.as_deref().into_iter().fold(export, Export::rights);
@@ -222,6 +237,12 @@ impl Source {
         let result = watch.wait(py, move || work(source, query))?;
         watch.finish(py).map(|()| result)
     }
+}
+
+#[pyfunction]
+pub fn similarity(py: Python<'_>, one: &Capture, other: &Capture) -> PyResult<Option<f64>> {
+    let [one, other] = [one, other].map(|capture| capture.inner.unread());
+    Watch::default().wait(py, move || warcstore_query::similarity(&one, &other))
 }
 
 fn columns_of(fields: &[Field]) -> Chosen<warcstore::Capture> {

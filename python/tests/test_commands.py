@@ -68,17 +68,26 @@ def test_every_command_has_a_twin():
         (lambda source: source.crawl_log(by="outcome"), "crawl-log --by outcome"),
         (lambda source: source.files(fields="filename,captures"), "files --fields filename,captures"),
         (lambda source: source.query().search("orchard"), "search orchard"),
+        (lambda source: source.query().search("orchards presses", any=True), "search orchards␣presses --any"),
+        (lambda source: source.query(distinct="near"), "query --distinct near"),
         (lambda source: source.query().diff((2008, 2011), "2016..2021"), "diff 2008..2011 2016..2021"),
     ],
 )
 def test_tables_are_those_of_the_commands(folder, source, call, words, monkeypatch):
     monkeypatch.chdir(folder)
-    name, *options = words.split()
+    name, *options = (word.replace("␣", " ") for word in words.split())
     command(name, "store", *options, "-o", "rows.parquet", "--force")
     expected = polars.read_parquet("rows.parquet")
     assert expected.height > 0
     assert_frame_equal(polars.DataFrame(call(source).to_arrow()), expected, abs_tol=1e-4)
     assert call(source).to_pandas().shape == expected.shape
+
+
+def test_differences_have_the_commands_similarity(folder, source):
+    listed = command("diff", folder / "store", "2011", "2016", "--fields", "url,similarity", "--format", "jsonl")
+    expected = [json.loads(line) for line in listed.splitlines()]
+    assert source.query().diff(2011, 2016).to_arrow("url,similarity").to_pylist() == expected
+    assert any(0 < (row["similarity"] or 0) < 1 for row in expected)
 
 
 def test_reports_are_those_of_the_commands(folder, source, tmp_path):

@@ -11,11 +11,13 @@ from ._lists import Difference, Differences, Hits
 from ._native import Capture, __version__
 from ._pack import PackReport, pack
 from ._programs import bench, index, serve
+from ._pull import PullReport, pull
 from ._result import GraphReport, Result
 from ._rules import Rules, Verdict, rules
 from ._source import Source, Verification, open
 from ._table import Table
 from ._text import Hit, index_text
+from ._topics import Topics
 from ._upkeep import RemovalReport, backup, compact, delete_subset, merge, remove, restore
 from .errors import (
     AlreadyExists,
@@ -56,11 +58,13 @@ __all__ = [
     "OutOfRange",
     "PackReport",
     "Problem",
+    "PullReport",
     "RemovalReport",
     "Result",
     "Rules",
     "Source",
     "Table",
+    "Topics",
     "Unencodable",
     "Verdict",
     "Verification",
@@ -76,6 +80,7 @@ __all__ = [
     "merge",
     "open",
     "pack",
+    "pull",
     "relocate",
     "remove",
     "restore",

@@ -61,13 +61,20 @@ class Difference(NamedTuple):
     before: Capture | None
     after: Capture | None
 
+    @property
+    def similarity(self) -> float | None:
+        """How much of their text the two captures share, from 0 to 1. This reads both bodies."""
+        if self.change == "changed" and self.before and self.after:
+            return _native.similarity(self.before, self.after)
+        return 1.0 if self.change == "same" else None
+
 
 @reporting_methods
 class Differences(list[Difference], HasRows):
     """What became of each URL between two periods."""
 
     def to_arrow(self, *fields: str) -> pyarrow.Table:
-        """A table of `change`, `before`, `after`, `status_before`, `status_after` and `url`, or of some of those."""
+        """A table of `change`, `before`, `after`, `status_before`, `status_after` and `url`, or of some of those and `similarity`."""
         arrow = needed("pyarrow", "arrow")
         columns = {
             "change": arrow.array([row.change for row in self], arrow.string()),
@@ -78,6 +85,8 @@ class Differences(list[Difference], HasRows):
             "url": arrow.array([row.url for row in self], arrow.string()),
         }
         names = _native.Query.split_fields(fields) or list(columns)
+        similarities = [row.similarity for row in self] if "similarity" in names else []
+        columns["similarity"] = arrow.array(similarities, arrow.float64())
         if unknown := set(names) - set(columns):
             raise InvalidArgument(f"there is no field {min(unknown)!r}; the fields are {', '.join(columns)}")
         return arrow.table([columns[name] for name in names], names=names)

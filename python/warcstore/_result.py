@@ -17,8 +17,10 @@ from ._lazy import lazy_frame
 from ._lists import Difference, Differences, Hits
 from ._native import Capture
 from ._reporting import reporting_methods
+from ._rerank import RERANKED_HITS, reranked
 from ._table import SHOWN_ROWS, HasRows, Table, arrow_table, html_table
 from ._text import Hit
+from ._topics import Topics, topics_of
 from .errors import ArchiveWarning, InvalidArgument
 
 if TYPE_CHECKING:
@@ -31,6 +33,7 @@ Condition: TypeAlias = str | Callable[[Capture], object]
 
 _SHOWN_FIELDS = ("timestamp", "status", "mime", "type", "length", "url")
 _BATCH_CAPTURES = 64
+_USUAL_HITS = 20
 _condition_numbers = itertools.count(1)
 
 
@@ -154,15 +157,26 @@ class Result(HasRows):
         return self._source.count(self._query)
 
     def search(
-        self, words: str, *, any: bool = False, images: bool = False, every_capture: bool = False
+        self, words: str, *, any: bool = False, images: bool = False, every_capture: bool = False, rerank: Path | None = None
     ) -> Hits:
         """The captures that have these words, best first: one for each URL, and 20 unless the query has a limit.
 
         With `any`, any of the plain words will do, in any of its forms. With `images`, the hits are pictures.
         As on the command line, `latest`, `collapse` and `sample` choose among the captures that have the words.
+        `rerank` is a model's name on Hugging Face, or its folder. The order of the best 50 is then fused with that model's.
         """
-        found = self._source.search(self._query, words, any, images, every_capture)
-        return Hits((Hit(*hit) for hit in found), self._source, self._query, images)
+        limit = self._query.limit()
+        count = _USUAL_HITS if limit is None else limit
+        query = self._query if rerank is None else self._query.with_option("limit", str(max(count, RERANKED_HITS)))
+        hits = [Hit(*hit) for hit in self._source.search(query, words, any, images, every_capture)]
+        if rerank is not None:
+            hits = reranked(hits, words, one_path(rerank))[:count]
+        return Hits(hits, self._source, self._query, images)
+
+    def topics(self, count: int = 10, *, words: int = 10) -> Topics:
+        """The topics of the pages and documents: each one's best words, and each capture's weights."""
+        plain = self._with(self._query, (), ())
+        return topics_of(lambda folder: plain.export(folder, "vectors"), count, words)
 
     def diff(self, first: Period, second: Period) -> Differences:
         """What became of each URL between two periods. A range of times is a pair, or text such as `"2008..2011"`."""
@@ -251,12 +265,17 @@ class Result(HasRows):
         title: str | None = None,
         description: str | None = None,
         rights: str | None = None,
+        shard_size: float | None = None,
     ) -> int:
-        """Write the captures as `warcstore export` does, and return their number. The last three describe a WACZ."""
+        """Write the captures as `warcstore export` does, and return their number.
+
+        `title`, `description` and `rights` describe a WACZ. `shard_size` is that of a corpus's shards, in MB.
+        """
         fields = self.fields if self._fields or self._own_fields else []
-        count, restricted = self._source.export(
-            self._query, format, one_path(path), fields, (force, title, description, rights)
-        )
+        options: dict[str, object] = {"force": force, "title": title, "description": description, "rights": rights}
+        options["selection"] = shlex.join(self._query.written())
+        options["shard_bytes"] = None if shard_size is None else int(shard_size * 1e6)
+        count, restricted = self._source.export(self._query, format, one_path(path), fields, options)
         if restricted:
             message = f"the access rules keep {restricted} of these captures from the public; as_='public' obeys them"
             warnings.warn(message, ArchiveWarning, stacklevel=2)

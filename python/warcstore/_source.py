@@ -66,6 +66,7 @@ class Source:
         rules: Path | Iterable[Path] | None = None,
         derivatives: bool = False,
         logs: bool = False,
+        rate: float | None = None,
     ) -> None:
         if derivatives and archives is not None:
             raise InvalidArgument("derivatives are read without their archives")
@@ -84,6 +85,8 @@ class Source:
             self._native = self._as_user(_native.Source.open_logs(self._paths[0]))
         else:
             self._native = self._as_user(_native.Source.open(self._paths, paths(archives)))
+        if rate is not None:
+            self._native = self._native.at_rate(rate)
 
     def _as_user(self, source: _native.Source) -> _native.Source:
         return source if self._user is None else source.as_user(self._user, self._rules)
@@ -113,6 +116,7 @@ class Source:
         contains: str | Iterable[str] | None = None,
         text: str | Iterable[str] | None = None,
         collapse: str | Iterable[str] | None = None,
+        distinct: Literal["exact", "near"] | None = None,
         reverse: bool = False,
         sample: int | None = None,
         seed: int | None = None,
@@ -131,7 +135,7 @@ class Source:
         given |= {"latest": latest, "mime": mime, "status": status, "no_revisits": no_revisits, "text": text}
         given |= {"contains": contains, "collapse": collapse, "reverse": reverse, "limit": limit, **others}
         given |= {"urls": urls, "urls_column": urls_column, "subset": subset, "sample": sample, "seed": seed}
-        given |= {"every_copy": every_copy}
+        given |= {"every_copy": every_copy, "distinct": distinct}
         conditions: list[Condition] = listed(filter)
         columns: list[str] = listed(fields)
         result = Result(self._native, selection_of(url, given), ())
@@ -206,11 +210,14 @@ def open(
     rules: Path | Iterable[Path] | None = None,
     derivatives: bool = False,
     logs: bool = False,
+    rate: float | None = None,
 ) -> Source:
     """Open a store, a folder of stores, a CDX, CDXJ or ZipNum index with its `archives`, or archives to scan.
 
     With `as_`, which is a user's name or `"public"`, it obeys the store's access rules and any .aclj files in `rules`.
     With `derivatives`, the source is WAT, WET or DAT files, whose captures have no bodies. With `logs`, it is a
     crawl log or a folder of them, for `crawl_log`.
+
+    `wayback:`, `wayback+URL`, `commoncrawl:NAME` and `cdx+URL` name CDX servers. `rate` sets the requests a second, for one of your own.
     """
-    return Source(source, archives, as_=as_, rules=rules, derivatives=derivatives, logs=logs)
+    return Source(source, archives, as_=as_, rules=rules, derivatives=derivatives, logs=logs, rate=rate)

@@ -17,7 +17,7 @@ pub use capture::{
     Capture, CaptureMemory, CaptureRecords, CaptureResponse, FileOrder, FiledRecord, JoinedFile, domain_of,
 };
 pub use columns::{Grouped, Labels, Narrow, NarrowRow, Needs};
-pub use diff::{Difference, Differences, Edit, Fate, edits_between, is_unchanged};
+pub use diff::{Difference, Differences, Edit, Fate, edits_between, is_unchanged, similarity};
 pub use field::{Field, FieldType, download_name, headers_json, split_fields, text_of};
 pub use open::{
     IndexSource, Purpose, Reader, Relative, Replaying, RuledSource, Source, StoreSource, covered_by,
@@ -25,16 +25,16 @@ pub use open::{
     take_subset,
 };
 pub use select::{
-    Captures, Explanation, IntoPeriod, MAX_CANDIDATES, Match, OptionValue, Partition, Query, SelectionOption,
-    Spelling, Subset,
+    Captures, Distinct, Explanation, IntoPeriod, MAX_CANDIDATES, Match, OptionValue, Partition, Query,
+    SelectionOption, Spelling, Subset,
 };
 pub use source::{MemoryBudget, Statistics, Warning};
 
 /// What the crates for crawl logs and for search build on.
 pub mod parts {
-    pub use crate::capture::{CaptureProse, Prose, may_have_prose};
+    pub use crate::capture::{CaptureProse, CaptureQueue, Prose, may_have_prose};
     pub use crate::columns::{Facet, Question, Scan, Verdict};
-    pub use crate::open::{AboveFloor, Addresses, Lookups, Prepared, QueryParts, SourceParts};
+    pub use crate::open::{AboveFloor, Addresses, Lookups, Prepared, QueryParts, SourceParts, best_of};
     pub use crate::select::{Filter, KEY_END, SurtRange, statuses_named};
     pub use crate::source::Listeners;
     pub use crate::text::{Floor, Holder, Judgement, TextColumn, TextTest, extent, lagging_files};

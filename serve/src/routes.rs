@@ -31,7 +31,7 @@ pub(crate) struct App {
 type Handler = fn(View, &Request) -> HttpResult;
 
 /// Each route below a collection: its name in the log and the metrics, its paths, and its handler.
-const ROUTES: [(&str, &[&str], Handler); 13] = [
+const ROUTES: [(&str, &[&str], Handler); 14] = [
     ("overview", &["", "/"], |view, request| {
         unless_xml(view, request, |view, request| pages::overview(&view, request))
     }),
@@ -43,6 +43,7 @@ const ROUTES: [(&str, &[&str], Handler); 13] = [
     ("history", &["/history/{page}/{*url}"], history_page),
     ("cdx", &["/cdx"], |view, request| unless_xml(view, request, pywb_cdx)),
     ("cdx-search", &["/cdx/search/cdx"], internet_archive_cdx),
+    ("cdx-timemap", &["/web/timemap/cdx"], cdx::answer_crawler),
     ("xmlquery", &["/xmlquery"], |view, request| Ok(xml::answer(view, request))),
     ("warcs", &["/warcs/", "/warcs/{*name}"], files::answer),
     ("timemap", &["/timemap/", "/timemap/{*format_and_url}"], time_map),

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use clap::Args;
 use warcstore::{Bench, Error, Result, output_failed, write_output};
 
-use crate::Outcome;
-use crate::console::{self, Console};
+use crate::cli::Outcome;
+use crate::cli::console::{self, Console};
 
 #[derive(Args)]
 pub struct BenchArguments {

@@ -112,6 +112,18 @@ impl Console {
         ControlFlow::Continue(())
     }
 
+    /// Shows how many of a pull's requests are done, and the time left, if standard error is a terminal.
+    pub fn fetches(&self, done: u64, planned: u64) -> ControlFlow<()> {
+        const TEMPLATE: &str = "{wide_bar} {human_pos} of {human_len} fetched, {eta} left";
+        if self.bar(TEMPLATE).length().is_none() {
+            self.0.bar.lock().take().inspect(|listing| listing.finish_and_clear());
+        }
+        let bar = self.bar(TEMPLATE);
+        bar.set_length(planned);
+        bar.set_position(done);
+        ControlFlow::Continue(())
+    }
+
     /// Shows that work of unknown length goes on, if standard error is a terminal.
     pub fn busy(&self, activity: &'static str) {
         let bar = self.bar("{spinner} {msg}, {elapsed}");

@@ -3,10 +3,10 @@
 use clap::{Arg, Args};
 use warcstore::{Result, tables};
 
-use crate::Outcome;
-use crate::console::Console;
-use crate::listing::Listing;
-use crate::selection::{Selection, SourceArguments};
+use crate::cli::Outcome;
+use crate::cli::console::Console;
+use crate::cli::listing::Listing;
+use crate::cli::selection::{Selection, SourceArguments};
 
 /// The parts of a selection that make no sense for a list of seeds, and are refused.
 const REFUSED: [&str; 8] = ["url", "latest", "closest", "reverse", "collapse", "sample", "seed", "limit"];

@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use clap::Args;
 use warcstore::{Error, FetchQuery, Fields, Query, Result, Source, tables};
 
-use crate::Outcome;
-use crate::console::{self, Console};
-use crate::listing::Listing;
-use crate::selection::ReaderArguments;
+use crate::cli::Outcome;
+use crate::cli::console::{self, Console};
+use crate::cli::listing::Listing;
+use crate::cli::selection::ReaderArguments;
 
 #[derive(Args)]
 #[command(mut_arg("fields", |fields| fields.help(

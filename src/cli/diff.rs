@@ -7,10 +7,10 @@ use clap::Args;
 use parking_lot::Mutex;
 use warcstore::{Difference, Fate, Period, Result, output_failed, printable, tables};
 
-use crate::Outcome;
-use crate::console::{Console, counted};
-use crate::listing::Listing;
-use crate::selection::{Selection, SourceArguments};
+use crate::cli::Outcome;
+use crate::cli::console::{Console, counted};
+use crate::cli::listing::Listing;
+use crate::cli::selection::{Selection, SourceArguments};
 
 #[derive(Args)]
 pub struct DiffArguments {

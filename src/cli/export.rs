@@ -7,10 +7,10 @@ use clap::Args;
 use clap::builder::PossibleValuesParser;
 use warcstore::{Error, Export, ExportFormat, Fields, Result};
 
-use crate::Outcome;
-use crate::console::{Console, counted};
-use crate::query::named_fields;
-use crate::selection::{Selection, SourceArguments};
+use crate::cli::Outcome;
+use crate::cli::console::{Console, counted};
+use crate::cli::query::named_fields;
+use crate::cli::selection::{Selection, SourceArguments};
 
 #[derive(Args)]
 pub struct ExportArguments {
@@ -24,11 +24,11 @@ pub struct ExportArguments {
     #[arg(long, value_parser = PossibleValuesParser::new(ExportFormat::ALL.iter().map(|(name, _)| name)))]
     format: String,
 
-    /// The file or folder to write, or - for standard output
+    /// The file or folder to write, which may be s3://…, or - for standard output
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
 
-    /// The fields for parquet, jsonl, csv, lineage and files, which are those of `warcstore query`
+    /// The fields of `warcstore query` for parquet, jsonl, csv, lineage and files, or further ones for corpus and vectors
     #[arg(long, value_name = "LIST")]
     fields: Vec<String>,
 
@@ -39,6 +39,10 @@ pub struct ExportArguments {
     /// Name the segments of a dataset after the files' label with this key
     #[arg(long, value_name = "KEY")]
     segment_by: Option<String>,
+
+    /// The size of a corpus's shards [default: 256]
+    #[arg(long, value_name = "MB")]
+    shard_size: Option<f64>,
 
     /// The title of a WACZ
     #[arg(long, value_name = "TEXT")]
@@ -67,6 +71,13 @@ pub fn export(arguments: &ExportArguments, console: &Console) -> Result<Outcome>
         .crawl(&arguments.crawl)
         .overwrite(arguments.force)
         .on_progress(|count| console.captures_done(count));
+    let words: Vec<String> = arguments.selection.written().chain(arguments.source.written()).collect();
+    export = export.selection(&shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default());
+    export = arguments
+        .shard_size
+        .map(|megabytes| (megabytes * 1e6) as u64)
+        .into_iter()
+        .fold(export, Export::shard_bytes);
     export = arguments.segment_by.as_deref().into_iter().fold(export, Export::segment_by);
     export = arguments.title.as_deref().into_iter().fold(export, Export::title);
     export = arguments.description.as_deref().into_iter().fold(export, Export::description);

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use clap::Args;
 use warcstore::{Label, Result, Store, output_failed, tables};
 
-use crate::listing::Listing;
-use crate::{Outcome, console};
+use crate::cli::listing::Listing;
+use crate::cli::{Outcome, console};
 
 #[derive(Args)]
 #[command(mut_arg("fields", |fields| fields.help(

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use clap::Args;
 use warcstore::{Completeness, Export, ExportFormat, Graph, Result, UrlList};
 
-use crate::Outcome;
-use crate::console::{Console, counted};
-use crate::selection::{Selection, SourceArguments};
+use crate::cli::Outcome;
+use crate::cli::console::{Console, counted};
+use crate::cli::selection::{Selection, SourceArguments};
 
 #[derive(Args)]
 pub struct GraphArguments {

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::Args;
 use warcstore::{Index, IndexFormat, Result, Source};
 
-use crate::Outcome;
-use crate::console::{self, Console, counted};
+use crate::cli::Outcome;
+use crate::cli::console::{self, Console, counted};
 
 #[derive(Args)]
 pub struct IndexArguments {
@@ -14,7 +14,7 @@ pub struct IndexArguments {
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
 
-    /// The file to write, - for standard output, or for zipnum a folder
+    /// The file to write, - for standard output, or for zipnum a folder; it may be s3://…
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
 

@@ -9,15 +9,15 @@ use serde_json::{Value, json};
 use warcstore::tables::problem_json;
 use warcstore::{Error, Ingest, IngestReport, Label, Merge, RemovalId, Result};
 
-use crate::console::{Console, counted};
-use crate::{Outcome, merge};
+use crate::cli::console::{Console, counted};
+use crate::cli::{Outcome, merge};
 
 #[derive(Args)]
 pub struct IngestArguments {
     /// The store's folder
     store: PathBuf,
 
-    /// Files, folders, glob patterns, http(s), s3 or webhdfs locations, .paths lists, - for standard input, or other stores
+    /// Files, folders, glob patterns, http(s), s3, webhdfs or wasapi+https locations, .paths lists, - for standard input, or other stores and their backups
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
 

@@ -3,10 +3,10 @@
 use clap::Args;
 use warcstore::{Fields, Result, tables};
 
-use crate::Outcome;
-use crate::console::Console;
-use crate::listing::Listing;
-use crate::selection::{Selection, SourceArguments};
+use crate::cli::Outcome;
+use crate::cli::console::Console;
+use crate::cli::listing::Listing;
+use crate::cli::selection::{Selection, SourceArguments};
 
 #[derive(Args)]
 #[command(mut_arg("fields", |fields| fields.help(

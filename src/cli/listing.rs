@@ -9,7 +9,7 @@ use warcstore::{
     Capture, Chosen, Error, Fields, Format, Query, Result, RowWriter, Source, Table, output_failed, tables,
 };
 
-use crate::console;
+use crate::cli::console;
 
 /// The names of the formats of any table, and then `others`.
 pub fn formats_and(others: &[&'static str]) -> PossibleValuesParser {

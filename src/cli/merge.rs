@@ -7,10 +7,10 @@ use indicatif::DecimalBytes;
 use serde_json::json;
 use warcstore::{Label, Merge, MergeReport, Result, Store};
 
-use crate::Outcome;
-use crate::console::{Console, counted};
-use crate::listing::Preview;
-use crate::remove::is_confirmed;
+use crate::cli::Outcome;
+use crate::cli::console::{Console, counted};
+use crate::cli::listing::Preview;
+use crate::cli::remove::is_confirmed;
 
 pub struct Asked<'a> {
     pub files: &'a [String],

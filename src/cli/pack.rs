@@ -7,8 +7,8 @@ use indicatif::DecimalBytes;
 use serde_json::json;
 use warcstore::{Pack, PackReport, Result};
 
-use crate::Outcome;
-use crate::console::{Console, counted};
+use crate::cli::Outcome;
+use crate::cli::console::{Console, counted};
 
 #[derive(Args)]
 pub struct PackArguments {

@@ -9,10 +9,10 @@ use warcstore::{
     write_index_lines,
 };
 
-use crate::Outcome;
-use crate::console::{self, Console};
-use crate::listing::{Listing, formats_and};
-use crate::selection::{Selection, SourceArguments};
+use crate::cli::Outcome;
+use crate::cli::console::{self, Console};
+use crate::cli::listing::{Listing, formats_and};
+use crate::cli::selection::{Selection, SourceArguments};
 
 const INDEX_FORMATS: [&str; 2] = ["cdx", "cdxj"];
 

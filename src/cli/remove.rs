@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use clap::Args;
 use warcstore::{Belonging, Error, Removal, Result, Source, Store};
 
-use crate::Outcome;
-use crate::console::{self, Console, counted};
-use crate::listing::Preview;
-use crate::selection::Selection;
+use crate::cli::Outcome;
+use crate::cli::console::{self, Console, counted};
+use crate::cli::listing::Preview;
+use crate::cli::selection::Selection;
 
 /// How many captures, files or revisits a removal lists before it only counts them.
 pub const PREVIEW_ROWS: u64 = 20;

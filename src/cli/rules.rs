@@ -8,9 +8,9 @@ use warcstore::{
     tables, write_output,
 };
 
-use crate::Outcome;
-use crate::console::{self, Console, counted};
-use crate::listing::Listing;
+use crate::cli::Outcome;
+use crate::cli::console::{self, Console, counted};
+use crate::cli::listing::Listing;
 
 /// What a new rule covers is counted this far.
 const COUNTED_CAPTURES: u64 = 1_000_000;

@@ -5,10 +5,10 @@ use std::path::Path;
 use clap::Args;
 use warcstore::{Fields, Result, Search, Store, Terms, Value, tables};
 
-use crate::Outcome;
-use crate::console::{self, Console, counted};
-use crate::listing::Listing;
-use crate::selection::{Selection, SourceArguments};
+use crate::cli::Outcome;
+use crate::cli::console::{self, Console, counted};
+use crate::cli::listing::Listing;
+use crate::cli::selection::{Selection, SourceArguments};
 
 #[derive(Args)]
 #[command(mut_arg("fields", |fields| fields.help("The columns: score, captures, snippet, page, and any field of `query`")))]

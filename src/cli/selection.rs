@@ -6,19 +6,23 @@ use std::path::PathBuf;
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, value_parser};
 use warcstore::{OptionValue, Query, Reader, Result, Source};
 
-use crate::console::Console;
+use crate::cli::console::Console;
 
 #[derive(Args)]
 pub struct SourceArguments {
-    /// A store, a folder of stores, a CDX, CDXJ or ZipNum index, or archives to scan
+    /// A store, a folder of stores, a CDX, CDXJ or ZipNum index, archives to scan, or a CDX server: wayback:, wayback+URL, commoncrawl:NAME or cdx+URL
     pub source: PathBuf,
 
-    /// Where the archives of an index are; may be repeated [default: beside the index]
-    #[arg(long, value_name = "FOLDER")]
+    /// Where the archives of an index or a CDX server are; may be repeated [default: beside the index]
+    #[arg(long, value_name = "FOLDER|URL", help_heading = "Source")]
     archives: Vec<PathBuf>,
 
+    /// Ask a CDX server of your own this many times a second [default: what public archives allow]
+    #[arg(long, value_name = "N", help_heading = "Source")]
+    rate: Option<f64>,
+
     /// Take SOURCE as WAT, WET or DAT files, which describe captures without holding them
-    #[arg(long, conflicts_with = "archives")]
+    #[arg(long, conflicts_with = "archives", help_heading = "Source")]
     derivatives: bool,
 
     #[command(flatten)]
@@ -32,7 +36,12 @@ impl SourceArguments {
             true => Source::open(&self.source)?,
             false => Source::open_index(&self.source, &self.archives)?,
         };
-        self.reader.view_of(source, console)
+        self.reader.view_of(self.rate.into_iter().try_fold(source, Source::rate)?, console)
+    }
+
+    /// The arguments that say whose view of the source it is.
+    pub fn written(&self) -> impl Iterator<Item = String> {
+        self.reader.user.iter().flat_map(|user| ["--as".to_owned(), user.clone()])
     }
 }
 
@@ -40,11 +49,11 @@ impl SourceArguments {
 #[derive(Args)]
 pub struct ReaderArguments {
     /// Obey the access rules as this user, or as `public`
-    #[arg(long = "as", value_name = "USER")]
+    #[arg(long = "as", value_name = "USER", help_heading = "Source")]
     user: Option<String>,
 
     /// With --as, also obey one of pywb's .aclj files; may be repeated
-    #[arg(long, value_name = "FILE", requires = "user")]
+    #[arg(long, value_name = "FILE", requires = "user", help_heading = "Source")]
     rules: Vec<PathBuf>,
 }
 

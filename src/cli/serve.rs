@@ -7,8 +7,8 @@ use std::time::Duration;
 use clap::Args;
 use warcstore::{Error, Result, Server};
 
-use crate::Outcome;
-use crate::console::Console;
+use crate::cli::Outcome;
+use crate::cli::console::Console;
 
 #[derive(Args)]
 pub struct ServeArguments {
@@ -86,7 +86,6 @@ fn address_of(text: &str) -> Result<SocketAddr> {
 }
 
 pub fn serve(arguments: &ServeArguments, console: &Console) -> Result<Outcome> {
-    crate::allocator::give_back_large_buffers();
     let log = console.clone();
     let mut server = arguments
         .archives

@@ -10,11 +10,11 @@ use warcstore::{
     tables,
 };
 
-use crate::Outcome;
-use crate::console::{Console, counted};
-use crate::listing::{Listing, formats_and};
-use crate::pack::beside_input;
-use crate::selection::{Selection, SourceArguments};
+use crate::cli::Outcome;
+use crate::cli::console::{Console, counted};
+use crate::cli::listing::{Listing, formats_and};
+use crate::cli::pack::beside_input;
+use crate::cli::selection::{Selection, SourceArguments};
 
 const BAR_CELLS: u64 = 24;
 /// Bars are scaled to the largest of the first groups. Only this many are held in memory to find it.

@@ -6,8 +6,8 @@ use clap::Args;
 use indicatif::DecimalBytes;
 use warcstore::{Result, Status, Store, Timestamp};
 
-use crate::Outcome;
-use crate::console::{Console, counted};
+use crate::cli::Outcome;
+use crate::cli::console::{Console, counted};
 
 #[derive(Args)]
 pub struct StatusArguments {

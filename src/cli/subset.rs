@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use clap::{Args, Subcommand};
 use warcstore::{Error, Result, Source, Subset, tables};
 
-use crate::Outcome;
-use crate::console::{Console, counted};
-use crate::listing::Listing;
-use crate::selection::Selection;
+use crate::cli::Outcome;
+use crate::cli::console::{Console, counted};
+use crate::cli::listing::Listing;
+use crate::cli::selection::Selection;
 
 #[derive(Args)]
 pub struct SubsetArguments {

@@ -6,15 +6,15 @@ use clap::Args;
 use indicatif::DecimalBytes;
 use warcstore::{Backup, Compact, Error, Result, Store};
 
-use crate::Outcome;
-use crate::console::{Console, counted};
+use crate::cli::Outcome;
+use crate::cli::console::{Console, counted};
 
 #[derive(Args)]
 pub struct RestoreArguments {
     /// A store, or a folder of stores
     store: PathBuf,
 
-    /// The folder to write into
+    /// The folder to write into, which may be s3://…
     #[arg(short, long, value_name = "FOLDER")]
     output: PathBuf,
 
@@ -95,7 +95,7 @@ pub struct BackupArguments {
     /// A store, or a folder of stores
     store: PathBuf,
 
-    /// Where the copy goes: a new path or an empty folder
+    /// Where the copy goes: a new path, an empty folder, or s3://…
     #[arg(group = "copy")]
     target: Option<PathBuf>,
 

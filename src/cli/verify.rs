@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use warcstore::tables::problem_json;
 use warcstore::{Finding, Result, Store, Verification, Verify};
 
-use crate::Outcome;
-use crate::console::{Console, counted};
+use crate::cli::Outcome;
+use crate::cli::console::{Console, counted};
 
 /// How many findings of each kind the JSON summary lists.
 const MAX_LISTED: usize = 1000;
@@ -35,7 +35,6 @@ pub fn verify(arguments: &VerifyArguments, console: &Console) -> Result<Outcome>
         Finding::DamagedInput(problem) => list(&mut listed[1], "damaged_input", problem),
         Finding::Orphan(problem) => list(&mut listed[2], "orphan", problem),
         Finding::Unavailable(problem) => list(&mut listed[3], "unavailable", problem),
-        _ => {}
     };
     let store = Store::open_readable(&arguments.store)?;
     let verify = arguments.manifest.iter().fold(Verify::default(), Verify::manifest);

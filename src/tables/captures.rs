@@ -101,11 +101,13 @@ pub fn differences(
         }),
         Column::of("status_after", Integer, |row: &Difference| row.after.as_ref().and_then(Capture::status)),
         Column::of("url", Text, |row: &Difference| row.url.clone()),
+        Column::new("similarity", Float, |row: &Difference| Ok(row.similarity()?.into())),
         Column::new("lines", TextList, |row: &Difference| Ok(row.lines()?.into())),
     ]);
     let mut names = fields.names_or(USUAL_DIFFERENCE, USUAL_DIFFERENCE);
     if has_lines && !names.iter().any(|name| name == "lines") {
         names.push("lines".to_owned());
     }
-    Ok(columns.choose(&names)?.table(differences))
+    let items_in_job = if names.iter().any(|name| name == "similarity") { HITS_IN_JOB } else { 1 };
+    Ok(columns.choose(&names)?.table_in_jobs(differences, items_in_job))
 }

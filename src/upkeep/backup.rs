@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use warcstore_common::is_store;
+use warcstore_common::{TemporaryFolder, is_remote, is_store, work_folder_beside};
+use warcstore_input::output::upload_folder;
 use warcstore_rules::{Book, books_over};
 use warcstore_store::{FolderTakedowns, shut_out_earlier_releases, store_paths};
 
@@ -18,7 +19,7 @@ pub struct Backup {
 }
 
 impl Backup {
-    /// A backup at a path that must not exist, or be an empty folder.
+    /// A backup at a path that must not exist, or be an empty folder. It may be an `s3://` location.
     pub fn to(target: impl AsRef<Path>) -> Backup {
         Backup { target: target.as_ref().to_owned(), earlier: None }
     }
@@ -30,7 +31,9 @@ impl Backup {
 
     /// Makes it. It fails if the copy does not pass its checksums.
     pub fn run(&self, store: &Store) -> Result<BackupSize> {
-        if let Some(earlier) = &self.earlier {
+        if is_remote(&self.target) {
+            return self.upload(store);
+        } else if let Some(earlier) = &self.earlier {
             if store_paths(earlier).is_empty() {
                 return Err(Error::wrong_kind(earlier, "an earlier backup"));
             } else if earlier.canonicalize().ok() == store.path.canonicalize().ok() {
@@ -38,6 +41,24 @@ impl Backup {
             }
         }
         store.copy_to(&self.target, self.earlier.as_deref())
+    }
+
+    /// First a consistent state is held by hard links beside the store, which take no room.
+    fn upload(&self, store: &Store) -> Result<BackupSize> {
+        if self.earlier.is_some() {
+            return Err(Error::InvalidArgument(
+                "S3 has no hard links, so a backup there cannot link to another".to_owned(),
+            ));
+        }
+        let home = store.path.canonicalize().map_err(|error| Error::io(store.path.display(), error))?;
+        let elsewhere =
+            |_| TemporaryFolder::new(&std::env::temp_dir(), "warcstore-", "").map_err(Error::temporary);
+        let work = work_folder_beside(&home).or_else(elsewhere)?;
+        let state = work.path().join("backup");
+        let mut size = store.copy_to(&state, Some(&store.path))?;
+        upload_folder(&state, &self.target)?;
+        size.copied += std::mem::take(&mut size.linked);
+        Ok(size)
     }
 }
 

@@ -1,13 +1,16 @@
 //! Writing a store's input files back.
 
 use std::collections::{HashMap, HashSet};
+use std::ffi::OsStr;
 use std::io::{self, BufWriter, Read, Write};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use flate2::write::GzEncoder;
-use warcstore_common::{StagedFile, check_local, create_folders};
+use warcstore_common::{check_local, create_folders, is_remote};
 use warcstore_format::{Data, Framing};
 use warcstore_input::finished_name;
+use warcstore_input::output::{COMPLETE, OutputFile, delete_file, files_below, mark_complete};
 use warcstore_store::{Flag, Layout, Location, PieceKind, PrefixHasher};
 
 use super::files::StoredInput;
@@ -28,7 +31,7 @@ pub struct RestoredFile {
 }
 
 impl Store {
-    /// Writes the named input files, or with no names all of them, into `folder`, and tells `on_file` of
+    /// Writes the named input files, or with no names all of them, into `folder`, which may be in S3, and tells `on_file` of
     /// each. A file appears only when it is complete and has the hash that its input had.
     ///
     /// It goes on past files that are corrupt in the store, or were left in place and cannot be read, and then fails with their names.
@@ -40,7 +43,12 @@ impl Store {
         mut on_file: impl FnMut(&RestoredFile),
     ) -> Result<()> {
         let folder = folder.as_ref();
-        check_local(folder, "an output")?;
+        let in_bucket = if is_remote(folder) {
+            files_below(folder)?
+        } else {
+            check_local(folder, "an output").map(|()| Vec::new())?
+        };
+        let in_bucket: HashSet<PathBuf> = in_bucket.into_iter().map(|(name, _)| folder.join(name)).collect();
         let unopened =
             self.unopened.iter().map(|(path, message)| (path.display().to_string(), message.clone()));
         let mut failures: Vec<_> = unopened.collect();
@@ -55,12 +63,18 @@ impl Store {
             inputs.extend(self.inputs_named(name)?);
         }
         let outputs = self.paths_of(inputs, folder);
-        let existing = outputs.iter().find(|(_, path)| !overwrite && path.symlink_metadata().is_ok());
+        let existing = outputs
+            .iter()
+            .find(|(_, path)| !overwrite && (in_bucket.contains(path) || path.symlink_metadata().is_ok()));
         if let Some((_, path)) = existing {
             return Err(Error::AlreadyExists(path.clone()));
         }
         self.spare_files_in_place(outputs.iter().map(|(_, path)| path))?;
-        create_folders(folder).map_err(|error| Error::io(folder.display(), error))?;
+        if !is_remote(folder) {
+            create_folders(folder).map_err(|error| Error::io(folder.display(), error))?;
+        } else if in_bucket.contains(&folder.join(COMPLETE)) {
+            delete_file(&folder.join(COMPLETE))?;
+        }
         let mut unavailable = Vec::new();
         for (held, path) in outputs {
             match restore_one(&self.shards()[held.shard_id], &held, path, overwrite) {
@@ -73,7 +87,9 @@ impl Store {
             }
         }
         let Some((_, first_cause)) = failures.first() else {
-            let Some(first) = unavailable.first() else { return Ok(()) };
+            let Some(first) = unavailable.first() else {
+                return if is_remote(folder) { mark_complete(folder) } else { Ok(()) };
+            };
             let others = unavailable.len() - 1;
             let names = if others > 0 {
                 format!("{} and {others} more", first.file())
@@ -93,10 +109,13 @@ impl Store {
 
     /// Refuses to write over a file that the store reads, which may have grown or may hold removed records.
     fn spare_files_in_place<'a>(&self, outputs: impl Iterator<Item = &'a PathBuf>) -> Result<()> {
-        let existing: HashSet<PathBuf> = outputs.filter_map(|path| path.canonicalize().ok()).collect();
+        let place_of =
+            |path: &Path| if is_remote(path) { Some(path.to_owned()) } else { path.canonicalize().ok() };
+        let existing: HashSet<PathBuf> = outputs.filter_map(|path| place_of(path)).collect();
         let files =
             self.shards().iter().flat_map(Shard::files).flatten().take_while(|_| !existing.is_empty());
-        let mut places = files.filter_map(|file| file.address()?.local()?.canonicalize().ok());
+        let mut places =
+            files.filter_map(|file| place_of(Path::new(OsStr::from_bytes(file.address()?.as_bytes()))));
         match places.find(|place| existing.contains(place)) {
             Some(place) => {
                 Err(Error::wrong_kind(place, "free to be replaced: the store has left its records there"))
@@ -134,7 +153,7 @@ fn restore_one(shard: &Shard, held: &StoredInput, path: PathBuf, overwrite: bool
     }
     let _through = shard.reading_through(&held.file);
     let copy = &held.copy;
-    let staged = StagedFile::create(&path, overwrite)?;
+    let mut staged = OutputFile::create(&path, overwrite)?;
     let failed = |error| Error::io(path.display(), error);
     let shortfall = match held.gaps(shard)? {
         0 if copy.length == copy.input.size => None,
@@ -142,13 +161,15 @@ fn restore_one(shard: &Shard, held: &StoredInput, path: PathBuf, overwrite: bool
         _ => Some("records were removed from it".to_owned()),
     };
     let name = finished_name(&copy.input.name).to_ascii_lowercase();
-    if shortfall.is_some() && (name.ends_with(".wacz") || name.ends_with(".zip")) {
+    let size = if shortfall.is_some() && (name.ends_with(".wacz") || name.ends_with(".zip")) {
         let work = staged.work_folder()?;
-        warcstore_export::write_wacz(work.path(), staged.file(), Default::default(), |archive| {
-            write_records(shard, held, archive).map_err(failed)
-        })?;
+        staged.write_seeking(|zip| {
+            warcstore_export::write_wacz(work.path(), zip, Default::default(), |archive| {
+                write_records(shard, held, archive).map_err(failed)
+            })
+        })?
     } else {
-        let mut file = BufWriter::with_capacity(1 << 20, staged.file());
+        let mut file = BufWriter::with_capacity(1 << 20, &mut staged);
         let mut hasher = PrefixHasher::default();
         let extensions = [(".zst", Framing::Zstd), (".gz", Framing::Gzip)];
         let by_name = extensions.into_iter().find(|(extension, _)| name.contains(extension));
@@ -162,11 +183,12 @@ fn restore_one(shard: &Shard, held: &StoredInput, path: PathBuf, overwrite: bool
             return Err(Error::storage(shard.path(), "its bytes differ from the input's"));
         } else if shortfall.is_some() && written.length == 0 {
             // An empty file is not a gzip or zstd file.
-            compress(&mut io::empty(), framing, &mut file).map_err(failed)?;
+            compress(&mut io::empty(), framing, &mut io_tee::TeeWriter::new(&mut file, &mut hasher))
+                .map_err(failed)?;
         }
         file.flush().map_err(failed)?;
-    }
-    let size = staged.file().metadata().map_err(failed)?.len();
+        hasher.prefix().length
+    };
     staged.publish()?;
     Ok(RestoredFile { path, size, shortfall })
 }

@@ -32,6 +32,11 @@ impl<'a> ParquetFile<'a> {
         if self.0.memory_size() > ROW_GROUP_BYTES { self.0.flush().map_err(arrow_failed) } else { Ok(()) }
     }
 
+    /// About how large the file would be if it ended now.
+    pub fn size(&self) -> u64 {
+        (self.0.bytes_written() + self.0.in_progress_size()) as u64
+    }
+
     /// Ends the file, and flushes its output.
     pub fn finish(self) -> Result<()> {
         self.0.into_inner().map_err(arrow_failed)?.flush().map_err(warcstore_common::output_failed)

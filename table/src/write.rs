@@ -3,8 +3,8 @@
 use std::io::Write;
 use std::path::Path;
 
-use warcstore_common::write_output;
 use warcstore_format::Result;
+use warcstore_input::output::write_output;
 
 use crate::format::Format;
 use crate::table::Table;

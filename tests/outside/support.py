@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
+SECRET = "s3cr3t-0f-the-test"
 WARCSTORE = ROOT / "target/release/warcstore"
 
 

@@ -15,9 +15,8 @@ from types import SimpleNamespace
 import boto3
 import pytest
 from origin import bucket_page, origin
-from support import ROOT, WARCSTORE, free_port, record, server
+from support import ROOT, SECRET, WARCSTORE, free_port, record, server
 
-SECRET = "s3cr3t-0f-the-test"
 LISTING = ["--format", "jsonl", "--fields", "url,timestamp,filename,offset,body_sha1"]
 
 
@@ -147,49 +146,6 @@ def test_a_server_that_ignores_range_is_noticed(here, files):
         assert "ignores Range" in here.run(
             "get", "index.cdxj", "--archives", folder, "big.example/7", status=1
         )
-
-
-@pytest.fixture
-def s3(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("s3")
-    identities = [
-        {
-            "name": "owner",
-            "credentials": [{"accessKey": "owner", "secretKey": SECRET}],
-            "actions": ["Admin", "Read", "Write", "List"],
-        },
-        {"name": "anonymous", "actions": ["Read:open", "List:open"]},
-    ]
-    (folder / "s3.json").write_text(json.dumps({"identities": identities}))
-    ports = {
-        f"{part}.port{kind}": free_port()
-        for part in ["master", "volume", "filer", "s3"]
-        for kind in ["", ".grpc"]
-    }
-    command = [
-        ROOT / "target/seaweedfs/bin/weed",
-        "server",
-        f"-dir={folder}",
-        "-ip=127.0.0.1",
-        "-ip.bind=127.0.0.1",
-        "-master.telemetry=false",
-        "-master.volumeSizeLimitMB=64",
-        "-volume.max=40",
-        "-volume.minFreeSpace=1MiB",
-        "-s3",
-        "-s3.ip.bind=127.0.0.1",
-        "-s3.port.iceberg=0",
-        f"-s3.config={folder}/s3.json",
-        *(f"-{name}={port}" for name, port in ports.items()),
-    ]
-    with server(
-        ports["s3.port"], *command, cwd=folder, env={"PATH": os.environ["PATH"], "HOME": str(folder)}
-    ) as endpoint:
-        client = boto3.client(
-            "s3", "us-east-1", endpoint_url=endpoint, aws_access_key_id="owner", aws_secret_access_key=SECRET
-        )
-        time.sleep(1)
-        yield client, endpoint
 
 
 def test_a_real_s3_server(here, files, s3):

@@ -215,3 +215,14 @@ def test_a_duplicated_task_adds_nothing(archives, tmp_path):
     with pytest.raises(warcstore.Error, match="another ingest"):
         build(tmp_path, inputs[:1], options)
     assert command("query", tmp_path, "--count") == "1000\n"
+
+
+def test_shards_go_to_s3_and_are_read_through_local_disks(spark, archives, bucket):
+    # Spark gives these variables to the Python processes of its tasks.
+    settings = {name: value for name, value in os.environ.items() if name.startswith("AWS_")}
+    spark.sparkContext.environment.update(settings)
+    report = warcstore.spark.ingest(spark, "s3://out/shards", archives, shards=2)
+    assert (len(report.shards), warcstore.spark.ingest(spark, "s3://out/shards", archives).files) == (2, 0)
+    bucket.put_object(Bucket="out", Key="shards/shard-0.unfinished/WARCSTORE", Body=b"3")
+    found = spark.read.format("warcstore").option("fields", "id,body_length").load("s3://out/shards").collect()
+    assert sorted(map(tuple, found)) == sorted(tuple(row.values()) for row in rows(archives, "--fields", "id,body_length"))

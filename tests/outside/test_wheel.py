@@ -3,7 +3,7 @@ import sys
 
 import nbclient
 import nbformat
-from support import ROOT, public, run
+from support import ROOT, public, run, tool, warcstore
 
 
 def test_the_wheel_stands_alone_in_a_clean_environment(tmp_path):
@@ -19,6 +19,13 @@ def test_the_wheel_stands_alone_in_a_clean_environment(tmp_path):
     ).split("\n", 1)
     assert count == "133"
     assert "rocksdb" not in libraries
+    command = [tmp_path / "clean/bin/warcstore", "query", "store", "archive.org", "--fields", "title,main_text"]
+    assert run(*command, cwd=tmp_path, env={"PATH": ""}) == warcstore(*command[1:], cwd=tmp_path)
+
+
+def test_the_wheel_loads_on_old_systems():
+    (wheel,) = (ROOT / "target/wheels").glob("*.whl")
+    assert '"manylinux_2_17_' in run(tool("auditwheel"), "show", wheel)
 
 
 def test_the_notebook_ends_in_a_plot(sample, monkeypatch, tmp_path):

@@ -163,6 +163,7 @@ fn no_route_goes_round_a_rule() {
         assert!(!get("search?text=quince").text().contains("no readable text"));
         get("").shows(&["<b>6</b>"]);
 
+        assert_eq!(get("web/timemap/cdx?url=example.org/blocked/page&limit=-1").text(), "");
         served.get("/");
         let metrics = served.text("/-/metrics");
         let counts = metrics.lines().filter_map(|line| line.strip_prefix("warcstore_requests_total{route="));

@@ -12,6 +12,7 @@ mod command_line;
 mod compression;
 mod content;
 mod copies;
+mod corpora;
 mod crashes;
 mod crawls;
 mod damage;

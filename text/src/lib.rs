@@ -4,7 +4,9 @@
 
 mod forms;
 mod index;
+mod likeness;
 mod plain_words;
+mod quality;
 mod question;
 mod reading;
 mod score;
@@ -18,6 +20,8 @@ pub use index::{
     Coverage, Extracted, Holding, Language, Name, NewText, Scores, TextIndex, TextSet, TextWriter,
     check_index, copy_index, has_index, is_outdated,
 };
+pub use likeness::{band_hashes, similarity};
+pub use quality::{quality_of, word_count};
 pub use question::Question;
 pub use reading::Evidence;
 pub use score::Corpus;

@@ -5,33 +5,39 @@ use std::io::{self, Seek, Write};
 use std::path::Path;
 
 use serde_json::{Map, Value, json};
-use warcstore_common::{Compression, StagedFile, output_failed, write_output};
+use warcstore_common::{Compression, output_failed};
 use warcstore_format::digest::{Algorithm, Hasher};
 use warcstore_format::{Result, Timestamp};
+use warcstore_input::output::{OutputFile, write_output};
 use warcstore_query::{Field, Query, Source};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
-use super::record::SOFTWARE;
 use crate::index::{Index, IndexFormat};
 use crate::job::Job;
 use crate::output::{Sink, write_file};
+use warcstore_format::new_record::SOFTWARE;
 
 const ARCHIVE: &str = "archive/data.warc.gz";
 const INDEX: &str = "indexes/index.cdx";
 const PAGES: &str = "pages/pages.jsonl";
 
 pub(crate) fn write(job: &mut Job<'_, '_>, output: &Path) -> Result<()> {
-    let staged = StagedFile::create(output, job.settings.overwrites)?;
-    write_wacz(staged.work_folder()?.path(), staged.file(), job.settings.about.clone(), |archive| {
-        super::warc::write_named(job, name_of(ARCHIVE), archive)
-    })?;
+    let mut file = OutputFile::create(output, job.settings.overwrites)?;
+    let work = file.work_folder()?;
+    let overwrites = job.settings.overwrites;
+    let mut write_zip = |zip: &File| {
+        write_wacz(work.path(), zip, job.settings.about.clone(), |archive| {
+            super::warc::write_named(job, name_of(ARCHIVE), archive)
+        })
+    };
     if Compression::of(output).is_none() {
-        return staged.publish();
+        return file.write_seeking(write_zip).and_then(|_| file.publish());
     }
     // A ZIP is not written from start to end, so it is compressed afterwards.
-    let mut zip = staged.file();
-    write_output(output, job.settings.overwrites, |file| {
+    let mut zip = tempfile::tempfile_in(work.path()).map_err(output_failed)?;
+    write_zip(&zip)?;
+    write_output(output, overwrites, |file| {
         zip.rewind().and_then(|()| io::copy(&mut zip, file)).map(drop).map_err(output_failed)
     })
 }

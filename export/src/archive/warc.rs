@@ -8,9 +8,9 @@ use warcstore_format::digest::{Algorithm, Hasher};
 use warcstore_format::{Dialect, Result};
 use warcstore_query::{Capture, CaptureRecords, FiledRecord};
 
-use super::record::{NewRecord, framed, write_warcinfo};
 use crate::job::Job;
 use crate::output::{Sink, Spool};
+use warcstore_format::new_record::{NewRecord, framed, write_warcinfo};
 
 /// How records are written.
 #[derive(Clone, Copy)]
@@ -119,6 +119,14 @@ pub(crate) fn copy_all(capture: &Capture, style: RecordStyle) -> Result<Copied> 
     let record = (!parts.is_empty()).then(|| capture.record()).transpose()?;
     let warcinfo_id = record.and_then(|record| record.head.uri("warc-warcinfo-id").map(<[u8]>::to_vec));
     Ok(Copied { parts, warcinfo_id })
+}
+
+/// Writes a capture's record and those that belong to it as gzip members. An ARC record stays one.
+pub fn write_records_of(capture: &Capture, output: &mut dyn Write) -> Result<()> {
+    let style = RecordStyle { keeps_arc: true, is_gzipped: true };
+    capture
+        .filed_records(false)?
+        .try_for_each(|filed| copy(capture, &filed?, style, output).map_err(output_failed))
 }
 
 fn copy(

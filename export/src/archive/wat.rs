@@ -13,10 +13,10 @@ use warcstore_format::text::{has_extension, header_text};
 use warcstore_format::{Dialect, HttpHead, Result, Timestamp, limits};
 use warcstore_query::{Capture, CaptureResponse, FiledRecord, headers_json};
 
-use super::record::{NewRecord, write_warcinfo};
 use super::warc::{Copier, Parts, parts_of};
 use crate::job::Job;
 use crate::output::Sink;
+use warcstore_format::new_record::{NewRecord, write_warcinfo};
 
 pub(crate) const DESCRIPTION: &str = "The headers and links of captured pages";
 

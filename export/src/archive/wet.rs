@@ -5,9 +5,9 @@ use warcstore_content::{common_crawl_code, may_be_html};
 use warcstore_format::Result;
 use warcstore_query::{Capture, CaptureRecords, CaptureResponse, Field};
 
-use super::record::{NewRecord, write_warcinfo};
 use crate::job::Job;
 use crate::output::{Sink, Spool};
+use warcstore_format::new_record::{NewRecord, write_warcinfo};
 
 pub(crate) const DESCRIPTION: &str = "The text of captured pages";
 

@@ -4,7 +4,7 @@ use std::io::{self, Seek, Write};
 
 use flate2::write::GzDecoder;
 use tempfile::SpooledTempFile;
-use warcstore_common::zstd_encoder;
+use warcstore_input::output::zstd_encoder;
 
 use crate::output::Sink;
 

@@ -7,10 +7,11 @@ use std::path::Path;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use serde_json::{Value, json};
-use warcstore_common::{Sorter, StagedFolder, output_failed};
+use warcstore_common::{Sorter, output_failed};
 use warcstore_content::may_be_html;
 use warcstore_format::surt::surt;
 use warcstore_format::{Error, Result};
+use warcstore_input::output::OutputFolder;
 use warcstore_query::{Capture, CaptureResponse, Field};
 
 use super::ids::Ids;
@@ -52,7 +53,7 @@ fn write_lines(path: &Path, mut next: impl FnMut() -> Result<Option<Value>>) -> 
 
 pub(crate) fn write(job: &mut Job<'_, '_>, output: &Path) -> Result<()> {
     let staged =
-        StagedFolder::create(output, job.settings.overwrites, FILES[0], &|name| FILES.contains(&name))?;
+        OutputFolder::create(output, job.settings.overwrites, FILES[0], &|name| FILES.contains(&name))?;
     let (mut mentions, mut links, mut hosts) =
         (Sorter::default(), Sorter::default(), HashMap::<String, u64>::new());
     let pages = job

@@ -1,6 +1,7 @@
 //! Writing a sorted index of a source's captures.
 
 mod lines;
+pub(crate) mod wget;
 pub(crate) mod zipnum;
 
 pub use lines::{index_line, post_index_line, push_ascii_object, push_words, write_index_lines};
@@ -10,8 +11,9 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::str::FromStr;
 
-use warcstore_common::{Sorter, StagedFolder, choice_named, output_failed, write_output};
+use warcstore_common::{Sorter, choice_named, output_failed};
 use warcstore_format::{Error, Problem, Result};
+use warcstore_input::output::{OutputFolder, write_output};
 use warcstore_query::{Capture, Field, Query, Source};
 
 use zipnum::ZipNum;
@@ -93,7 +95,7 @@ impl Index {
         source.check_output(output)?;
         let failed = |error| Error::io(output.display(), error);
         if self.format == IndexFormat::ZipNum {
-            let staged = StagedFolder::create(output, self.overwrites, zipnum::SUMMARY, &zipnum::is_part)?;
+            let staged = OutputFolder::create(output, self.overwrites, zipnum::SUMMARY, &zipnum::is_part)?;
             let mut cluster = ZipNum::create(&staged.draft()).map_err(failed)?;
             let report =
                 self.lines(source, IndexFormat::Cdxj, &mut |line| cluster.add(line).map_err(failed))?;

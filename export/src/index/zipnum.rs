@@ -1,11 +1,13 @@
 //! Writing sorted index lines as a ZipNum cluster, as pywb reads it.
 
-use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 use std::path::Path;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use warcstore_common::output_failed;
+
+use crate::output::{OpenFile, close, create, write_file};
 
 pub(crate) const SUMMARY: &str = "cluster.idx";
 /// The summary gives the shard's full file name, as Common Crawl's do, because its clients fetch it by that name.
@@ -17,8 +19,8 @@ pub(crate) fn is_part(name: &str) -> bool {
 }
 
 pub(crate) struct ZipNum {
-    summary: BufWriter<File>,
-    shard: File,
+    summary: OpenFile,
+    shard: OpenFile,
     block: GzEncoder<Vec<u8>>,
     lines: usize,
     blocks: u64,
@@ -27,11 +29,12 @@ pub(crate) struct ZipNum {
 
 impl ZipNum {
     pub fn create(folder: &Path) -> io::Result<ZipNum> {
-        fs::create_dir_all(folder)?;
-        fs::write(folder.join("cluster.loc"), format!("{SHARD}\t{SHARD}\n"))?;
+        write_file(&folder.join("cluster.loc"), |file| {
+            writeln!(file, "{SHARD}\t{SHARD}").map_err(output_failed)
+        })?;
         Ok(ZipNum {
-            summary: BufWriter::new(File::create(folder.join(SUMMARY))?),
-            shard: File::create(folder.join(SHARD))?,
+            summary: create(&folder.join(SUMMARY))?,
+            shard: create(&folder.join(SHARD))?,
             block: GzEncoder::new(Vec::new(), Compression::default()),
             lines: 0,
             blocks: 0,
@@ -62,7 +65,7 @@ impl ZipNum {
         if self.lines > 0 {
             self.end_block()?;
         }
-        self.summary.into_inner()?.sync_all()?;
-        self.shard.sync_all()
+        close(self.shard)?;
+        Ok(close(self.summary)?)
     }
 }

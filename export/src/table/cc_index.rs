@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Int16Array, Int32Array, RecordBatch, TimestampMillisecondArray};
 use serde_json::Value;
-use warcstore_common::{Compression, StagedFolder, write_output};
+use warcstore_common::Compression;
 use warcstore_content::common_crawl_code;
 use warcstore_format::text::{has_extension, url_text};
 use warcstore_format::{Error, Result, with_scheme};
+use warcstore_input::output::{OutputFolder, write_output};
 use warcstore_query::{Capture, CaptureRecords, Field, FieldType};
 use warcstore_table::{ParquetFile, array, arrow_failed};
 
@@ -69,7 +70,7 @@ pub(crate) fn write_at(job: &mut Job<'_, '_>, output: &Path) -> Result<()> {
     }
     let partition = partition(&job.settings.crawl);
     let staged =
-        StagedFolder::create(output, job.settings.overwrites, &partition, &|path| path == partition)?;
+        OutputFolder::create(output, job.settings.overwrites, &partition, &|path| path == partition)?;
     write_file(&staged.draft().join(&partition), |table| write_unsegmented(job, true, table))?;
     staged.publish()
 }
@@ -122,8 +123,9 @@ impl CcIndex<'_> {
             row.push(if is_language { value.as_str().map(common_crawl_code).into() } else { value });
         }
         let (path, segment) = (self.locate)(capture.filename());
-        let [offset, length] = [capture.offset(), capture.length()]
-            .map(|number| capture.is_addressable().then_some(number).into());
+        let [offset, length] = [capture.offset(), capture.length()].map(|number| {
+            (capture.is_addressable() && !capture.filename().is_empty()).then_some(number).into()
+        });
         if !capture.is_addressable() {
             let reason = "this record is compressed together with others, so its offset is null; \
                           `--format dataset` gives it one";

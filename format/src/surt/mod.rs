@@ -126,3 +126,14 @@ fn canonical_query(query: &[u8]) -> String {
     items.sort_by_key(|item| item.split_once('=').map_or((*item, None), |(name, value)| (name, Some(value))));
     items.join("&")
 }
+
+/// A URL that has this key, or that starts as the URLs with this start of a key do.
+pub fn url_of_key(key: &str) -> String {
+    let Some((authority, path)) = key.split_once(')') else { return key.to_owned() };
+    let (name, port) = match authority.rsplit_once(':') {
+        Some((name, port)) if !name.contains(':') => (name, format!(":{port}")),
+        _ => (authority, String::new()),
+    };
+    let labels: Vec<&str> = name.rsplit(',').collect();
+    format!("http://{}{port}{path}", labels.join("."))
+}

@@ -10,6 +10,7 @@ use warcstore_format::{Error, Problem, Result};
 use warcstore_input::{Input, Inputs};
 use warcstore_store::Checksum;
 
+use super::hashing::algorithm_named;
 use super::list::Line;
 use super::{bags, hashes};
 
@@ -107,6 +108,7 @@ impl Manifests {
         inputs: &mut Inputs,
     ) -> Result<Manifests> {
         let mut manifests = Manifests::read(paths)?;
+        inputs.files.iter().for_each(|input| manifests.add_listed(input));
         let bags = bags::find(arguments, inputs);
         if bags.is_empty() && manifests.entries.is_empty() {
             return Ok(manifests);
@@ -128,6 +130,22 @@ impl Manifests {
         }
         manifests.locate(arguments, &given);
         Ok(manifests)
+    }
+
+    /// Takes the checksums that came with an input's address.
+    fn add_listed(&mut self, input: &Input) {
+        let line = |(name, hash): &(String, String)| {
+            let path = format!("/{}", input.segments().join("/"));
+            Some(Line { path, algorithm: algorithm_named(name)?, hash: hash.to_ascii_lowercase() })
+        };
+        let lines: Vec<Line> = input.checksums.iter().filter_map(line).collect();
+        if !lines.is_empty() {
+            self.add(input, lines, true);
+            self.lists
+                .last_mut()
+                .into_iter()
+                .for_each(|list| "its WASAPI listing".clone_into(&mut list.origin));
+        }
     }
 
     fn add(&mut self, input: &Input, lines: Vec<Line>, is_of_bag: bool) {

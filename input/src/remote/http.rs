@@ -17,7 +17,7 @@ pub(crate) const IGNORES_RANGES: &str =
 /// How much of an error's body is read. Hadoop's can hold a stack trace, and no other comes near this size.
 const LONGEST_EXPLANATION: usize = 256 << 10;
 
-static CLIENT: LazyLock<Result<Client, Failure>> = LazyLock::new(|| Ok(client_builder().build()?));
+pub(crate) static CLIENT: LazyLock<Result<Client, Failure>> = LazyLock::new(|| Ok(client_builder().build()?));
 
 pub(crate) fn client_builder() -> ClientBuilder {
     // HTTP/1 gives each parallel request its own connection, which is quicker. A Referer would leak the query string.

@@ -2,12 +2,17 @@
 
 mod file;
 mod http;
+mod polite;
 mod retry;
 mod runtime;
 mod s3;
+pub(crate) mod wasapi;
 mod webhdfs;
 
 pub use file::{Reading, RemoteFile};
+pub(crate) use polite::ask_politely;
+pub use s3::upload::abort_uploads;
+pub(crate) use s3::upload::{Upload, delete, list};
 
 use std::fmt;
 use std::ops::Range;
@@ -63,6 +68,11 @@ impl RemoteUrl {
                     return Err(invalid(advice));
                 }
                 Service::S3(s3::Object { bucket: bucket.to_owned(), key: key.to_owned(), is_listed: false })
+            }
+            other if other.starts_with("wayback+") || other.starts_with("cdx+") => {
+                return Err(invalid(
+                    "it names a CDX server, and no files; `warcstore pull` copies its captures",
+                ));
             }
             _ => return Err(invalid("use http, https, s3, webhdfs or swebhdfs")),
         }))

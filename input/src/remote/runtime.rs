@@ -2,6 +2,7 @@
 
 use std::io;
 use std::sync::{LazyLock, mpsc};
+use std::time::Duration;
 
 use tokio::runtime::{Builder, Runtime};
 
@@ -35,10 +36,24 @@ impl<T: Send + 'static> Pending<T> {
 
     /// Unlike `block_on`, this may be called from within another runtime.
     pub fn wait(self) -> Result<T, Failure> {
-        self.result.recv().unwrap_or_else(|_| {
-            Err(Failure::lasting("the network threads are not running, as happens after a fork"))
-        })
+        self.result.recv().unwrap_or_else(|_| Err(not_running()))
     }
+
+    /// The same, but it gives up and returns `None` once `is_interrupted` says so.
+    pub fn wait_unless(self, is_interrupted: &dyn Fn() -> bool) -> Option<Result<T, Failure>> {
+        while !is_interrupted() {
+            match self.result.recv_timeout(Duration::from_millis(100)) {
+                Ok(result) => return Some(result),
+                Err(mpsc::RecvTimeoutError::Disconnected) => return Some(Err(not_running())),
+                Err(mpsc::RecvTimeoutError::Timeout) => {}
+            }
+        }
+        None
+    }
+}
+
+fn not_running() -> Failure {
+    Failure::lasting("the network threads are not running, as happens after a fork")
 }
 
 impl<T> Drop for Pending<T> {

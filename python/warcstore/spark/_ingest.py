@@ -14,6 +14,7 @@ from pyspark.sql import SparkSession
 from .. import _native
 from .._arguments import Path, paths
 from ..errors import DamageWarning, Error
+from ._bucket import is_bucket
 from ._shards import MANIFEST, File, Options, build, examine, published
 
 
@@ -43,7 +44,7 @@ def ingest(
     in_place: bool = False,
     archives: Path | Iterable[Path] = (),
 ) -> ShardReport:
-    """Load the inputs that a shared folder lacks into new shards there.
+    """Load the inputs that a shared folder, or one in S3, lacks into new shards there.
 
     Each task builds a shard on its local disk and publishes it when it is complete, so a retried task or a
     repeated run adds nothing twice. There are `shards` tasks: by default one for each core of the cluster, or
@@ -69,8 +70,9 @@ def ingest(
             report.captures += captures
             report.problems += problems
         report.files = len(new)
-    _remove_drafts(root)
-    _native.Source.note_shards(str(root))
+    if not is_bucket(root):
+        _remove_drafts(pathlib.Path(root))
+        _native.Source.note_shards(root)
     if report.problems:
         warnings.warn(
             DamageWarning(f"the input has {report.problems} problems; `warcstore files SHARD` lists them"),
@@ -79,9 +81,11 @@ def ingest(
     return report
 
 
-def _shard_folder(path: str) -> pathlib.Path:
+def _shard_folder(path: str) -> str:
+    if is_bucket(path):
+        return path.rstrip("/")
     if "://" in path:
-        raise Error("the folder of shards must be a path that every executor has mounted")
+        raise Error("the folder of shards must be in S3, or a path that every executor has mounted")
     folder = pathlib.Path(path).absolute()
     folder.mkdir(parents=True, exist_ok=True)
     for entry in folder.iterdir():
@@ -89,7 +93,7 @@ def _shard_folder(path: str) -> pathlib.Path:
         if not (entry.name.startswith(".") or entry.name.isupper() or (entry / MANIFEST).exists()):
             raise Error(f"{folder} holds {entry.name}, which is not a shard that Spark made")
     _native.Source.note_shards(str(folder))
-    return folder
+    return str(folder)
 
 
 def _new_files(

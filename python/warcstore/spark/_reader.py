@@ -11,7 +11,8 @@ from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 from pyspark.sql.types import StructType
 
 from .. import _native
-from ..errors import InvalidArgument
+from ..errors import InvalidArgument, NotFound
+from ._bucket import is_bucket, local_copy, shards_in
 
 # Whether each option of a selection is a flag. One that compares captures cannot work across partitions.
 _SELECTING_OPTIONS = {
@@ -24,6 +25,8 @@ _PARTITION_BYTES = 1 << 30
 def _folder(path: str | None) -> str:
     if not path:
         raise InvalidArgument("give load() the path of a store or of a folder of stores")
+    if is_bucket(path):
+        return path.rstrip("/")
     return os.path.abspath(path.removeprefix("file://").removeprefix("file:"))
 
 
@@ -50,7 +53,7 @@ class Selection:
 
 
 class WarcstoreDataSource(DataSource):
-    """Reads a store or a folder of shards, which every executor must see at the same path.
+    """Reads a store or a folder of shards, which is in S3, or which every executor sees at the same path.
 
     The option `fields` lists the columns, and only those are worked out. `url`, `urls`, `subset`, `match`, `from`, `to`, `mime`,
     `status`, `no-revisits`, `every-copy`, `filter`, `contains`, `text` and `as` select as on the command line.
@@ -101,7 +104,14 @@ class _Reader(DataSourceReader):
             partition_bytes,
         )
         # A shard that is published later must not be read by only some tasks.
-        self.shards: list[Path] = _native.Source.open_stores(folder, None).shards()
+        self.shards: list[Path] = []
+        self.locations: list[str] = []
+        if not is_bucket(folder):
+            self.shards = _native.Source.open_stores(folder, None).shards()
+        elif not (locations := list(shards_in(folder).values())):
+            raise NotFound(f"{folder} holds no complete shard or backup")
+        else:
+            self.locations = locations
 
     def partitions(self) -> list[InputPartition]:
         ranges = self._open().partitions(self.selection.query(), self.partition_bytes)
@@ -116,5 +126,11 @@ class _Reader(DataSourceReader):
 
     def _open(self) -> _native.Source:
         """All the shards, since a revisit's original can be in any."""
-        source, user = _native.Source.open_stores(self.folder, self.shards), self.selection.user
+        if self.locations:
+            copies = [str(local_copy(location)) for location in self.locations]
+            shards = [shard for copy in copies for shard in _native.Source.open_stores(copy, None).shards()]
+            source = _native.Source.open_stores(copies[0], shards)
+        else:
+            source = _native.Source.open_stores(self.folder, self.shards)
+        user = self.selection.user
         return source if user is None else source.as_user(user, [])

@@ -9,11 +9,12 @@ import tempfile
 import uuid
 import warnings
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .. import _native
 from .._ingest import IngestReport, ingest
 from ..errors import DamageWarning, Error
+from ._bucket import is_bucket, local_disk, shards_in, upload
 
 MANIFEST = "INPUTS.json"
 # How the problems start that a second try may not have. Damage and failed checksums would stay.
@@ -48,30 +49,40 @@ def examine(argument: str, is_index: bool) -> File | None:
     return File(found.origin, *fingerprint) if fingerprint else None
 
 
-def published(folder: Path) -> list[File]:
+def _manifests(folder: str) -> dict[str, Any]:
+    """The manifest of each shard in a folder, by its name."""
+    if is_bucket(folder):
+        places = shards_in(folder)
+    else:
+        places = {path.parent.name: str(path.parent) for path in Path(folder).glob(f"*/{MANIFEST}")}
+    return {
+        name: json.loads(_native.read_small_file(f"{place}/{MANIFEST}"))
+        for name, place in places.items()
+        if not name.startswith(".")
+    }
+
+
+def published(folder: str) -> list[File]:
     """The inputs of the shards in a folder."""
-    manifests = (path for path in folder.glob(f"*/{MANIFEST}") if not path.parent.name.startswith("."))
-    return [File(*file) for manifest in manifests for file in json.loads(manifest.read_text())["files"]]
+    return [File(*file) for manifest in _manifests(folder).values() for file in manifest["files"]]
 
 
-def build(folder: Path, inputs: list[tuple[str, File]], options: Options) -> tuple[str, int, int]:
+def build(folder: str, inputs: list[tuple[str, File]], options: Options) -> tuple[str, int, int]:
     """Make the shard of these inputs unless it is there, and return its name, captures and problems."""
     files = [file for _, file in inputs]
     name = "shard-" + hashlib.sha1(repr(sorted(file.content for file in files)).encode()).hexdigest()[:16]
-    if not (folder / name).exists():
-        with tempfile.TemporaryDirectory(prefix="warcstore-", dir=_local_disk()) as work:
+    manifest = _manifests(folder).get(name)
+    if manifest is None:
+        with tempfile.TemporaryDirectory(prefix="warcstore-", dir=local_disk()) as work:
             shard = Path(work, name)
             report = _ingest_whole(shard, [argument for argument, _ in inputs], files, options)
-            contents = {"files": files, "captures": report.captures, "problems": report.problems}
-            (shard / MANIFEST).write_text(json.dumps(contents))
-            _publish(shard, folder, files)
-    manifest = json.loads((folder / name / MANIFEST).read_text())
+            manifest = {"files": files, "captures": report.captures, "problems": report.problems}
+            (shard / MANIFEST).write_text(json.dumps(manifest))
+            if is_bucket(folder):
+                upload(shard, folder)
+            else:
+                _publish(shard, Path(folder), files)
     return name, manifest["captures"], manifest["problems"]
-
-
-def _local_disk() -> str | None:
-    """Spark clears its own folders away after an executor that was killed."""
-    return os.environ.get("SPARK_LOCAL_DIRS", "").split(",")[0] or None
 
 
 def _ingest_whole(shard: Path, arguments: list[str], files: list[File], options: Options) -> IngestReport:
@@ -104,7 +115,7 @@ def _publish(shard: Path, folder: Path, files: list[File]) -> None:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if (folder / shard.name).exists():
                 return
-            if {file.content for file in files} & {file.content for file in published(folder)}:
+            if {file.content for file in files} & {file.content for file in published(str(folder))}:
                 raise Error(f"another ingest has added some of these files to {folder}; run this one again")
             draft.rename(folder / shard.name)
             _sync(folder)

@@ -26,7 +26,8 @@ pub(crate) fn companions<'a>(
     with_warcinfo: bool,
 ) -> Result<impl Iterator<Item = Result<Companion>> + 'a> {
     let mut near = near_companions(catalog, row, head, with_warcinfo)?;
-    let mut awaits_request = !head.is("resource") && head.uri("warc-concurrent-to").is_some();
+    let mut awaits_request =
+        catalog.records.has_neighbours() && !head.is("resource") && head.uri("warc-concurrent-to").is_some();
     let found = std::iter::from_fn(move || match near.next() {
         None if std::mem::take(&mut awaits_request) => distant_request(catalog, row, head).transpose(),
         found => found.inspect(|found| {

@@ -104,6 +104,14 @@ impl Capture {
         }
     }
 
+    /// A document or a plain text has no structure that is known, and so is given as its text.
+    pub(crate) fn markdown(&self) -> Result<Option<String>> {
+        match if self.is_document()? { None } else { self.content()? } {
+            Some(content) => Ok(self.parsed(content.markdown(&self.url()).map_err(no_process)?)),
+            None => self.main_text(),
+        }
+    }
+
     /// Takes a document's text from elsewhere, so that it need not be parsed.
     pub(crate) fn know_document(&self, document: OfficeText) {
         self.lazy().document.get_or_init(|| Some(document));

@@ -1,12 +1,10 @@
 //! Putting captures in the order of their files, for exports that copy records.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
-use warcstore_common::Sorter;
-use warcstore_format::{Error, Result};
+use warcstore_format::Result;
 
-use super::{Capture, CaptureRecords, Context, revisit};
+use super::{Capture, CaptureQueue, CaptureRecords, revisit};
 use crate::source::{Identity, Row};
 
 const MAX_FOLLOWED: usize = 100_000;
@@ -14,8 +12,7 @@ const MAX_FOLLOWED: usize = 100_000;
 /// Sorts captures by file and offset, through temporary files if they are many. Each is given once.
 #[derive(Default)]
 pub struct FileOrder {
-    sorter: Sorter,
-    context: Option<Arc<Context>>,
+    queue: CaptureQueue,
     /// The revisits whose chains have been added.
     followed: HashSet<Identity>,
 }
@@ -26,8 +23,7 @@ impl FileOrder {
         if capture.withholds_content() {
             return Ok(false);
         }
-        self.context.get_or_insert_with(|| Arc::clone(&capture.context));
-        self.add_row(&capture.row).map(|()| true)
+        self.add_row(&capture.row, capture).map(|()| true)
     }
 
     /// Adds a revisit's original, and any other revisits in the chain that leads to it.
@@ -55,32 +51,31 @@ impl FileOrder {
             && let Some(next) = revisit::step(capture.context.for_originals(), &link)?.filter(Row::is_revisit)
         {
             if !capture.catalog().restricts(&next) {
-                self.add_row(&next)?;
+                self.add_row(&next, capture)?;
             }
             link = next;
         }
-        self.add_row(&original.row)
+        self.add_row(&original.row, capture)
     }
 
-    fn add_row(&mut self, row: &Row) -> Result<()> {
+    /// Adds a row of the source that `found` is from.
+    fn add_row(&mut self, row: &Row, found: &Capture) -> Result<()> {
         let place = row.place();
         let numbers = [row.shard as u64, place.offset, place.inner.unwrap_or(0)].map(u64::to_be_bytes);
         let key = [row.filename.as_bytes(), b"\0", numbers.as_flattened()].concat();
-        self.sorter.push(row.sortable(key)).map_err(Error::temporary)
+        self.queue.push(key, &Capture::new(row.clone(), &found.context))
     }
 
     /// The captures, in order.
     pub fn finish(self) -> Result<impl Iterator<Item = Result<Capture>> + Send> {
-        let items = self.sorter.finish().map_err(Error::temporary)?;
-        let mut last = None;
-        Ok(items.filter_map(move |item| {
-            let row = match item.map_err(Error::temporary).and_then(|item| Row::of_sortable(&item)) {
-                Ok(row) => row,
-                Err(error) => return Some(Err(error)),
-            };
-            let position = Some((row.shard, Arc::clone(&row.filename), row.place()));
-            let is_new = std::mem::replace(&mut last, position) != last;
-            is_new.then_some(Ok(Capture::new(row, self.context.as_ref()?)))
+        let mut last = Vec::new();
+        Ok(self.queue.finish()?.filter_map(move |item| match item {
+            Ok((position, _)) if position == last => None,
+            Ok((position, capture)) => {
+                last = position;
+                Some(Ok(capture))
+            }
+            Err(error) => Some(Err(error)),
         }))
     }
 }

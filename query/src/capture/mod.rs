@@ -8,6 +8,7 @@ mod file_order;
 mod joined;
 mod memory;
 mod origin;
+mod queue;
 mod records;
 mod request;
 mod response;
@@ -19,6 +20,7 @@ pub use content::{CaptureProse, Prose, may_have_prose};
 pub use file_order::FileOrder;
 pub use joined::JoinedFile;
 pub use memory::CaptureMemory;
+pub use queue::CaptureQueue;
 pub use records::{CaptureRecords, FiledRecord};
 pub use response::CaptureResponse;
 
@@ -198,7 +200,7 @@ impl Capture {
     /// Where the record starts in its file. If the file was compressed as a whole, this counts
     /// decompressed bytes, and [`Capture::is_addressable`] is false.
     pub fn offset(&self) -> u64 {
-        self.row.place().shown()
+        if self.row.filename.is_empty() { 0 } else { self.row.place().shown() }
     }
 
     /// How many bytes the record takes in its file.

@@ -41,6 +41,8 @@ pub trait CaptureRecords {
     fn stored(&self) -> &StoredCapture;
     /// The same capture, for the index of a file that its record has been copied into.
     fn as_if_at(&self, filename: &str, offset: u64, length: u64) -> Capture;
+    /// The same capture as a response. Replay gives any capture with its body.
+    fn as_response(&self) -> Capture;
     /// If it is a crawler's text or picture of a page, the URL of that page and of all that it redirected to at the time.
     fn pages_shown(&self) -> Result<Vec<Vec<u8>>>;
     /// Which of a folder's stores holds the capture.
@@ -100,6 +102,12 @@ impl CaptureRecords for Capture {
         row.filename = filename.into();
         row.capture.location.place = warcstore_format::Place::at(offset);
         row.capture.entry.facts.length = length;
+        Capture::new(row, &self.context)
+    }
+
+    fn as_response(&self) -> Capture {
+        let mut row = self.row.clone();
+        row.capture.entry.facts.capture_type = warcstore_format::CaptureType::Response;
         Capture::new(row, &self.context)
     }
 

@@ -58,7 +58,11 @@ impl Capture {
 
     /// Whether its row shows that it tells nothing about its URL's content. See [`CaptureResponse::is_showable`].
     pub(crate) fn has_no_content(&self) -> bool {
-        self.redirects_to_own_key() || (self.status() == Some(304) && !self.row.is_revisit())
+        // A Wayback Machine lists such redirects, but does not replay them.
+        let is_unreplayed = self.filename().is_empty()
+            && matches!(self.status(), Some(301..=303 | 307 | 308))
+            && self.row.facts.redirect.is_none();
+        self.redirects_to_own_key() || is_unreplayed || (self.status() == Some(304) && !self.row.is_revisit())
     }
 
     /// Whether the crawler stopped before the end of the body. Heritrix marks every revisit as truncated, since it leaves

@@ -5,7 +5,7 @@ use std::time::Duration;
 use similar::{DiffTag, TextDiff};
 use warcstore_format::Result;
 
-use crate::capture::{Capture, CaptureResponse};
+use crate::capture::{Capture, CaptureMemory, CaptureResponse};
 use crate::field::Field;
 
 /// Compares status, redirect target and decoded body. Returns `None` if a body is needed and cannot be had.
@@ -52,16 +52,27 @@ pub struct Edit {
     pub added: Vec<String>,
 }
 
-/// How the `text` changed, or for a style sheet or the like the `content`. An absent capture has none.
+/// The `text`, or for a style sheet or the like the `content`.
+fn compared_text(capture: Option<&Capture>) -> Result<String> {
+    let Some(capture) = capture else { return Ok(String::new()) };
+    let text = capture.field(&Field::Text)?;
+    let text = if text.is_null() { capture.field(&Field::Content)? } else { text };
+    Ok(text.as_str().unwrap_or_default().to_owned())
+}
+
+/// How much of their text two captures share, from 0 to 1, unless neither has any.
+pub fn similarity(one: &Capture, other: &Capture) -> Result<Option<f64>> {
+    let shared = warcstore_text::similarity(
+        &compared_text(Some(&one.unread()))?,
+        &compared_text(Some(&other.unread()))?,
+    );
+    Ok(shared.map(|share| (share * 1e4).floor() / 1e4))
+}
+
+/// How the text changed. An absent capture has none.
 pub fn edits_between(before: Option<&Capture>, after: Option<&Capture>) -> Result<Vec<Edit>> {
-    let text_of = |capture: Option<&Capture>| -> Result<String> {
-        let Some(capture) = capture else { return Ok(String::new()) };
-        let text = capture.field(&Field::Text)?;
-        let text = if text.is_null() { capture.field(&Field::Content)? } else { text };
-        Ok(text.as_str().unwrap_or_default().to_owned())
-    };
-    let before = text_of(before)?;
-    let after = text_of(after)?;
+    let before = compared_text(before)?;
+    let after = compared_text(after)?;
     let (old, new): (Vec<&str>, Vec<&str>) = (before.lines().collect(), after.lines().collect());
     let diff = TextDiff::configure().timeout(PATIENCE).diff_slices(&old, &new);
     let owned = |lines: &[&str]| lines.iter().map(|&line| line.to_owned()).collect();

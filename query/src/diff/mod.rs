@@ -2,7 +2,7 @@
 
 mod content;
 
-pub use content::{Edit, edits_between, is_unchanged};
+pub use content::{Edit, edits_between, is_unchanged, similarity};
 
 use std::iter::Peekable;
 
@@ -72,6 +72,16 @@ impl Difference {
         Ok(lines)
     }
 
+    /// How much of their text the two captures share, from 0 to 1. It is `None` unless both periods have the URL, and
+    /// for a changed URL unless one of them has text. This reads both bodies.
+    pub fn similarity(&self) -> Result<Option<f64>> {
+        match (self.change, &self.before, &self.after) {
+            (Some(Fate::Same), ..) => Ok(Some(1.0)),
+            (Some(Fate::Changed), Some(before), Some(after)) => similarity(before, after),
+            _ => Ok(None),
+        }
+    }
+
     /// How the text changed. This reads both bodies.
     pub fn edits(&self) -> Result<Vec<Edit>> {
         let [before, after] =
@@ -102,9 +112,10 @@ impl Source {
         if !query.is_in_key_order()
             || query.is_latest
             || query.sample.is_some()
+            || query.distinct.is_some()
             || !query.collapses.is_empty()
         {
-            let message = "a diff needs every capture of both periods, so it takes no latest, closest, reverse, collapse or sample";
+            let message = "a diff needs every capture of both periods, so it takes no latest, closest, reverse, collapse, distinct or sample";
             return Err(Error::InvalidArgument(message.to_owned()));
         }
         let conditions = &mut query.conditions;

@@ -7,6 +7,7 @@ use std::sync::{Arc, LazyLock};
 use serde_json::Value;
 use warcstore_content::{language_of, links_of};
 use warcstore_format::digest::Algorithm;
+use warcstore_text::{quality_of, word_count};
 
 use super::FieldType;
 use super::definition::{Cost, Definition};
@@ -152,4 +153,12 @@ built_in_fields! {
     Month("month", Index, Text, "record time month") = |capture| Ok(capture.time().to_iso()[..7].into());
     /// `day`: such as `2008-04-30`.
     Day("day", Index, Text, "record time day") = |capture| Ok(capture.time().to_iso()[..10].into());
+    /// `word_count`: that of `main_text`.
+    WordCount("word_count", Tree, Integer, "payload string html main text wordCount") =
+        |capture| Ok(capture.field(&Field::MainText)?.as_str().map(word_count).into());
+    /// `markdown`: `main_text` with its headline, headings, lists, tables, links and code.
+    Markdown("markdown", Tree, Text, "payload string html main markdown") = |capture| Ok(capture.markdown()?.into());
+    /// `quality`: `ok`, or the name of the first of Gopher's rules that `main_text` fails.
+    Quality("quality", Tree, Text, "payload string html main text quality") =
+        |capture| Ok(capture.field(&Field::MainText)?.as_str().map(quality_of).into());
 }

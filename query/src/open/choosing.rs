@@ -82,6 +82,20 @@ fn around(url: &str, time: Timestamp) -> Query {
     if time == Timestamp::MAX { exactly(url).reverse() } else { exactly(url).closest(time) }
 }
 
+/// Of one key's captures that `is_fit` accepts, the one that is most like what a browser would have got for a URL. The earlier ones
+/// are preferred.
+pub fn best_of(
+    captures: impl Iterator<Item = Result<Capture>>,
+    url: &str,
+    purpose: Purpose,
+    is_fit: &dyn Fn(&Capture) -> Result<bool>,
+) -> Result<Option<Capture>> {
+    let judge = Judge::new(purpose);
+    preferred(captures, Some(&Spelling::of(url)), |capture| {
+        if is_fit(capture)? { judge.faults_of(capture).map(Some) } else { Ok(None) }
+    })
+}
+
 /// Methods for the server's replay.
 pub trait Replaying {
     /// The capture to replay for a URL at a time, avoiding redirect loops.
@@ -120,11 +134,7 @@ impl Replaying for Source {
         purpose: Purpose,
         is_fit: &dyn Fn(&Capture) -> Result<bool>,
     ) -> Result<Option<Capture>> {
-        let judge = Judge::new(purpose);
-        let captures = self.query(&query.clone().limit(MAX_CANDIDATES as u64))?;
-        preferred(captures, Some(&Spelling::of(url)), |capture| {
-            if is_fit(capture)? { judge.faults_of(capture).map(Some) } else { Ok(None) }
-        })
+        best_of(self.query(&query.clone().limit(MAX_CANDIDATES as u64))?, url, purpose, is_fit)
     }
 
     /// A chain of redirects may come back to its first key, as happens when a site sets a cookie on the way.

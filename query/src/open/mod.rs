@@ -8,11 +8,12 @@ mod parts;
 mod prepared;
 mod recognise;
 mod relatives;
+mod servers;
 mod stores;
 mod subsets;
 
 pub use access::{Reader, RuledSource, covered_by, keys_of_rule};
-pub use choosing::{Purpose, Replaying};
+pub use choosing::{Purpose, Replaying, best_of};
 pub use indexes::IndexSource;
 pub use parts::{Addresses, Lookups, QueryParts, SourceParts};
 pub use prepared::{AboveFloor, Prepared};
@@ -34,11 +35,14 @@ use warcstore_store::store_paths;
 
 use crate::capture::{Capture, Context};
 use crate::select::{BodySummariser, Captures, ListKeys, Plan, Query, SurtRange, advice_on};
-use crate::source::{Catalog, Derivatives, Listeners, RecordReader, RowIndex, Scan, Visibility, Warning};
+use crate::source::{
+    Catalog, Derivatives, Listeners, RecordReader, RowIndex, Scan, ServerRows, ServerSelection, Visibility,
+    Warning,
+};
 use crate::text::{Floor, TextTest};
 use recognise::SourceKind;
 
-/// A store, a folder of stores, an index with its archives, or bare archives, open for queries.
+/// A store, a folder of stores, an index with its archives, a CDX server or bare archives, open for queries.
 /// All give the same answers.
 ///
 /// It shows a store as it was when it was opened, while other processes may go on writing. It is cheap
@@ -62,11 +66,14 @@ fn owned(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Vec<PathBuf> {
 
 impl Source {
     /// Opens a source of any kind, recognised by its content. An index's archives are looked for beside it.
+    ///
+    /// `wayback:`, `wayback+URL`, `commoncrawl:NAME` and `cdx+URL` name CDX servers, whose queries need a URL or a list of them.
     pub fn open(path: impl AsRef<Path>) -> Result<Source> {
-        Source::new(SourceKind::of(path.as_ref())?).found_at(path.as_ref())
+        let source = Source::new(SourceKind::of(path.as_ref())?);
+        if source.server().is_some() { Ok(source) } else { source.found_at(path.as_ref()) }
     }
 
-    /// Opens a CDX, CDXJ or ZipNum index, or a folder of them, with the folders or files that hold its archives.
+    /// Opens a CDX, CDXJ or ZipNum index, a folder of them or a `cdx+URL`, with the folders or files that hold its archives.
     pub fn open_index(
         index: impl AsRef<Path>,
         archives: impl IntoIterator<Item = impl AsRef<Path>>,
@@ -178,7 +185,14 @@ impl Source {
         for store in self.stores() {
             store.lost_rows()?.map_or(Ok(()), |problem| self.listeners.damage(problem))?;
         }
-        let catalog = self.catalog(BodySummariser::new(query, surt_range))?;
+        let catalog = match &self.kind {
+            SourceKind::Server(server) => {
+                let selection = servers::selection_of(query, surt_range)?;
+                let rows = Arc::new(ServerRows::new(server, selection, self.listeners.clone())?);
+                self.catalog_of(rows.clone(), rows)
+            }
+            _ => self.catalog(BodySummariser::new(query, surt_range))?,
+        };
         let test_of = |question| TextTest::new(question, &catalog, &self.listeners, is_ranked);
         let text = query.question.clone().map(test_of).transpose()?;
         if self.is_searched_remotely()
@@ -190,7 +204,9 @@ impl Source {
             }
         }
         if let Some(advise) = &self.listeners.on_advice {
-            advice_on(query, surt_range, &catalog)?.iter().for_each(|advice| advise(advice));
+            advice_on(query, surt_range, &catalog, self.server().is_some())?
+                .iter()
+                .for_each(|advice| advise(advice));
         }
         if self.listeners.on_warning.is_some()
             && query.partition.is_none()
@@ -210,6 +226,11 @@ impl Source {
                 }
                 (index.clone(), index.clone())
             }
+            SourceKind::Server(server) => {
+                let rows =
+                    Arc::new(ServerRows::new(server, ServerSelection::default(), self.listeners.clone())?);
+                (rows.clone(), rows)
+            }
             SourceKind::Derivatives(read) => {
                 read.problems.iter().try_for_each(|problem| self.listeners.damage(problem.clone()))?;
                 read.remark
@@ -227,7 +248,11 @@ impl Source {
                 (scan.clone(), scan)
             }
         };
-        Ok(Catalog::new(index, records, self.visibility.at_present(), self.completes, self.listeners.clone()))
+        Ok(self.catalog_of(index, records))
+    }
+
+    fn catalog_of(&self, index: Arc<dyn RowIndex>, records: Arc<dyn RecordReader>) -> Arc<Catalog> {
+        Catalog::new(index, records, self.visibility.at_present(), self.completes, self.listeners.clone())
     }
 
     /// The captures that a query selects, in no particular order, for work on all cores.

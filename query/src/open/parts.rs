@@ -3,7 +3,8 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use warcstore_format::{Result, Timestamp};
+use warcstore_format::{Period, Result, Timestamp};
+use warcstore_input::cdx_server::CdxServer;
 use warcstore_input::{Input, UrlList};
 use warcstore_rules::Gate;
 use warcstore_store::{Direction, Store, StoredCapture};
@@ -13,6 +14,7 @@ use super::recognise::SourceKind;
 use super::{Source, StoreSource};
 use crate::capture::{Capture, Context};
 use crate::columns::{Question, Scan};
+use crate::field::Field;
 use crate::select::{Match, Query, SurtRange};
 use crate::source::{Catalog, Listeners, Row, Rows, Warning};
 
@@ -95,6 +97,8 @@ pub trait SourceParts {
     fn lookups(&self) -> Result<Option<Lookups>>;
     /// The same source for a second pass over a query. It warns only of damage, which the first may not have met.
     fn for_another_pass(&self) -> Source;
+    /// The CDX server that it is, if it is one.
+    fn cdx_server(&self) -> Option<&CdxServer>;
 }
 
 impl SourceParts for Source {
@@ -109,6 +113,10 @@ impl SourceParts for Source {
     fn addresses(&self, query: &Query) -> Result<Addresses> {
         let (query, keys) = self.resolve(query)?;
         Ok(Addresses { keys, seconds: query.conditions.seconds() })
+    }
+
+    fn cdx_server(&self) -> Option<&CdxServer> {
+        self.server()
     }
 
     fn for_another_pass(&self) -> Source {
@@ -145,6 +153,16 @@ pub trait QueryParts {
     fn with_question(self, question: warcstore_text::Question) -> Query;
     /// The same query for just pictures, unless it names types itself.
     fn for_pictures(self) -> Query;
+    /// The time that it orders captures by their distance from.
+    fn given_closest(&self) -> Option<Period>;
+    /// The same query for just pages and documents that have text: the successful ones, unless it names statuses itself.
+    fn for_texts(self) -> Query;
+    /// The same query with no test of records and no step.
+    fn by_index_alone(&self) -> Query;
+    /// The same, but with [`Query::latest`], if it has that.
+    fn latest_by_index_alone(&self) -> Option<Query>;
+    /// Whether its results for some keys are those of the whole with these keys, in the same order.
+    fn is_divisible(&self) -> bool;
 }
 
 impl QueryParts for Query {
@@ -173,6 +191,41 @@ impl QueryParts for Query {
     fn with_question(mut self, question: warcstore_text::Question) -> Query {
         self.question = Some(question);
         self
+    }
+
+    fn given_closest(&self) -> Option<Period> {
+        self.closest
+    }
+
+    fn for_texts(mut self) -> Query {
+        let names_status = !self.conditions.statuses.is_empty() || self.filters_on(&Field::Status);
+        let own = std::mem::take(&mut self.filters);
+        // A crawler's own records have no host.
+        let mut query = self.filter("host~.").filter("word_count>0");
+        if !names_status {
+            query = query.filter("status!~^[^2]");
+        }
+        query.filters.extend(own);
+        query
+    }
+
+    fn by_index_alone(&self) -> Query {
+        let mut query = self.clone();
+        query.filters.retain(|filter| filter.field.is_indexed());
+        query.patterns.clear();
+        query.searches.clear();
+        query.question = None;
+        query.without_steps()
+    }
+
+    fn latest_by_index_alone(&self) -> Option<Query> {
+        self.is_latest.then(|| self.by_index_alone().latest())
+    }
+
+    fn is_divisible(&self) -> bool {
+        let compares_keys =
+            !self.collapses.is_empty() || self.distinct.is_some() || self.sample.or(self.limit).is_some();
+        self.is_in_key_order() && !compares_keys
     }
 
     fn for_pictures(self) -> Query {

@@ -68,9 +68,12 @@ impl Prepared {
         self.text.as_ref()
     }
 
-    /// Whether it collapses, samples, or counts the entries of a list that match nothing. All of those need every match.
+    /// Whether it collapses, keeps distinct texts, samples, or counts the entries of a list that match nothing. All of those need every match.
     pub fn needs_every_match(&self) -> bool {
-        !self.query.collapses.is_empty() || self.query.sample.is_some() || self.query.list.is_some()
+        !self.query.collapses.is_empty()
+            || self.query.distinct.is_some()
+            || self.query.sample.is_some()
+            || self.query.list.is_some()
     }
 
     /// How many bodies its runs have failed to parse.

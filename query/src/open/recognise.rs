@@ -6,6 +6,7 @@ use std::sync::Arc;
 use warcstore_common::{is_remote, is_store};
 use warcstore_format::scan::Archive;
 use warcstore_format::{Error, Result};
+use warcstore_input::cdx_server::CdxServer;
 use warcstore_input::{IndexFile, Input, Inputs, shown};
 use warcstore_store::{BlockCache, Flag, Members, Store, store_paths};
 
@@ -15,6 +16,7 @@ use crate::source::{CdxIndex, Derivatives, Stores};
 pub(crate) enum SourceKind {
     Stores(Arc<Stores>),
     Index(Arc<CdxIndex>),
+    Server(Arc<CdxServer>),
     Archives(Arc<Inputs>),
     Derivatives(Arc<Derivatives>),
     /// Crawl logs, which have no captures.
@@ -23,7 +25,9 @@ pub(crate) enum SourceKind {
 
 impl SourceKind {
     pub fn of(path: &Path) -> Result<SourceKind> {
-        if is_store(path) {
+        if let Some(server) = CdxServer::named(path, &[])? {
+            return Ok(SourceKind::Server(Arc::new(server)));
+        } else if is_store(path) {
             return Ok(SourceKind::of_stores(vec![Store::open(path)?]));
         }
         Members::of(path)?.check()?;
@@ -92,12 +96,16 @@ impl SourceKind {
                 read.inputs.files.iter().any(|input| is_within(Path::new(&input.origin)))
             }
             SourceKind::Logs(files) => files.iter().any(|input| is_within(Path::new(&input.origin))),
+            SourceKind::Server(server) => server.archives.iter().any(|folder| is_within(folder)),
             SourceKind::Index(index) => index.paths().any(is_within) || index.may_list(target),
         }
     }
 
     pub fn of_index(path: &Path, archives: Vec<PathBuf>) -> Result<SourceKind> {
-        SourceKind::of_index_in(path, archives, true)
+        match CdxServer::named(path, &archives)? {
+            Some(server) => Ok(SourceKind::Server(Arc::new(server))),
+            None => SourceKind::of_index_in(path, archives, true),
+        }
     }
 
     /// Like [`SourceKind::of_index`], but with no `archives` they are looked for beside the index.

@@ -9,11 +9,20 @@ use super::query::Query;
 use super::surt_range::SurtRange;
 use crate::source::{Catalog, Rows};
 
-pub(crate) fn advice_on(query: &Query, surt_range: &SurtRange, catalog: &Catalog) -> Result<Vec<String>> {
+/// If the source `is_server`, no rows are looked at, since it lists only what is selected.
+pub(crate) fn advice_on(
+    query: &Query,
+    surt_range: &SurtRange,
+    catalog: &Catalog,
+    is_server: bool,
+) -> Result<Vec<String>> {
     let catalog = catalog.aside();
     let has_rows =
         |ranges| Rows::within(&catalog, ranges, Direction::Forward).peek().map(|row| row.is_some());
     let mut advice = Vec::from_iter(query.list_keys.as_ref().and_then(|keys| keys.advice()));
+    if is_server {
+        return Ok(advice);
+    }
     let url = url_text(query.url.as_deref().unwrap_or_default());
     let url = url.trim();
     if let Some(instead) = on_pattern(url)

@@ -2,6 +2,7 @@
 
 mod advice;
 mod conditions;
+mod distinct;
 mod filter;
 mod list_keys;
 mod narrow;
@@ -18,6 +19,7 @@ mod surt_range;
 
 pub(crate) use advice::advice_on;
 pub use conditions::statuses_named;
+pub use distinct::Distinct;
 pub use filter::Filter;
 pub(crate) use list_keys::ListKeys;
 pub use options::{OptionValue, SelectionOption};

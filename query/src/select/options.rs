@@ -82,6 +82,8 @@ impl Query {
             "Words that the title or text must have; also \"a phrase\", OR, -not, (groups), prefix*, \"near words\"~5, title:word"),
         step("collapse", OptionValue::Several("FIELD[:N]"), Query::collapse,
             "Keep the first of neighbouring captures that agree in a field, or in its first N characters"),
+        step("distinct", OptionValue::Choice("HOW", &["exact", "near"]), |query, how| query.with(how.parse(), |query, how| query.distinct = Some(how)),
+            "Keep the earliest capture of each main text, or of texts that are nearly the same"),
         step("reverse", OptionValue::Flag, |query, _| query.reverse(), "Turn the order around"),
         step("sample", OptionValue::One("N"), |query, count| with_number(query, "sample", count, Query::sample),
             "Keep this many captures, chosen at random"),

@@ -1,15 +1,16 @@
 //! Deciding which rows to fetch for a query, and in which order to test them.
 
 use std::collections::BTreeSet;
+use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use once_cell::sync::OnceCell;
+use parking_lot::Mutex;
 use warcstore_format::surt::split_key;
 use warcstore_format::{Result, Timestamp, is_crawlers_own};
 use warcstore_store::{Direction, KeyRange};
 
-use super::filter::Filter;
 use super::query::{Partition, Query};
 use super::surt_range::SurtRange;
 use crate::capture::{Capture, Context};
@@ -30,6 +31,20 @@ pub(crate) struct Plan {
     post_keys: Vec<String>,
     lists: Vec<RowList>,
     has_warned: AtomicBool,
+    pub counts: StepCounts,
+}
+
+/// What the parts of a query have let through.
+pub(crate) struct StepCounts {
+    /// In the order of the query's filters.
+    pub dropped_by_filter: Vec<AtomicU64>,
+    /// The name of each step, and how many captures have come into it.
+    pub steps: Mutex<Vec<(&'static str, Arc<AtomicU64>)>>,
+}
+
+/// Whether any CDX server's line has all that a field is made from.
+pub(super) fn is_in_lines(field: &Field) -> bool {
+    field.is_indexed() && !matches!(field, Field::Redirect | Field::Id | Field::CopyCount)
 }
 
 impl Plan {
@@ -44,6 +59,10 @@ impl Plan {
         query.prefetched.retain(|field| field.cost() > Cost::Index);
         let mut plan = Plan {
             post_keys: query.post_keys(),
+            counts: StepCounts {
+                dropped_by_filter: query.filters.iter().map(|_| AtomicU64::new(0)).collect(),
+                steps: Mutex::default(),
+            },
             query,
             surt_range,
             context,
@@ -68,7 +87,8 @@ impl Plan {
             return None;
         }
         let ranges = self.within_partition(self.surt_range.ranges());
-        let limit = if query.closest.is_some() || query.sample.is_some() { None } else { query.limit };
+        let sees_all_first = query.closest.is_some() || query.sample.is_some() || query.distinct.is_some();
+        let limit = if sees_all_first { None } else { query.limit };
         let store = self.context.catalog.stores().get(shard)?;
         Some(InTime::new(store, ranges, query.conditions.seconds(), limit.unwrap_or(u64::MAX)))
     }
@@ -193,18 +213,25 @@ impl Plan {
             return Ok(None);
         }
         let filters = &self.query.filters;
-        let (early, late) =
-            filters.split_at(filters.partition_point(|filter| filter.field.cost() <= Cost::Body));
-        let passes =
-            |filters: &[Filter]| all(filters, |filter| Ok(filter.admits(&capture.field(&filter.field)?)));
+        let cheap = filters.partition_point(|filter| filter.field.cost() <= Cost::Body);
+        let passes = |numbers: Range<usize>| -> Result<bool> {
+            for number in numbers {
+                let filter = &filters[number];
+                if !filter.admits(&capture.field(&filter.field)?) {
+                    self.counts.dropped_by_filter[number].fetch_add(1, Ordering::Relaxed);
+                    return Ok(false);
+                }
+            }
+            Ok(true)
+        };
         // Words are the cheapest test if an index knows them, and otherwise as costly as the page's text.
         let has_words = |is_indexed| self.has_words(&capture, is_indexed);
         let is_admitted = has_words(true)?
             && self.answers_request(&capture)?
-            && passes(early)?
+            && passes(0..cheap)?
             && self.has_patterns(&capture)?
             && has_words(false)?
-            && passes(late)?;
+            && passes(cheap..filters.len())?;
         if is_admitted && let Some(keys) = &self.query.list_keys {
             keys.note_match(capture.urlkey());
         }
@@ -264,7 +291,23 @@ impl Plan {
         self.tests_records() || self.query.filters.iter().any(|filter| filter.field.cost() > Cost::Index)
     }
 
-    /// The same for the conditions other than filters.
+    /// Whether the selection can be made without knowing where redirects lead, and without records.
+    pub fn needs_only_lines(&self) -> bool {
+        let query = &self.query;
+        let tested = query.filters.iter().chain(&query.last_filters).map(|filter| &filter.field);
+        let chooses_by_id =
+            query.is_latest || query.sample.is_some() || query.members.is_some() || query.distinct.is_some();
+        !chooses_by_id
+            && !self.tests_records()
+            && tested.chain(query.collapses.iter().map(|(field, _)| field)).all(is_in_lines)
+    }
+
+    /// The rows of one key within a span of Unix seconds that may be selected.
+    pub fn rows_of_key(&self, key: &str, seconds: RangeInclusive<i64>, direction: Direction) -> Rows {
+        Rows::of_key(&self.context.catalog, key, seconds, direction).passing(self.query.conditions.row_test())
+    }
+
+    /// Whether the conditions other than filters need more than the index.
     pub fn tests_records(&self) -> bool {
         !self.query.patterns.is_empty()
             || !self.post_keys.is_empty()
@@ -310,11 +353,12 @@ impl Plan {
         tests.extend(self.post_keys.first().map(|key| (Cost::Record, format!("post_key={key}"))));
         tests.sort_by_key(|(cost, _)| *cost);
         let tests: Vec<String> = tests.into_iter().map(|(_, test)| test).collect();
-        let bodies = match (self.filters_on_records(), self.reads_selected_records()) {
-            (true, _) => "read for the captures that pass the cheaper tests",
-            (false, true) => "read for the selected captures",
-            (false, false) => "not read",
-        };
+        let bodies =
+            match (self.filters_on_records() || query.distinct.is_some(), self.reads_selected_records()) {
+                (true, _) => "read for the captures that pass the cheaper tests",
+                (false, true) => "read for the selected captures",
+                (false, false) => "not read",
+            };
         let narrowed = self
             .narrowed_to()
             .map(|urls| format!(", narrowed to {} URLs by the text index", urls.len()))

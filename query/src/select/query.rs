@@ -10,6 +10,7 @@ use warcstore_input::UrlList;
 use warcstore_text::{Question, Typed};
 
 use super::conditions::IndexConditions;
+use super::distinct::Distinct;
 use super::filter::Filter;
 use super::list_keys::ListKeys;
 use super::pattern::Pattern;
@@ -93,6 +94,7 @@ pub struct Query {
     pub(crate) is_latest: bool,
     pub(crate) is_reversed: bool,
     pub(crate) collapses: Vec<(Field, Option<usize>)>,
+    pub(crate) distinct: Option<Distinct>,
     pub(crate) sample: Option<u64>,
     pub(super) seed: Option<u64>,
     pub(crate) limit: Option<u64>,
@@ -145,6 +147,12 @@ impl Query {
     /// Keeps the captures of one of the source's subsets, or of the subset in a file if this is a path.
     pub fn subset(self, name: &str) -> Query {
         Query { subset: Some(name.to_owned()), ..self }
+    }
+
+    /// Keeps the earliest capture of each main text, and none that has no such text. It comes after [`Query::latest`] and
+    /// [`Query::collapse`], and before [`Query::sample`].
+    pub fn distinct(self, distinct: Distinct) -> Query {
+        Query { distinct: Some(distinct), ..self }
     }
 
     /// Keeps this many captures, chosen at random and in their order. Every source gives the same ones.
@@ -226,7 +234,7 @@ impl Query {
             return Ok(());
         }
         Err(Error::InvalidArgument(format!(
-            "a {work} applies latest, collapse, sample and limit to what it finds, so give its filters to the query itself, or save the result as a subset"
+            "a {work} applies latest, collapse, distinct, sample and limit to what it finds, so give its filters to the query itself, or save the result as a subset"
         )))
     }
 
@@ -349,7 +357,7 @@ impl Query {
     }
 
     /// The URL that was asked for with this key, if the query names one.
-    pub(super) fn spelling_of(&self, surt_range: &SurtRange, urlkey: &str) -> Option<String> {
+    pub(crate) fn spelling_of(&self, surt_range: &SurtRange, urlkey: &str) -> Option<String> {
         let is_one_url = matches!(surt_range, SurtRange::Key(_)) || !self.post_keys().is_empty();
         match &self.url {
             Some(url) if is_one_url => Some(url_text(url).into_owned()),
@@ -390,6 +398,24 @@ impl Query {
         }
     }
 
+    /// The same conditions, with nothing that comes after them.
+    pub(crate) fn without_steps(self) -> Query {
+        Query {
+            closest: None,
+            is_reversed: false,
+            is_latest: false,
+            collapses: Vec::new(),
+            distinct: None,
+            sample: None,
+            seed: None,
+            limit: None,
+            last_filters: Vec::new(),
+            last_question: None,
+            prefetched: Vec::new(),
+            ..self
+        }
+    }
+
     /// Whether it has any of the steps that choose among the captures which pass its conditions, or reorder them.
     pub(crate) fn has_steps(&self) -> bool {
         !self.is_in_key_order() || self.thins_out()
@@ -397,7 +423,10 @@ impl Query {
 
     /// Whether it has a step that chooses among the captures which pass its conditions, such as [`Query::latest`].
     pub fn thins_out(&self) -> bool {
-        self.is_latest || !self.collapses.is_empty() || self.sample.or(self.limit).is_some()
+        self.is_latest
+            || !self.collapses.is_empty()
+            || self.distinct.is_some()
+            || self.sample.or(self.limit).is_some()
     }
 
     /// Whether the captures come in rising order of key and time.
@@ -410,7 +439,7 @@ impl Query {
         Query { start: Some((urlkey.to_owned(), time)), ..self }
     }
 
-    pub(super) fn filters_on(&self, field: &Field) -> bool {
+    pub(crate) fn filters_on(&self, field: &Field) -> bool {
         self.filters.iter().any(|filter| filter.field == *field)
     }
 

@@ -1,16 +1,17 @@
 //! A running query.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use warcstore_format::{Error, Result};
 
 use super::narrow;
-use super::plan::Plan;
+use super::plan::{Plan, is_in_lines};
 use super::stages::{self, Stage};
 use crate::capture::Capture;
 use crate::columns::{Narrow, Needs, Scan};
 use crate::field::Field;
-use crate::source::Statistics;
+use crate::source::{Completion, Statistics};
 use crate::text::TextTest;
 
 const SMALL_CAPTURES_IN_JOB: usize = 1024;
@@ -42,6 +43,28 @@ impl Explanation {
     }
 }
 
+impl Explanation {
+    /// How many captures each filter on records has dropped so far, by its expression.
+    #[doc(hidden)]
+    pub fn dropped_by_filters(&self) -> Vec<(String, u64)> {
+        let counted = self.plan.query.filters.iter().zip(&self.plan.counts.dropped_by_filter);
+        let on_records = counted.filter(|(filter, _)| !filter.field.is_indexed());
+        on_records.map(|(filter, count)| (filter.expression.clone(), count.load(Ordering::Relaxed))).collect()
+    }
+
+    /// Each step from `collapse` on that the query has, with how many captures have come into it so far.
+    #[doc(hidden)]
+    pub fn steps(&self) -> Vec<(&'static str, u64)> {
+        self.plan
+            .counts
+            .steps
+            .lock()
+            .iter()
+            .map(|(name, count)| (*name, count.load(Ordering::Relaxed)))
+            .collect()
+    }
+}
+
 impl std::fmt::Display for Explanation {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&self.plan.explain(self.has_read_columns))
@@ -67,10 +90,26 @@ impl Captures {
 
     /// Counts those that are left, and ends the iteration. In a store, most queries are counted from columns.
     pub fn total(&mut self) -> Result<u64> {
+        self.need_only_lines();
         if let Some(scan) = self.take_scan(&[], Needs::Count)? {
             return scan.map(|batch| batch.count).sum();
         }
         self.try_fold(0, |count, capture| capture.map(|_| count + 1))
+    }
+
+    /// Lets the captures lack what only their records tell, if the selection needs none of it. That saves requests to a server.
+    #[doc(hidden)]
+    pub fn need_only_lines(&mut self) {
+        let query = &self.plan.query;
+        if !self.has_started && self.plan.needs_only_lines() {
+            let tests_facts =
+                query.conditions.tests_facts() || !query.filters.is_empty() || !query.collapses.is_empty();
+            self.plan.context.catalog.limit_completion(if tests_facts {
+                Completion::Facts
+            } else {
+                Completion::Nothing
+            });
+        }
     }
 
     /// Applies `work` to batches of the captures' narrow facts, with the values of `fields`. If they come from columns,
@@ -82,6 +121,9 @@ impl Captures {
         needs: Needs,
         work: impl Fn(Narrow) -> T + Send + Sync + 'static,
     ) -> Result<Stage<T>> {
+        if !self.has_started && self.plan.needs_only_lines() && fields.iter().all(is_in_lines) {
+            self.plan.context.catalog.limit_completion(Completion::Facts);
+        }
         if let Some(scan) = self.take_scan(fields, needs)? {
             return Ok(Box::new(scan.map(work)));
         }

@@ -4,6 +4,7 @@
 //! cores if that means reading records. Each step streams.
 
 use std::collections::{BinaryHeap, VecDeque};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock};
 
 use warcstore_common::{OrderedJobs, Sorter, Workers};
@@ -11,11 +12,12 @@ use warcstore_format::{Error, Period, Result};
 use warcstore_store::Direction;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::distinct::earliest_of_each_text;
 use super::plan::Plan;
 use super::preference::{SAME_CRAWL_SECONDS, Spelling, preferred};
 use super::surt_range::SurtRange;
 use crate::capture::{Capture, CaptureMemory, CaptureProse, CaptureRecords, CaptureResponse};
-use crate::field::text_of;
+use crate::field::{Field, text_of};
 use crate::source::{Row, Rows};
 
 /// With more captures than this, a URL's newest is found by seeking instead of by reading them all.
@@ -41,6 +43,12 @@ enum Candidate {
     Row(Row),
     /// A row that has passed the tests already.
     Admitted(Row),
+    /// A row whose main text is known, and whether it has passed the tests already.
+    WithText {
+        row: Row,
+        main_text: String,
+        is_admitted: bool,
+    },
     /// One URL's rows, newest first. See [`latest_of`].
     NewestOf(Vec<Row>),
     /// The same for the URL with this SURT key, whose rows are fetched only as they are needed.
@@ -52,17 +60,24 @@ impl Candidate {
         match self {
             Candidate::Row(row) => plan.admit(row),
             Candidate::Admitted(row) => Ok(Some(Capture::new(row, &plan.context))),
+            Candidate::WithText { row, main_text, is_admitted } => {
+                let capture =
+                    if is_admitted { Candidate::Admitted(row) } else { Candidate::Row(row) }.test(plan)?;
+                Ok(capture.inspect(|capture| capture.know(&Field::MainText, main_text.into())))
+            }
             Candidate::NewestOf(rows) => latest_of(plan, rows.into_iter().map(Ok)),
             Candidate::NewestAt(key) => {
                 let seconds = plan.query.conditions.seconds();
-                latest_of(plan, Rows::of_key(&plan.context.catalog, &key, seconds, Direction::Backward))
+                latest_of(plan, plan.rows_of_key(&key, seconds, Direction::Backward))
             }
         }
     }
 
     fn stored_bytes(&self) -> u64 {
         match self {
-            Candidate::Row(row) | Candidate::Admitted(row) => row.facts.length,
+            Candidate::Row(row) | Candidate::Admitted(row) | Candidate::WithText { row, .. } => {
+                row.facts.length
+            }
             Candidate::NewestOf(rows) => rows.first().map_or(0, |row| row.facts.length),
             Candidate::NewestAt(_) => JOB_BYTES,
         }
@@ -86,7 +101,7 @@ fn latest_of(plan: &Plan, mut rows: impl Iterator<Item = Result<Row>>) -> Result
     })
 }
 
-/// The captures that pass the plan's tests, in the query's order, collapsed and sampled but not limited.
+/// The captures that pass the plan's tests, in the query's order, after every step but the limit.
 pub(crate) fn captures(plan: &Arc<Plan>) -> Result<Stage<Capture>> {
     if plan.text.is_none() {
         return captures_now(plan);
@@ -110,20 +125,40 @@ fn captures_now(plan: &Arc<Plan>) -> Result<Stage<Capture>> {
         (Some(target), SurtRange::Key(key)) if !query.is_reversed => outward_from(plan, key, target),
         (Some(target), _) => sorted_by_distance(plan, in_key_order(plan, direction), target)?,
     };
-    let captures = collapsed(plan, tested(plan, candidates, query.sample.is_none()));
-    match query.sample {
-        Some(count) => Ok(tested(plan, sampled(plan, captures, count)?, true)),
-        None => Ok(captures),
+    let mut captures = tested(plan, candidates, query.sample.is_none() && query.distinct.is_none());
+    if !query.collapses.is_empty() {
+        captures = collapsed(plan, counted(plan, "collapse", captures));
     }
+    if let Some(distinct) = query.distinct {
+        let is_wanted = |field: &Field| matches!(field, Field::MainText | Field::WordCount | Field::Quality);
+        let keeps_texts = query.sample.is_none() && query.prefetched.iter().any(is_wanted);
+        // A search needs what the test of its words finds out, so that is run again.
+        let is_admitted = query.question.is_none();
+        let candidate = move |(row, text): (Row, Option<String>)| match text {
+            Some(main_text) => Candidate::WithText { row, main_text, is_admitted },
+            None if is_admitted => Candidate::Admitted(row),
+            None => Candidate::Row(row),
+        };
+        let kept = earliest_of_each_text(counted(plan, "distinct", captures), distinct, keeps_texts)?;
+        captures = tested(plan, Box::new(kept.map(move |kept| kept.map(candidate))), query.sample.is_none());
+    }
+    if let Some(count) = query.sample {
+        captures = tested(plan, sampled(plan, counted(plan, "sample", captures), count)?, true);
+    }
+    Ok(captures)
+}
+
+/// Counts the captures that come into a step.
+fn counted(plan: &Plan, step: &'static str, captures: Stage<Capture>) -> Stage<Capture> {
+    let count = Arc::new(AtomicU64::new(0));
+    plan.counts.steps.lock().push((step, Arc::clone(&count)));
+    Box::new(captures.inspect(move |_| _ = count.fetch_add(1, Ordering::Relaxed)))
 }
 
 fn collapsed(plan: &Plan, captures: Stage<Capture>) -> Stage<Capture> {
     // Each field has its value in the last capture that the fields before it did not collapse.
     let mut collapses: Vec<_> =
         plan.query.collapses.iter().map(|collapse| (collapse.clone(), None)).collect();
-    if collapses.is_empty() {
-        return captures;
-    }
     let mut kept = move |capture: Capture| {
         for ((field, count), last) in &mut collapses {
             let value: String =
@@ -205,8 +240,7 @@ fn distance(row: &Row, target: Period) -> (u64, bool) {
 fn outward_from(plan: &Plan, key: &str, target: Period) -> Stage<Candidate> {
     let ((from, to), pivot) = (plan.query.conditions.seconds().into_inner(), target.start().unix_seconds());
     let rows = |seconds, direction| {
-        Rows::of_key(&plan.context.catalog, key, seconds, direction)
-            .of_every_copy(plan.query.lists_every_copy)
+        plan.rows_of_key(key, seconds, direction).of_every_copy(plan.query.lists_every_copy)
     };
     let mut before = rows(from..=to.min(pivot - 1), Direction::Backward);
     let mut after = rows(from.max(pivot)..=to, Direction::Forward);

@@ -18,7 +18,7 @@ mod scan;
 mod stores;
 
 pub(crate) use catalog::{Catalog, Visibility};
-pub(crate) use cdx::CdxIndex;
+pub(crate) use cdx::{CdxIndex, ServerRows, ServerSelection};
 pub use counters::Statistics;
 pub(crate) use cursor::{RowList, Rows};
 pub(crate) use derived::Derivatives;
@@ -52,6 +52,15 @@ pub(crate) struct RowRequest<'a> {
     pub test: Option<&'a RowTest>,
 }
 
+/// How much of a row from an index line is to be filled in from its record, where reading that takes a request.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Completion {
+    Whole,
+    /// Just a status or a type that the line lacks.
+    Facts,
+    Nothing,
+}
+
 /// Finds rows. Only a [`Catalog`] calls it, so that no row gets past the check of its visibility.
 pub(crate) trait RowIndex: Send + Sync {
     /// What this is, for `--explain`.
@@ -77,6 +86,8 @@ pub(crate) trait RowIndex: Send + Sync {
     /// Hears the URL that a query is about to look for under a key, as it was typed.
     fn expect(&self, _urlkey: &str, _url: &str) {}
 
+    /// Hears how much of its rows will be looked at from now on.
+    fn limit_completion(&self, _completion: Completion) {}
     /// Why the rows that it has given may not be all, if they may not.
     fn doubt(&self) -> Option<Problem> {
         None
@@ -116,6 +127,10 @@ pub(crate) trait RecordReader: Send + Sync {
     /// Whether reading a record means waiting for a server.
     fn is_remote(&self) -> bool {
         false
+    }
+    /// Whether the records around a capture can be had.
+    fn has_neighbours(&self) -> bool {
+        true
     }
     /// Whether its records only stand in for those that derivatives describe.
     fn holds_stand_ins(&self) -> bool {

@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use warcstore_common::Place;
 use warcstore_format::digest::{Algorithm, Digest};
-use warcstore_format::{CaptureId, CaptureType, Entry, Error, Problem, Result, Timestamp};
+use warcstore_format::text::url_text;
+use warcstore_format::{CaptureId, CaptureType, Entry, Error, Problem, RecordId, Result, Timestamp};
 use warcstore_store::StoredCapture;
 
 /// Where a record is within its source: its shard, file name, place in the file, and time.
@@ -62,6 +63,16 @@ impl Row {
 
     pub fn is_revisit(&self) -> bool {
         self.facts.capture_type == CaptureType::Revisit
+    }
+
+    /// Whether its record was rebuilt from an archive's replay.
+    pub fn is_rebuilt(&self) -> bool {
+        self.facts.id.is_some_and(RecordId::is_rebuilt)
+    }
+
+    /// The id that a crawler gave its record.
+    pub fn crawlers_id(&self) -> Option<RecordId> {
+        self.facts.id.filter(|id| !id.is_rebuilt())
     }
 
     /// The digest of the payload that the capture stands for. A "not modified" revisit may declare the digest of its
@@ -135,6 +146,9 @@ impl Row {
     }
 
     pub fn problem(&self, reason: impl std::fmt::Display) -> Problem {
+        if self.filename.is_empty() {
+            return Problem::new(format!("{} at {}", url_text(&self.facts.url), self.time), None, reason);
+        }
         Problem::new(&*self.filename, Some(self.place()), reason)
     }
 

@@ -3,6 +3,7 @@
 //! Both lie outside the page's layout, and have inline styles so that the page's style sheets do not affect them.
 
 use maud::{Markup, PreEscaped, html};
+use warcstore_export::rewrite::Banner;
 use warcstore_format::{Result, differ_in_case};
 use warcstore_query::Capture;
 
@@ -22,12 +23,6 @@ const LINK: &str = "all:revert;color:#bfe1ff;font:inherit;overflow-wrap:anywhere
 const TEXT: &str = "all:revert;color:inherit;font:inherit;font-weight:600;margin-right:auto";
 const FRAME: &str = "all:initial;display:block;position:fixed;left:0;top:var(--warcstore-bar);width:100%;\
     height:calc(100% - var(--warcstore-bar))";
-
-pub(super) struct Banner {
-    pub bar: String,
-    /// An iframe of the page, which replaces a `frameset` because a browser shows no banner beside one.
-    pub frame: String,
-}
 
 fn link(path: &str, text: &str, relation: Option<&str>) -> Markup {
     html! { a href=(path) rel=[relation] target="_top" style=(LINK) { (text) } }

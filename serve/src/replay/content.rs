@@ -1,22 +1,19 @@
 //! The body and content type of a replayed capture. Pages and style sheets are rewritten, and other bodies are not.
 
-use std::borrow::Cow;
 use std::io::{Cursor, Read};
-use std::sync::LazyLock;
 
 use encoding_rs::Encoding;
 use maud::{DOCTYPE, PreEscaped, html};
-use regex::bytes::{Captures, Regex};
 use warcstore_content::{detect_mime, encoding_of, is_text};
 use warcstore_format::text::header_text;
 use warcstore_query::{Capture, CaptureResponse, Field};
 
-use super::addresses::Addresses;
 use super::banner;
-use super::html::Rewriting;
+use super::place::addresses_in;
 use crate::collection::View;
 use crate::http::{Destination, HttpResult, Reply};
 use crate::timeline::route_to;
+use warcstore_export::rewrite::{Rewriting, with_end_tags};
 
 pub(super) const HTML: &str = "text/html; charset=utf-8";
 const CSS: &str = "text/css";
@@ -119,7 +116,7 @@ impl<'a> Content<'a> {
             _ if (self.is_html() && self.modifier != "id_")
                 || (self.is_empty() && (banner_url.is_some() || is_navigation)) =>
             {
-                let addresses = Addresses::new(view, capture, self.encoding()?);
+                let addresses = addresses_in(view, capture, self.encoding()?);
                 let rewriting = Rewriting::new(addresses, banner()?, self.refresh()?.as_deref());
                 let start =
                     if mime == Some(XHTML) { with_end_tags(&self.start).into_owned() } else { self.start };
@@ -144,7 +141,7 @@ impl<'a> Content<'a> {
                 && (self.start.len() as u64) < MAX_HELD_BYTES =>
             {
                 view.reserve(COPIES_OF_CSS * self.start.len() as u64)?;
-                let addresses = Addresses::new(view, capture, encoding_rs::UTF_8);
+                let addresses = addresses_in(view, capture, encoding_rs::UTF_8);
                 Reply::text(
                     "text/css; charset=utf-8",
                     addresses.in_css(&self.encoding()?.decode(&self.start).0),
@@ -188,19 +185,4 @@ fn safe_type(declared: Option<&[u8]>, mime: Option<&str>) -> String {
     let is_plain = |text: &&str| !text.contains(',') && !text.to_ascii_lowercase().starts_with("multipart/");
     let safe = declared.as_deref().filter(is_plain).or(mime.filter(is_plain));
     safe.unwrap_or(UNTYPED).to_owned()
-}
-
-/// Gives self-closing elements an end tag. XHTML is replayed as HTML, where `<script/>` would swallow the rest.
-fn with_end_tags(xhtml: &[u8]) -> Cow<'_, [u8]> {
-    const VOID: [&str; 17] = [
-        "area", "base", "basefont", "br", "col", "embed", "frame", "hr", "img", "input", "isindex", "link",
-        "meta", "param", "source", "track", "wbr",
-    ];
-    static EMPTY_ELEMENT: LazyLock<Option<Regex>> =
-        LazyLock::new(|| Regex::new(r#"(?-u)(<([\w:-]+)(?:\s(?:[^<>"']|"[^<"]*"|'[^<']*')*)?)/>"#).ok());
-    let closed = |tag: &Captures<'_>| match VOID.iter().any(|void| *void.as_bytes() == tag[2]) {
-        true => tag[0].to_vec(),
-        false => [&tag[1], b"></", &tag[2], b">"].concat(),
-    };
-    EMPTY_ELEMENT.as_ref().map_or(xhtml.into(), |pattern| pattern.replace_all(xhtml, closed))
 }

@@ -2,13 +2,11 @@
 //!
 //! No archived script runs on the server's own origin: a script can leave by navigating, which no content policy can stop.
 
-mod addresses;
 mod banner;
 mod body;
 mod content;
-mod forms;
 mod frame;
-mod html;
+mod place;
 mod scripts;
 
 pub(crate) use scripts::{answer_worker, starter, worker};

@@ -16,11 +16,11 @@ use warcstore_query::{Capture, CaptureResponse};
 
 use super::body::{ReplayedBody, sendable_status};
 use super::content::{Content, HTML, PDF, Shown};
-use super::html::{lenient_settings, rewrite};
 use super::noting_fuzziness;
 use crate::collection::View;
 use crate::http::{HttpError, HttpResult, Reply, Request, form_encoded};
 use crate::timeline::{ReplayTarget, permanent_route};
+use warcstore_export::rewrite::{lenient_settings, rewrite};
 
 /// Archived scripts may do anything but reach another server.
 const POLICY: &str =

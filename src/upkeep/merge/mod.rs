@@ -6,8 +6,10 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use warcstore_common::is_store;
+use warcstore_common::{TemporaryFolder, is_remote, is_store, work_folder_beside};
+use warcstore_format::scan::is_archive_name;
 use warcstore_input::Names;
+use warcstore_input::output::{COMPLETE, download_folder, read_small_file};
 use warcstore_query::{IndexSource, StoreSource, migrate_subsets, take_subset};
 use warcstore_rules::{Book, books_over};
 use warcstore_store::{
@@ -36,6 +38,8 @@ pub struct Merge {
     books: Vec<Book>,
     subsets: Vec<String>,
     labels: Vec<Label>,
+    /// It holds the other store, if that has come from S3.
+    _download: Option<TemporaryFolder>,
 }
 
 /// What a merge did.
@@ -84,9 +88,18 @@ fn is_held_by(own: &FileRecord, other: &FileRecord) -> bool {
 }
 
 impl Merge {
-    /// Whether an ingest's input is a store or a folder of stores, and no archive.
+    /// Whether an ingest's input is a store or a folder of stores, perhaps as a backup in S3, and no archive.
     pub fn takes(input: impl AsRef<Path>) -> bool {
         let input = input.as_ref();
+        if is_remote(input) {
+            let name = input.to_string_lossy();
+            let lists_store = |list: String| {
+                list.lines().any(|line| line.ends_with(" WARCSTORE") || line.ends_with("/WARCSTORE"))
+            };
+            return name.starts_with("s3")
+                && !is_archive_name(&name)
+                && read_small_file(&input.join(COMPLETE)).is_ok_and(lists_store);
+        }
         is_store(input)
             || (!store_paths(input).is_empty()
                 && Source::open(input).is_ok_and(|source| !source.stores().is_empty()))
@@ -104,7 +117,11 @@ impl Merge {
         mut on_capture: impl FnMut(&Capture) -> Result<()>,
     ) -> Result<Merge> {
         let path = store.as_ref();
-        let other = Store::open(other)?;
+        let download = is_remote(other.as_ref()).then(|| work_folder_beside(path)).transpose()?;
+        let other = match download.as_ref().map(|folder| folder.path().join("backup")) {
+            Some(copy) => download_folder(other.as_ref(), &copy).and_then(|()| Store::open(copy))?,
+            None => Store::open(other)?,
+        };
         let real = path.canonicalize().ok();
         if other.shards().iter().any(|shard| shard.path().canonicalize().ok() == real) {
             return Err(Error::InvalidArgument(format!("{} cannot be merged into itself", path.display())));
@@ -126,6 +143,7 @@ impl Merge {
             books: Vec::new(),
             subsets: Vec::new(),
             labels: Vec::new(),
+            _download: download,
         };
         let own_source = Source::of_stores(own.iter().cloned().collect()).found_at(path)?;
         merge.plan_rules(&own_source)?;

@@ -12,13 +12,14 @@ use aws_sigv4::http_request::{
 };
 use aws_sigv4::sign::v4::SigningParams;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use reqwest::{Method, Response};
+use reqwest::{Method, RequestBuilder, Response};
 use serde::Deserialize;
 use tokio::sync::Mutex;
+use warcstore_format::digest::{Algorithm, Hasher};
 
 use super::credentials::Source;
-use super::is_dots;
 use super::settings::{Settings, is_region};
+use super::{Object, is_dots};
 use crate::remote::http;
 use crate::remote::retry::{Failure, is_error_name};
 
@@ -58,6 +59,46 @@ impl Client {
         query: &str,
         range: Option<Range<u64>>,
     ) -> Result<Response, Failure> {
+        let request = self.request(&self.settings.http, method, bucket, key, query, &[]).await?;
+        let is_for_range = range.is_some();
+        self.checked(http::send(request, range).await?, is_for_range).await
+    }
+
+    /// One request that changes an object. The answer may have any status.
+    pub async fn change(
+        &self,
+        method: Method,
+        object: &Object,
+        query: &str,
+        body: &[u8],
+        only_if_absent: bool,
+    ) -> Result<Response, Failure> {
+        let mut request =
+            self.request(self.settings.uploader()?, method, &object.bucket, &object.key, query, body).await?;
+        if only_if_absent {
+            request = request.header("if-none-match", "*");
+        }
+        http::send(request.header("content-length", body.len()).body(body.to_vec()), None).await
+    }
+
+    /// The answer, unless it is a refusal.
+    pub async fn checked(&self, response: Response, is_for_range: bool) -> Result<Response, Failure> {
+        match http::failure(&response, is_for_range) {
+            None => Ok(response),
+            Some(plain) => Err(self.explained(plain, response).await),
+        }
+    }
+
+    /// A request that is signed for this body.
+    async fn request(
+        &self,
+        http: &reqwest::Client,
+        method: Method,
+        bucket: &str,
+        key: &str,
+        query: &str,
+        body: &[u8],
+    ) -> Result<RequestBuilder, Failure> {
         if is_dots(key) {
             return Err(Failure::lasting("a key that is just . or .. cannot be put in a URL"));
         }
@@ -73,18 +114,12 @@ impl Client {
             headers.push(("x-amz-request-payer", "requester".to_owned()));
         }
         if let Some(credentials) = self.credentials.get().await? {
-            let signature = self.signature(&method, &signed, &headers, credentials);
+            let signature = self.signature(&method, &signed, &headers, body, credentials);
             let unsignable = || Failure::lasting("the request cannot be signed with these AWS settings");
             headers.extend(signature.ok_or_else(unsignable)?);
         }
-        let request = self.settings.http.request(method, sent);
-        let request = headers.into_iter().fold(request, |request, (name, value)| request.header(name, value));
-        let is_for_range = range.is_some();
-        let response = http::send(request, range).await?;
-        match http::failure(&response, is_for_range) {
-            None => Ok(response),
-            Some(plain) => Err(self.explained(plain, response).await),
-        }
+        let request = http.request(method, sent);
+        Ok(headers.into_iter().fold(request, |request, (name, value)| request.header(name, value)))
     }
 
     /// The headers that sign a request.
@@ -93,6 +128,7 @@ impl Client {
         method: &Method,
         url: &str,
         headers: &[(&str, String)],
+        body: &[u8],
         credentials: Credentials,
     ) -> Option<Vec<(&'static str, String)>> {
         let mut settings = SigningSettings::default();
@@ -104,7 +140,15 @@ impl Client {
             SigningParams::builder().identity(&identity).region(&self.settings.region).name("s3");
         let parameters = parameters.time(SystemTime::now()).settings(settings).build().ok()?.into();
         let headers = headers.iter().map(|(name, value)| (*name, value.as_str()));
-        let request = SignableRequest::new(method.as_str(), url, headers, SignableBody::empty()).ok()?;
+        let mut hasher = Hasher::new(Algorithm::Sha256);
+        hasher.update(body);
+        let request = SignableRequest::new(
+            method.as_str(),
+            url,
+            headers,
+            SignableBody::Precomputed(hasher.finish_hex()),
+        )
+        .ok()?;
         let (headers, _) = sign(request, &parameters).ok()?.into_parts().0.into_parts();
         Some(headers.iter().map(|header| (header.name(), header.value().to_owned())).collect())
     }

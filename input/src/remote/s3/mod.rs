@@ -5,6 +5,7 @@ mod credentials;
 mod listing;
 mod settings;
 mod transport;
+pub(super) mod upload;
 
 use std::ops::Range;
 
@@ -37,7 +38,7 @@ pub(crate) struct Object {
 
 impl Object {
     /// What every key below this one starts with.
-    fn prefix(&self) -> String {
+    pub fn prefix(&self) -> String {
         let is_prefix = self.key.is_empty() || self.key.ends_with('/');
         if is_prefix { self.key.clone() } else { format!("{}/", self.key) }
     }

@@ -1,5 +1,8 @@
 //! Where S3 is and how to reach it, from the variables and the profile that AWS tools read.
 
+use std::sync::OnceLock;
+use std::time::Duration;
+
 use aws_config::profile::ProfileSet;
 use aws_runtime::env_config::EnvConfigValue;
 use aws_types::os_shim_internal::{Env, Fs};
@@ -7,7 +10,10 @@ use reqwest::Certificate;
 use url::Url;
 
 use crate::remote::http;
-use crate::remote::retry::{Failure, cause_of};
+use crate::remote::retry::{Failure, PATIENCE, cause_of};
+
+/// The wait for an answer includes the time that a part takes to send.
+const UPLOAD_PATIENCE: Duration = Duration::from_secs(900);
 
 pub(super) fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
@@ -28,6 +34,8 @@ pub(super) struct Settings {
     pub region: String,
     pub requester_pays: bool,
     pub http: reqwest::Client,
+    uploader: OnceLock<Result<reqwest::Client, Failure>>,
+    trusted: Option<Vec<Certificate>>,
     endpoint: Option<Url>,
     has_bucket_in_host: bool,
 }
@@ -41,19 +49,27 @@ impl Settings {
         if !is_region(&region) {
             return Err(Failure::lasting("the setting AWS_REGION has characters that it cannot hold"));
         }
-        let mut http = http::client_builder();
-        if let Some(path) = variable("AWS_CA_BUNDLE").or(of_profile("ca_bundle")) {
-            http = http.tls_certs_only(certificates(&path)?);
-        }
+        let bundle = variable("AWS_CA_BUNDLE").or(of_profile("ca_bundle"));
+        let trusted = bundle.as_deref().map(certificates).transpose()?;
         Ok(Settings {
             region,
             requester_pays: is_on("AWS_REQUEST_PAYER")
                 || variable("AWS_REQUEST_PAYER").as_deref() == Some("requester"),
-            http: http.build()?,
+            http: client(trusted.clone(), PATIENCE)?,
+            uploader: OnceLock::new(),
+            trusted,
             endpoint: endpoint(&profiles)?,
             has_bucket_in_host: is_on("AWS_VIRTUAL_HOSTED_STYLE_REQUEST"),
             profiles,
         })
+    }
+
+    /// The client for requests with a body.
+    pub fn uploader(&self) -> Result<&reqwest::Client, Failure> {
+        self.uploader
+            .get_or_init(|| client(self.trusted.clone(), UPLOAD_PATIENCE))
+            .as_ref()
+            .map_err(Failure::clone)
     }
 
     /// A bucket's URL, with no slash at its end.
@@ -68,6 +84,14 @@ impl Settings {
             (None, false) => format!("https://s3.{region}.{domain}/{bucket}"),
         }
     }
+}
+
+fn client(trusted: Option<Vec<Certificate>>, patience: Duration) -> Result<reqwest::Client, Failure> {
+    let mut builder = http::client_builder().read_timeout(patience);
+    if let Some(certificates) = trusted {
+        builder = builder.tls_certs_only(certificates);
+    }
+    Ok(builder.build()?)
 }
 
 /// Fails on a broken file or a missing profile. The AWS library would ignore both, and use some other identity.

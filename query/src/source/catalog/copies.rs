@@ -1,11 +1,14 @@
 //! Telling which records are copies of one capture, and which of them stands for it.
 //!
 //! Records in different files are copies if their URL, time, type and payload agree, and so do their record ids where both
-//! have one. Within one file, every record is a capture of its own.
+//! have one. Within one file, every record is a capture of its own. A record that was rebuilt from replay has no id, and may differ
+//! from the crawler's in its type and its headers.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
-use warcstore_format::digest::{Algorithm, Digest};
+use warcstore_format::body::OnCutShort;
+use warcstore_format::digest::{Algorithm, Digest, Hasher};
 use warcstore_format::{Error, Record, RecordId, Result};
 
 use super::Catalog;
@@ -22,9 +25,11 @@ pub(crate) enum Holding {
     Unavailable,
 }
 
-/// What counts against a copy, the gravest first. All but `holding` are the same on every source, and so is the choice.
+/// What counts against a copy, the gravest first. All but how it is held are the same on every source, and so is the choice.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Weaknesses {
+    is_unavailable: bool,
+    is_rebuilt: bool,
     holding: Holding,
     /// No index can list a record that is compressed together with others.
     lacks_offset: bool,
@@ -51,18 +56,20 @@ pub(crate) fn folded(catalog: &Catalog, mut rows: Vec<Row>) -> Result<Vec<Row>> 
         }
     }
     // Rows with a record id come first, so that they find each other before a row without one can come between them.
-    rows.sort_by(|one, other| other.facts.id.is_some().cmp(&one.facts.id.is_some()).then(one.order(other)));
+    rows.sort_by(|one, other| {
+        other.crawlers_id().is_some().cmp(&one.crawlers_id().is_some()).then(one.order(other))
+    });
     let mut captures: Vec<Vec<Row>> = Vec::new();
     let mut by_record_id: HashMap<RecordId, Vec<usize>> = HashMap::new();
     for row in rows {
-        let candidates = match row.facts.id {
+        let candidates = match row.crawlers_id() {
             Some(id) => by_record_id.get(&id).cloned().unwrap_or_default(),
             None => (0..captures.len()).collect(),
         };
         match capture_of(catalog, &row, &captures, candidates)? {
             Some(number) => captures[number].push(row),
             None => {
-                if let Some(id) = row.facts.id {
+                if let Some(id) = row.crawlers_id() {
                     by_record_id.entry(id).or_default().push(captures.len());
                 }
                 captures.push(vec![row]);
@@ -93,6 +100,9 @@ fn capture_of(
 }
 
 fn has_same_facts(one: &Row, other: &Row) -> bool {
+    if one.is_rebuilt() || other.is_rebuilt() {
+        return one.facts.url == other.facts.url;
+    }
     // ARC files and index lines have whole seconds.
     let fraction = |row: &Row| Some(row.time.subsec_nanos()).filter(|&nanos| nanos > 0);
     let known_type = |row: &Row| row.facts.id.map(|_| row.facts.capture_type);
@@ -111,6 +121,13 @@ fn has_same_payload(catalog: &Catalog, one: &Row, other: &Row) -> Result<bool> {
     if digest == other_digest {
         return Ok(true);
     }
+    if one.is_rebuilt() || other.is_rebuilt() {
+        // Replay may have changed the body's encoding, and a revisit has no body to compare.
+        let found = digest_of_bytes(catalog, one, true)?;
+        return Ok(one.is_revisit()
+            || other.is_revisit()
+            || (found.is_some() && found == digest_of_bytes(catalog, other, true)?));
+    }
     let is_comparable = digest.algorithm() == other_digest.algorithm();
     let shares_record_id = one.facts.id.is_some() && one.facts.id == other.facts.id;
     if one.is_revisit() {
@@ -120,16 +137,24 @@ fn has_same_payload(catalog: &Catalog, one: &Row, other: &Row) -> Result<bool> {
         return Ok(false);
     }
     // Programs that rewrite a record may digest it with another algorithm, or without its chunking.
-    let found = digest_of_bytes(catalog, one)?;
-    Ok(found.is_some() && found == digest_of_bytes(catalog, other)?)
+    let found = digest_of_bytes(catalog, one, false)?;
+    Ok(found.is_some() && found == digest_of_bytes(catalog, other, false)?)
 }
 
 /// Returns `None` if the record cannot be read. Whoever asks for its body is told why.
-fn digest_of_bytes(catalog: &Catalog, row: &Row) -> Result<Option<Digest>> {
-    let digest = catalog.records.record(row, &catalog.counters).and_then(|data| {
-        let record = Record::read(data);
-        record.and_then(|record| record.payload_digest(Algorithm::Sha256)).map_err(|error| row.failure(error))
-    });
+fn digest_of_bytes(catalog: &Catalog, row: &Row, is_decoded: bool) -> Result<Option<Digest>> {
+    let digest_of = |record: Record| {
+        if !is_decoded {
+            return record.payload_digest(Algorithm::Sha256);
+        }
+        let ignore: OnCutShort = Arc::new(|| {});
+        let mut hasher = Hasher::new(Algorithm::Sha256);
+        std::io::copy(&mut record.into_body(&ignore)?.into_stream(), &mut hasher).map(|_| hasher.finish())
+    };
+    let digest = catalog
+        .records
+        .record(row, &catalog.counters)
+        .and_then(|data| Record::read(data).and_then(digest_of).map_err(|error| row.failure(error)));
     match digest {
         Ok(digest) => Ok(Some(digest)),
         Err(Error::Damaged(_) | Error::InvalidArgument(_)) => Ok(None),
@@ -141,8 +166,11 @@ fn soundest_of(catalog: &Catalog, mut copies: Vec<Row>) -> Result<Row> {
     if copies.len() > 1 {
         let mut ranked = Vec::new();
         for copy in copies {
+            let holding = catalog.records.holding(&copy)?;
             let weaknesses = Weaknesses {
-                holding: catalog.records.holding(&copy)?,
+                is_unavailable: holding == Holding::Unavailable,
+                is_rebuilt: copy.is_rebuilt(),
+                holding,
                 lacks_offset: copy.place().inner.is_some(),
                 lacks_record_id: copy.facts.id.is_none(),
                 has_unusual_digest: copy.facts.digest.as_ref().and_then(Digest::algorithm)

@@ -24,7 +24,7 @@ use super::counters::Counters;
 use super::listeners::Listeners;
 use super::row::Row;
 use super::stores::Stores;
-use super::{Neighbour, RecordReader, RowIndex, RowRequest};
+use super::{Completion, Neighbour, RecordReader, RowIndex, RowRequest};
 
 type IsGone = Arc<dyn Fn(usize, &StoredCapture) -> bool + Send + Sync>;
 
@@ -104,6 +104,10 @@ impl Catalog {
     /// Tells the index the URL that is about to be looked for under a key, or under the start of keys.
     pub fn expect(&self, prefix: &str, url: &str) {
         self.index.expect(prefix, url);
+    }
+
+    pub fn limit_completion(&self, completion: Completion) {
+        self.index.limit_completion(completion);
     }
 
     pub fn describe(&self) -> String {

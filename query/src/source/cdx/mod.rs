@@ -4,8 +4,11 @@ mod archives;
 mod records;
 mod remote;
 mod search;
+mod server;
 mod sorted;
 mod verdicts;
+
+pub(crate) use server::{ServerRows, ServerSelection};
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};

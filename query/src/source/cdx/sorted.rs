@@ -74,9 +74,8 @@ impl SortedLines {
                     Ok(parsed) => {
                         let urlkey = parsed.canonical_key(cdx::key_and_time(line).map(|(key, _)| key));
                         if let Some(key) = key_of(&parsed, urlkey) {
-                            let start = format!("{key} {} :{} ", parsed.entry.time, columns.letters());
                             sorter
-                                .push([start.as_bytes(), line, b"\n"].concat())
+                                .push(copied_line(&key, parsed.entry.time, &columns, line))
                                 .map_err(Error::temporary)?;
                         }
                     }
@@ -98,9 +97,14 @@ impl SortedLines {
                 Ok(()) => {}
             }
         }
-        let write = || {
+        SortedLines::of_copied(sorter.finish().map_err(Error::temporary)?)
+    }
+
+    /// Takes lines that [`copied_line`] has made, in order.
+    pub fn of_copied(mut lines: impl Iterator<Item = io::Result<Vec<u8>>>) -> Result<SortedLines> {
+        let mut write = || {
             let mut copy = BufWriter::new(tempfile::tempfile()?);
-            sorter.finish()?.try_for_each(|line| copy.write_all(&line?))?;
+            lines.try_for_each(|line| copy.write_all(&line?))?;
             LocalFile::new(copy.into_inner()?)
         };
         let blocks = Blocks::Text(Arc::new(write().map_err(Error::temporary)?));
@@ -156,6 +160,11 @@ impl SortedLines {
         key.clone_into(&mut parsed.entry.urlkey);
         Some(parsed)
     }
+}
+
+/// A line as a copy holds it.
+pub(super) fn copied_line(key: &str, time: Timestamp, columns: &Columns, line: &[u8]) -> Vec<u8> {
+    [format!("{key} {time} :{} ", columns.letters()).as_bytes(), line, b"\n"].concat()
 }
 
 /// The file's columns, if every line parses, has the SURT key that we would give it, and is in order.

@@ -7,7 +7,7 @@ mod row;
 
 use std::collections::VecDeque;
 
-use warcstore_format::{Period, Result};
+use warcstore_format::{CaptureType, Period, Result};
 use warcstore_query::{Capture, CaptureResponse, Query};
 
 use crate::collection::View;
@@ -80,6 +80,23 @@ pub(crate) fn answer(view: View, request: &Request, dialect: CdxDialect) -> Http
     };
     let shows_key = request.is_set("showResumeKey");
     Ok(Reply::new(writer.content_type(), move |output| write(&view, rows, limit, shows_key, writer, output)))
+}
+
+/// The Wayback Machine's other path to its index. Zeno asks there for a URL's last row, to learn whether it need store a body, and takes
+/// a revisit for a miss. So it is given the capture that holds the newest body.
+pub(crate) fn answer_crawler(view: View, request: &Request) -> HttpResult {
+    if request.get("limit") != Some("-1") || !is_look_up(request) {
+        return answer(view, request, CdxDialect::InternetArchive);
+    }
+    let writer = CdxWriter::of(request, CdxDialect::InternetArchive)?;
+    let holder = match view.source.first(&query_of(request)?.reverse())? {
+        Some(newest) if newest.capture_type() == CaptureType::Revisit => newest.original()?,
+        newest => newest.filter(|capture| !capture.is_blocked()),
+    };
+    let row = holder.map(|capture| CdxRow::new(&view, capture, false).map(|row| (row, 1)));
+    Ok(Reply::new(writer.content_type(), move |output| {
+        write(&view, Box::new(row.into_iter()), 1, false, writer, output)
+    }))
 }
 
 /// Whether a request is for the rows of one URL, with no regular expression to compile.

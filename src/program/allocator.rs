@@ -6,14 +6,12 @@
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Buffers of this many KiB or more count as large.
-#[cfg(feature = "serve")]
 const LARGE_KIB: i32 = 256;
 
 /// Gives a large buffer back to the system as soon as it is freed.
 ///
 /// Allocators keep freed memory for a while, in the hope that it is soon needed again. A server bounds what its
 /// responses hold at one time, but under many clients the memory so kept would be several times that bound.
-#[cfg(feature = "serve")]
 pub fn give_back_large_buffers() {
     // SAFETY: the option is a plain number, of KiB, that mimalloc reads whenever it frees a range.
     unsafe {

@@ -51,12 +51,8 @@ impl Submission {
         url.set_fragment(None);
         let separator = if url.query().is_some() { '&' } else { '?' };
         let whole = format!("{url}{separator}{METHOD_PARAMETER}POST");
-        Some(format!(
-            "{}/{}/{}",
-            addresses.view.collection.root,
-            addresses.time,
-            utf8_percent_encode(&whole, NON_ALPHANUMERIC)
-        ))
+        let root = addresses.place.sandbox()?.root_of_posts?;
+        Some(format!("{root}{}", utf8_percent_encode(&whole, NON_ALPHANUMERIC)))
     }
 }
 

@@ -1,6 +1,5 @@
 //! The `warcstore` command: it turns arguments into calls of the library, and results into text.
 
-mod allocator;
 mod arguments;
 mod bench;
 mod console;
@@ -10,12 +9,14 @@ mod diff;
 mod export;
 mod files;
 mod graph;
+mod help;
 mod index;
 mod ingest;
 mod links;
 mod listing;
 mod merge;
 mod pack;
+mod pull;
 mod query;
 mod remove;
 mod rules;
@@ -30,10 +31,10 @@ mod subset;
 mod upkeep;
 mod verify;
 
-use std::io::ErrorKind;
-use std::process::ExitCode;
+use std::ffi::OsString;
+use std::io::{ErrorKind, Write};
 
-use clap::{CommandFactory, Parser};
+use clap::FromArgMatches;
 use warcstore::{Error, Result};
 
 use arguments::{Arguments, Command};
@@ -49,31 +50,33 @@ enum Outcome {
 
 const USAGE_STATUS: u8 = 2;
 
-fn main() -> ExitCode {
-    warcstore::init();
-    let arguments = Arguments::parse();
+/// Runs the command that a program's arguments ask for, and gives its exit status. `before_serving` is called if that is the server.
+pub fn main(words: impl IntoIterator<Item = OsString>, before_serving: fn()) -> u8 {
+    let matches = help::command().get_matches_from(words);
+    let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     // A large store has more RocksDB table files than the usual limit of 1024 open files allows.
     let _ = rlimit::increase_nofile_limit(1 << 16);
     if let Some(threads) = arguments.threads {
         let _ = rayon::ThreadPoolBuilder::new().num_threads(threads.get()).build_global();
     }
-    match arguments.command {
-        // The server handles signals itself, to shut down gracefully.
-        #[cfg(feature = "serve")]
-        Command::Serve(_) => {}
-        _ => signals::clean_up_before_ending(),
+    // The server handles signals itself, to shut down gracefully.
+    if matches.subcommand_name() == Some("serve") {
+        before_serving();
+    } else {
+        signals::clean_up_before_ending();
     }
     let console = Console::default();
     let outcome = run(arguments.command, &console);
     console.finish();
+    let _ = std::io::stdout().flush();
     match outcome {
-        Ok(Outcome::Done) if console.saw_damage() => ExitCode::from(Outcome::Damaged as u8),
-        Ok(outcome) => ExitCode::from(outcome as u8),
-        Err(Error::Io { source, .. }) if source.kind() == ErrorKind::BrokenPipe => ExitCode::SUCCESS,
+        Ok(Outcome::Done) if console.saw_damage() => Outcome::Damaged as u8,
+        Ok(outcome) => outcome as u8,
+        Err(Error::Io { source, .. }) if source.kind() == ErrorKind::BrokenPipe => Outcome::Done as u8,
         Err(error) => {
             console.say(format_args!("error: {error}"));
             let is_usage = matches!(error, Error::InvalidArgument(_));
-            ExitCode::from(if is_usage { USAGE_STATUS } else { Outcome::Failed as u8 })
+            if is_usage { USAGE_STATUS } else { Outcome::Failed as u8 }
         }
     }
 }
@@ -81,6 +84,7 @@ fn main() -> ExitCode {
 fn run(command: Command, console: &Console) -> Result<Outcome> {
     match command {
         Command::Ingest(arguments) => ingest::ingest(&arguments, console),
+        Command::Pull(arguments) => pull::pull(&arguments, console),
         Command::Query(arguments) => query::query(&arguments, console),
         Command::Get(arguments) => query::get(&arguments, console),
         Command::Rules(arguments) => rules::rules(&arguments, console),
@@ -109,11 +113,11 @@ fn run(command: Command, console: &Console) -> Result<Outcome> {
         Command::Pack(arguments) => pack::pack(&arguments, console),
         Command::Backup(arguments) => upkeep::backup(&arguments, console),
         Command::Manpages { folder } => std::fs::create_dir_all(&folder)
-            .and_then(|()| clap_mangen::generate_to(Arguments::command(), &folder))
+            .and_then(|()| clap_mangen::generate_to(help::command(), &folder))
             .map_or_else(|error| Err(Error::io(folder.display(), error)), |()| Ok(Outcome::Done)),
         Command::Completions { shell } => {
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Arguments::command(), "warcstore", &mut script);
+            clap_complete::generate(shell, &mut help::command(), "warcstore", &mut script);
             console::print(String::from_utf8_lossy(&script)).map(|()| Outcome::Done)
         }
     }

@@ -9,10 +9,9 @@ use lol_html::html_content::{ContentType, Element, TextChunk};
 use lol_html::{HandlerResult, HtmlRewriter, MemorySettings, Settings, element, end, text};
 use warcstore_content::markup::{Role, lazily_set_by, refresh_url};
 
+use super::Banner;
 use super::addresses::Addresses;
-use super::banner::{self, Banner};
 use super::forms::{Forms, value_of};
-use crate::http::Destination;
 
 /// The most bytes of one tag, style sheet or `noscript` that are held in memory.
 const MAX_HELD_BYTES: usize = 16 << 20;
@@ -23,7 +22,7 @@ const BEFORE_CONTENT: [&str; 10] =
     ["html", "head", "title", "meta", "link", "base", "style", "script", "noscript", "template"];
 
 /// Decodes a page, and passes it through a rewriter.
-pub(super) fn rewrite(
+pub fn rewrite(
     page: &mut dyn Read,
     encoding: &'static Encoding,
     settings: Settings<'_, 'static>,
@@ -47,12 +46,14 @@ pub(super) fn rewrite(
     }
 }
 
-pub(super) fn lenient_settings<'h>() -> Settings<'h, 'static> {
+/// Settings under which any markup is taken, within a limit on memory.
+pub fn lenient_settings<'h>() -> Settings<'h, 'static> {
     let memory = MemorySettings::new().with_max_allowed_memory_usage(MAX_HELD_BYTES);
     Settings::new().with_strict(false).with_memory_settings(memory)
 }
 
-pub(super) struct Rewriting {
+/// The rewriting of one page.
+pub struct Rewriting {
     addresses: RefCell<Addresses>,
     forms: RefCell<Forms>,
     /// The banner for the top of the page and the refresh notice for its foot, until each has been written.
@@ -73,6 +74,7 @@ impl Rewriting {
         rewriting
     }
 
+    /// Writes the page as it is read.
     pub fn run(self, page: &mut dyn Read, output: &mut dyn Write) -> io::Result<()> {
         let encoding = self.addresses.borrow().encoding;
         rewrite(page, encoding, self.settings(0), output)
@@ -108,10 +110,15 @@ impl Rewriting {
 
     fn element(&self, element: &mut Element<'_, '_>, depth: usize) -> HandlerResult {
         let name = element.tag_name();
-        if name == "base" {
+        let is_sandboxed = self.addresses.borrow().place.sandbox().is_some();
+        if name == "noscript" && !is_sandboxed {
+            // Elsewhere a policy stops the scripts, and a browser then hides this all the same.
+            element.remove_and_keep_content();
+        } else if name == "base" {
             value_of(element, "href").inspect(|url| self.addresses.borrow_mut().declare_base(url));
             // The `base` element is dropped, but its target has to stay because it applies to every link.
             match value_of(element, "target").filter(|target| is_other_window(target)) {
+                Some(_) if !is_sandboxed => element.remove_attribute("href"),
                 Some(_) => element.replace("<base target=\"_top\">", ContentType::Html),
                 None => element.remove(),
             }
@@ -139,7 +146,8 @@ impl Rewriting {
     /// Makes the notice for a refresh header or `meta` element. As in a browser, only the first one counts.
     fn note_refresh(&self, instruction: &str) {
         if let Some(url) = refresh_url(instruction).map(|url| &instruction[url]) {
-            let notice = || banner::onward(&self.addresses.borrow().rewritten(url, Role::Link), url);
+            let addresses = self.addresses.borrow();
+            let notice = || addresses.place.notice_of_refresh(&addresses.rewritten(url, Role::Link), url);
             self.onward.borrow_mut().get_or_insert_with(notice);
         }
     }
@@ -154,7 +162,9 @@ impl Rewriting {
             let value = unescape_attribute(raw);
             let rewritten = match &**attribute {
                 "integrity" | "crossorigin" | "ping" => None,
-                "target" if is_other_window(&value) => Some("_top".to_owned()),
+                "target" if is_other_window(&value) && self.addresses.borrow().place.sandbox().is_some() => {
+                    Some("_top".to_owned())
+                }
                 "style" if value.contains('(') => Some(self.addresses.borrow().in_css(&value)),
                 "srcdoc" => Some(self.nested(&value, depth)),
                 // An SVG animation could give a link an address that was never rewritten.
@@ -188,21 +198,20 @@ impl Rewriting {
                 element.set_attribute("style", &format!("opacity:1;visibility:inherit;{style}"))?;
             }
         }
-        let is_navigation = addresses.view.destination != Destination::Other;
+        let Some(sandbox) = addresses.place.sandbox() else { return Ok(()) };
+        let sends_forms = sandbox.root_of_posts.is_some();
         match name {
-            // Links open in the whole window, so that the bar always describes what is shown. A browser also sends
-            // credentials for that, and giving each link a pass instead would open up the whole archive.
-            "a" | "area" if is_navigation || addresses.view.visitor.is_signed_in => {
+            "a" | "area" if sandbox.opens_links_on_top => {
                 if let Some(url) = element.get_attribute("href").or(element.get_attribute("xlink:href")) {
                     let is_within_page = url.trim_start().starts_with('#');
                     element.set_attribute("target", if is_within_page { "_self" } else { "_top" })?;
                 }
             }
-            "form" if is_navigation => {
+            "form" if sends_forms => {
                 let action = value_of("action").map(unescape_attribute);
                 self.forms.borrow_mut().rewrite_form(element, action.as_deref(), &addresses)?;
             }
-            "input" | "button" if is_navigation => {
+            "input" | "button" if sends_forms => {
                 let action = value_of("formaction").map(unescape_attribute);
                 self.forms.borrow().rewrite_control(element, action.as_deref(), &addresses)?;
             }

@@ -4,10 +4,9 @@ use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
 use flate2::write::GzEncoder;
+use warcstore_common::{Compression, Result, output_failed};
 
-use crate::compression::Compression;
-use crate::error::{Result, output_failed};
-use crate::staged::StagedFile;
+use super::OutputFile;
 
 const BUFFER_BYTES: usize = 256 << 10;
 
@@ -47,9 +46,9 @@ pub fn write_uncompressed<T>(
     overwrites: bool,
     write: impl FnOnce(Sink<'_>) -> Result<T>,
 ) -> Result<T> {
-    let staged = StagedFile::create(path, overwrites)?;
-    let result = buffered(&mut staged.file(), write)?;
-    staged.publish().map(|()| result)
+    let mut file = OutputFile::create(path, overwrites)?;
+    let result = buffered(&mut file, write)?;
+    file.publish().map(|()| result)
 }
 
 fn buffered<T>(output: Sink<'_>, write: impl FnOnce(Sink<'_>) -> Result<T>) -> Result<T> {
