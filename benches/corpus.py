@@ -23,24 +23,46 @@ def pages_of(data: Any, rank: int, world_size: int) -> Iterator[Document]:
     """datatrove's own reader would take other pages than ours, so it is given those of the store."""
     for path in sorted(Path(os.environ["PAGES"]).glob("*.jsonl"))[rank::world_size]:
         with path.open() as lines:
-            yield from (Document(row["content"], row["id"]) for row in map(json.loads, lines) if row["content"])
+            yield from (
+                Document(row["content"], row["id"]) for row in map(json.loads, lines) if row["content"]
+            )
 
 
 def datatrove(work: Path, cores: int) -> None:
     def step(name: str, tasks: int, *pipeline: Any) -> None:
         LocalPipelineExecutor(list(pipeline), tasks, cores, logging_dir=str(work / "logs" / name)).run()
 
-    good, signatures, buckets, repeats = (str(work / name) for name in ("good", "signatures", "buckets", "repeats"))
+    good, signatures, buckets, repeats = (
+        str(work / name) for name in ("good", "signatures", "buckets", "repeats")
+    )
     rules = [filters.GopherRepetitionFilter(), filters.GopherQualityFilter()]
     extract = extractors.Trafilatura(favour_precision=True, timeout=60, deduplicate=False)
-    step("text", cores, pages_of, extract, *rules, writers.JsonlWriter(good), dedup.MinhashDedupSignature(signatures))
+    step(
+        "text",
+        cores,
+        pages_of,
+        extract,
+        *rules,
+        writers.JsonlWriter(good),
+        dedup.MinhashDedupSignature(signatures),
+    )
     step("buckets", dedup.MinhashConfig().num_buckets, dedup.MinhashDedupBuckets(signatures, buckets))
     step("clusters", 1, dedup.MinhashDedupCluster(buckets, repeats))
-    step("keep", cores, readers.JsonlReader(good), dedup.MinhashDedupFilter(repeats), writers.JsonlWriter(str(work / "kept")))
+    step(
+        "keep",
+        cores,
+        readers.JsonlReader(good),
+        dedup.MinhashDedupFilter(repeats),
+        writers.JsonlWriter(str(work / "kept")),
+    )
 
 
 def ids_in(folder: Path) -> set[str]:
-    return {json.loads(line)["id"] for path in folder.iterdir() for line in gzip.decompress(path.read_bytes()).splitlines()}
+    return {
+        json.loads(line)["id"]
+        for path in folder.iterdir()
+        for line in gzip.decompress(path.read_bytes()).splitlines()
+    }
 
 
 def main() -> None:
@@ -64,13 +86,17 @@ def main() -> None:
         started = time.perf_counter()
         datatrove(work, cores)
         seconds = time.perf_counter() - started
-        print(f"{len(every)} pages: warcstore {ours.seconds:.1f} s, datatrove {seconds:.1f} s, ratio {seconds / ours.seconds:.1f}")
+        print(
+            f"{len(every)} pages: warcstore {ours.seconds:.1f} s, datatrove {seconds:.1f} s, ratio {seconds / ours.seconds:.1f}"
+        )
         urls = {row["id"]: row["url"] for row in map(json.loads, rows("--fields", "id,url"))}
         for name, options in ("good", clean[:2]), ("kept", clean):
             own = {row["url"] for row in map(json.loads, rows(*options, "--fields", "url"))}
             theirs = {urls[one] for one in ids_in(work / name)}
             agreed = 1 - len(own ^ theirs) / len(set(urls.values()))
-            print(f"{name} URLs: warcstore {len(own)}, datatrove {len(theirs)}, both {len(own & theirs)}; same verdict {agreed:.1%}")
+            print(
+                f"{name} URLs: warcstore {len(own)}, datatrove {len(theirs)}, both {len(own & theirs)}; same verdict {agreed:.1%}"
+            )
 
 
 if __name__ == "__main__":

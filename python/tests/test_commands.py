@@ -84,7 +84,9 @@ def test_tables_are_those_of_the_commands(folder, source, call, words, monkeypat
 
 
 def test_differences_have_the_commands_similarity(folder, source):
-    listed = command("diff", folder / "store", "2011", "2016", "--fields", "url,similarity", "--format", "jsonl")
+    listed = command(
+        "diff", folder / "store", "2011", "2016", "--fields", "url,similarity", "--format", "jsonl"
+    )
     expected = [json.loads(line) for line in listed.splitlines()]
     assert source.query().diff(2011, 2016).to_arrow("url,similarity").to_pylist() == expected
     assert any(0 < (row["similarity"] or 0) < 1 for row in expected)

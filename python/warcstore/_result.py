@@ -157,7 +157,13 @@ class Result(HasRows):
         return self._source.count(self._query)
 
     def search(
-        self, words: str, *, any: bool = False, images: bool = False, every_capture: bool = False, rerank: Path | None = None
+        self,
+        words: str,
+        *,
+        any: bool = False,
+        images: bool = False,
+        every_capture: bool = False,
+        rerank: Path | None = None,
     ) -> Hits:
         """The captures that have these words, best first: one for each URL, and 20 unless the query has a limit.
 
@@ -167,7 +173,11 @@ class Result(HasRows):
         """
         limit = self._query.limit()
         count = _USUAL_HITS if limit is None else limit
-        query = self._query if rerank is None else self._query.with_option("limit", str(max(count, RERANKED_HITS)))
+        query = (
+            self._query
+            if rerank is None
+            else self._query.with_option("limit", str(max(count, RERANKED_HITS)))
+        )
         hits = [Hit(*hit) for hit in self._source.search(query, words, any, images, every_capture)]
         if rerank is not None:
             hits = reranked(hits, words, one_path(rerank))[:count]
@@ -272,7 +282,12 @@ class Result(HasRows):
         `title`, `description` and `rights` describe a WACZ. `shard_size` is that of a corpus's shards, in MB.
         """
         fields = self.fields if self._fields or self._own_fields else []
-        options: dict[str, object] = {"force": force, "title": title, "description": description, "rights": rights}
+        options: dict[str, object] = {
+            "force": force,
+            "title": title,
+            "description": description,
+            "rights": rights,
+        }
         options["selection"] = shlex.join(self._query.written())
         options["shard_bytes"] = None if shard_size is None else int(shard_size * 1e6)
         count, restricted = self._source.export(self._query, format, one_path(path), fields, options)

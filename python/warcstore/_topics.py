@@ -37,7 +37,9 @@ class Topics(HasRows):
         """A row for each capture, with `id`, `url`, `time`, and its weights as `topic_0` and so on."""
         arrow = needed("pyarrow", "arrow")
         times = [datetime.fromisoformat(row["time"].replace("Z", "+00:00")) for row in self._rows]
-        columns = {name: arrow.array([row[name] for row in self._rows], arrow.string()) for name in ("id", "url")}
+        columns = {
+            name: arrow.array([row[name] for row in self._rows], arrow.string()) for name in ("id", "url")
+        }
         columns["time"] = arrow.array(times, arrow.timestamp("us", "UTC"))
         columns |= {f"topic_{number}": arrow.array(column) for number, column in enumerate(self.weights.T)}
         names = _native.Query.split_fields(fields) or list(columns)

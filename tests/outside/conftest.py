@@ -97,6 +97,10 @@ def bucket(s3, monkeypatch):
     """A client of the S3 server, which has the bucket `out`. Programs get its owner's keys."""
     client, endpoint = s3
     client.create_bucket(Bucket="out")
-    for name, value in {"ENDPOINT_URL": endpoint, "ACCESS_KEY_ID": "owner", "SECRET_ACCESS_KEY": SECRET}.items():
+    for name, value in {
+        "ENDPOINT_URL": endpoint,
+        "ACCESS_KEY_ID": "owner",
+        "SECRET_ACCESS_KEY": SECRET,
+    }.items():
         monkeypatch.setenv(f"AWS_{name}", value)
     return client

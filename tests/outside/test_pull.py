@@ -22,12 +22,19 @@ PAGE = b'<link rel=stylesheet href=//cdn.example/s.css><img src="/lost.png"><a h
 
 def site():
     return [
-        Held("http://example.org/", "20080101000000", PAGE, headers={"Server": "Old", "Transfer-Encoding": "chunked"}),
+        Held(
+            "http://example.org/",
+            "20080101000000",
+            PAGE,
+            headers={"Server": "Old", "Transfer-Encoding": "chunked"},
+        ),
         Held("http://example.org/", "20090101000000", PAGE, is_revisit=True),
         Held("http://example.org/", "20100101000000", PAGE),
         Held("http://example.org/busy", "20080101000000", b"Slow down", 429),
         Held("http://example.org/busy", "20090101000000", b"Slow down", 429, is_revisit=True),
-        Held("http://example.org/old", "20080101000000", b"", 301, headers={"Location": "http://example.org/"}),
+        Held(
+            "http://example.org/old", "20080101000000", b"", 301, headers={"Location": "http://example.org/"}
+        ),
         Held("http://example.org/twin", "20080101000000", b"plain"),
         Held("https://example.org/twin", "20080101000000", b"secure"),
         Held("http://cdn.example/s.css", "20080101000009", b"a{background:url(b.gif)}", mime="text/css"),
@@ -43,7 +50,9 @@ def attempt(*arguments, **environment):
 
 
 def pull(store, archive, *options):
-    return json.loads(warcstore("pull", store, f"wayback+{archive.url}", "*.example.org", *FAST, "--json", *options))
+    return json.loads(
+        warcstore("pull", store, f"wayback+{archive.url}", "*.example.org", *FAST, "--json", *options)
+    )
 
 
 @pytest.mark.parametrize("rows_in_page", [1, 7, 1000])
@@ -59,8 +68,15 @@ def test_a_listing_is_whole_and_keeps_its_revisits(rows_in_page):
 
 
 def test_a_listing_that_is_cut_short_is_an_error():
-    for answer in (200, {}, b'[["urlkey"],'), (200, {"Content-Length": "99"}, b"[]"), (200, {}, b"<p>Down"), (403, {}, b""):
-        with wayback(site(), 2, lambda request, answer=answer: "resumeKey" in request.path and answer) as archive:
+    for answer in (
+        (200, {}, b'[["urlkey"],'),
+        (200, {"Content-Length": "99"}, b"[]"),
+        (200, {}, b"<p>Down"),
+        (403, {}, b""),
+    ):
+        with wayback(
+            site(), 2, lambda request, answer=answer: "resumeKey" in request.path and answer
+        ) as archive:
             ran = attempt("query", f"wayback+{archive.url}", "*.example.org", *FAST, WARCSTORE_RETRIES="1")
             assert (ran.returncode, "example.org/" in ran.stdout) == (1, False)
 
@@ -76,12 +92,20 @@ def test_a_pull_rebuilds_each_capture_and_fetches_nothing_twice(tmp_path):
         assert rows(store, *FIELDS) == rows(f"wayback+{archive.url}", "*.example.org", *FAST, *FIELDS)
 
         archive.log.clear()
-        captures += [Held("http://example.org/", "20110101000000", PAGE), Held("http://example.org/n", "20110101000000")]
+        captures += [
+            Held("http://example.org/", "20110101000000", PAGE),
+            Held("http://example.org/n", "20110101000000"),
+        ]
         report = package.pull(store, f"wayback+{archive.url}", "*.example.org", rate=1000)
         assert (report.captures, report.known, len(replays(archive))) == (2, 8, 1)
 
     first, repeat = package.open(store).query("example.org", to=2009)
-    assert (first.body, first.http_headers["server"], repeat.type, repeat.body) == (PAGE, "Old", "revisit", PAGE)
+    assert (first.body, first.http_headers["server"], repeat.type, repeat.body) == (
+        PAGE,
+        "Old",
+        "revisit",
+        PAGE,
+    )
     assert not {"transfer-encoding", "content-encoding"} & set(first.http_headers)
     assert first.warc_headers["WARC-Source-URI"].endswith("/web/20080101000000id_/http://example.org/")
     assert "original's headers" in repeat.warc_headers["WARCSTORE-Rebuilt"]
@@ -93,7 +117,9 @@ def test_a_pull_rebuilds_each_capture_and_fetches_nothing_twice(tmp_path):
     # The crawler's own record is the sounder copy, even of what was pulled as a revisit.
     (tmp_path / "own.warc.gz").write_bytes(record("http://example.org/", "2010-01-01T00:00:00Z", PAGE))
     warcstore("ingest", store, tmp_path / "own.warc.gz")
-    assert [row["filename"] for row in rows(store, "example.org", "--from", "2010", "--to", "2010")] == ["own.warc.gz"]
+    assert [row["filename"] for row in rows(store, "example.org", "--from", "2010", "--to", "2010")] == [
+        "own.warc.gz"
+    ]
 
 
 def test_what_cannot_be_had_is_listed_and_takedowns_hold(tmp_path):
@@ -105,7 +131,9 @@ def test_what_cannot_be_had_is_listed_and_takedowns_hold(tmp_path):
     with wayback(captures) as archive:
         ran = attempt("pull", tmp_path, f"wayback+{archive.url}", "example.org/*", *FAST)
         assert ran.returncode == 3 and "http://example.org/a at 20080101000000" in ran.stderr
-        assert [(row["timestamp"][:4], row["type"]) for row in rows(tmp_path, "example.org/a")] == [("2009", "response")]
+        assert [(row["timestamp"][:4], row["type"]) for row in rows(tmp_path, "example.org/a")] == [
+            ("2009", "response")
+        ]
         warcstore("remove", tmp_path, "example.org/secret", "--yes")
         archive.log.clear()
         assert pull(tmp_path, archive, "--filter", "url~secret")["withheld"] == 1
@@ -116,13 +144,18 @@ def test_embeds_come_from_any_host_nearest_in_time(tmp_path):
     with wayback(site()) as archive:
         report = pull(tmp_path, archive, "--to", "2008", "--embeds")
     assert (report["needed"], report["missing_embeds"]) == (2, 1)
-    assert [row["timestamp"] for row in rows(tmp_path, "*.cdn.example")] == ["20010101000000", "20080101000009"]
+    assert [row["timestamp"] for row in rows(tmp_path, "*.cdn.example")] == [
+        "20010101000000",
+        "20080101000009",
+    ]
 
 
 def test_all_threads_keep_one_pace_and_pause_after_a_429(tmp_path):
     captures = [Held(f"http://example.org/{n}", "20080101000000", b"%d" % n) for n in range(12)]
     numbers = itertools.count()
-    with wayback(captures, fault=lambda _: next(numbers) == 4 and (429, {"Retry-After": "2"}, b"")) as archive:
+    with wayback(
+        captures, fault=lambda _: next(numbers) == 4 and (429, {"Retry-After": "2"}, b"")
+    ) as archive:
         warcstore("pull", tmp_path, f"wayback+{archive.url}", "example.org/*")
     times = [request.time for request in archive.log]
     # A request that had its turn before the refusal came may still arrive.
@@ -159,9 +192,16 @@ def test_records_come_unchanged_from_our_server_and_from_pywb(sample, store, tmp
     pywb, port = tool("wayback").parents[2] / "venv-pywb/bin", free_port()
     run(pywb / "wb-manager", "init", "c", cwd=tmp_path)
     run(pywb / "wb-manager", "add", "c", *sample.iterdir(), cwd=tmp_path)
-    with serving(store) as ours, server(port, pywb / "wayback", "-b", "127.0.0.1", "-p", port, cwd=tmp_path) as theirs:
+    with (
+        serving(store) as ours,
+        server(port, pywb / "wayback", "-b", "127.0.0.1", "-p", port, cwd=tmp_path) as theirs,
+    ):
         for number, (index, archives) in enumerate(
-            [(f"{ours}/demo/cdx", f"{ours}/demo/warcs/"), (f"{ours}/demo/cdx/search/cdx", None), (f"{theirs}/c/cdx", sample)]
+            [
+                (f"{ours}/demo/cdx", f"{ours}/demo/warcs/"),
+                (f"{ours}/demo/cdx/search/cdx", None),
+                (f"{theirs}/c/cdx", sample),
+            ]
         ):
             source = [f"cdx+{index}", "*.example.org", *FAST, "--from", "2021"]
             assert warcstore("query", *source, "--count") == f"{len(expected)}\n"
@@ -169,7 +209,9 @@ def test_records_come_unchanged_from_our_server_and_from_pywb(sample, store, tmp
                 assert rows(*source, "--archives", archives, *fields) == expected
                 warcstore("pull", tmp_path / str(number), *source, "--archives", archives)
                 assert rows(tmp_path / str(number), "--from", "2021", *fields) == expected
-                assert "Pulled 0 " in warcstore("pull", tmp_path / str(number), *source, "--archives", archives)
+                assert "Pulled 0 " in warcstore(
+                    "pull", tmp_path / str(number), *source, "--archives", archives
+                )
 
 
 def test_pages_are_followed_past_an_empty_one():
@@ -197,11 +239,21 @@ def test_wasapi_files_are_checked_and_the_password_stays_with_its_hosts(tmp_path
         if "file" in request.path:
             return give(request)
         entries = [
-            {"filename": "a.warc.gz", "locations": ["/file?a"], "checksums": {"md5": hashlib.md5(files["a"]).hexdigest()}},
-            {"filename": "b.warc.gz", "locations": [f"{other.url}/b"], "checksum": f"sha1:{hashlib.sha1(files['b']).hexdigest()}"},
+            {
+                "filename": "a.warc.gz",
+                "locations": ["/file?a"],
+                "checksums": {"md5": hashlib.md5(files["a"]).hexdigest()},
+            },
+            {
+                "filename": "b.warc.gz",
+                "locations": [f"{other.url}/b"],
+                "checksum": f"sha1:{hashlib.sha1(files['b']).hexdigest()}",
+            },
             {"filename": "c.warc.gz", "locations": [f"{other.url}/c"], "checksums": {"sha1": "0" * 40}},
         ]
-        page = {"files": entries[2:]} if "page=2" in request.path else {"files": entries[:2], "next": "?page=2"}
+        page = (
+            {"files": entries[2:]} if "page=2" in request.path else {"files": entries[:2], "next": "?page=2"}
+        )
         return 200, {}, json.dumps({"count": 3, **page}).encode()
 
     with scripted(give) as other, scripted(list_files) as wasapi:
@@ -232,4 +284,9 @@ def test_wget_and_zeno_learn_what_we_hold(tmp_path):
     assert found[0]["body_sha1"] == found[1]["body_sha1"] != found[2]["body_sha1"] == found[3]["body_sha1"]
     with serving(store) as ours:
         words = urlopen(f"{ours}/store/web/timemap/cdx?url={origin.url}/a&limit=-1").read().decode().split()
-    assert (len(words), words[1], words[3], f"sha1:{words[5]}") == (7, found[0]["timestamp"], "text/html", found[0]["digest"])
+    assert (len(words), words[1], words[3], f"sha1:{words[5]}") == (
+        7,
+        found[0]["timestamp"],
+        "text/html",
+        found[0]["digest"],
+    )

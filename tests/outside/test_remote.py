@@ -12,10 +12,9 @@ import time
 from email.utils import formatdate
 from types import SimpleNamespace
 
-import boto3
 import pytest
 from origin import bucket_page, origin
-from support import ROOT, SECRET, WARCSTORE, free_port, record, server
+from support import SECRET, WARCSTORE, record
 
 LISTING = ["--format", "jsonl", "--fields", "url,timestamp,filename,offset,body_sha1"]
 

@@ -224,5 +224,9 @@ def test_shards_go_to_s3_and_are_read_through_local_disks(spark, archives, bucke
     report = warcstore.spark.ingest(spark, "s3://out/shards", archives, shards=2)
     assert (len(report.shards), warcstore.spark.ingest(spark, "s3://out/shards", archives).files) == (2, 0)
     bucket.put_object(Bucket="out", Key="shards/shard-0.unfinished/WARCSTORE", Body=b"3")
-    found = spark.read.format("warcstore").option("fields", "id,body_length").load("s3://out/shards").collect()
-    assert sorted(map(tuple, found)) == sorted(tuple(row.values()) for row in rows(archives, "--fields", "id,body_length"))
+    found = (
+        spark.read.format("warcstore").option("fields", "id,body_length").load("s3://out/shards").collect()
+    )
+    assert sorted(map(tuple, found)) == sorted(
+        tuple(row.values()) for row in rows(archives, "--fields", "id,body_length")
+    )

@@ -24,7 +24,12 @@ def objects(bucket, prefix):
 @pytest.fixture(scope="module")
 def large(tmp_path_factory):
     noise, path = random.Random(1), tmp_path_factory.mktemp("large") / "large.warc.gz"
-    path.write_bytes(b"".join(record(f"http://big.example/{n}", "2020", noise.randbytes(1 << 20), mime="image/png") for n in range(60)))
+    path.write_bytes(
+        b"".join(
+            record(f"http://big.example/{n}", "2020", noise.randbytes(1 << 20), mime="image/png")
+            for n in range(60)
+        )
+    )
     return path
 
 
@@ -33,7 +38,9 @@ def test_each_output_is_what_it_is_on_disk(bucket, store, sample, tmp_path):
         command = ["export", store, "*.example.org", "--format", name, "-o"]
         warcstore(*command, f"s3://out/{name}")
         warcstore(*command, tmp_path / name)
-        local = {str(path.relative_to(tmp_path / name)) for path in (tmp_path / name).rglob("*") if path.is_file()}
+        local = {
+            str(path.relative_to(tmp_path / name)) for path in (tmp_path / name).rglob("*") if path.is_file()
+        }
         remote = objects(bucket, f"{name}/")
         assert set(remote) == local | ({"COMPLETE"} if local and name != "corpus" else set()), name
         assert status(*command, f"s3://out/{name}") == 1
@@ -43,9 +50,13 @@ def test_each_output_is_what_it_is_on_disk(bucket, store, sample, tmp_path):
     for line in published["crawl-data/CRAWL/SHA256SUMS"].decode().splitlines():
         assert hashlib.sha256(published[line[66:]]).hexdigest() == line[:64]
     summary = "s3://out/dataset/cc-index/collections/CRAWL/indexes/cluster.idx"
-    assert rows(summary, "--archives", "s3://out/dataset/", "*.example.org", *BODIES) == rows(store, "*.example.org", *BODIES)
+    assert rows(summary, "--archives", "s3://out/dataset/", "*.example.org", *BODIES) == rows(
+        store, "*.example.org", *BODIES
+    )
     warcstore("index", sample, "--format", "zipnum", "-o", "s3://out/zipnum")
-    assert rows("s3://out/zipnum/cluster.idx", "--archives", sample, "*.example.org", *BODIES) == rows(sample, *BODIES)
+    assert rows("s3://out/zipnum/cluster.idx", "--archives", sample, "*.example.org", *BODIES) == rows(
+        sample, *BODIES
+    )
     bucket.put_object(Bucket="out", Key="site/mine.txt", Body=b"mine")
     assert status("export", store, "--format", "site", "-o", "s3://out/site", "--force") == 1
 
@@ -68,7 +79,9 @@ def test_a_backup_comes_home_with_its_rules_or_not_at_all(bucket, large, sample,
 
 
 def test_an_interrupted_upload_leaves_no_object_and_no_parts(bucket, large):
-    with subprocess.Popen([WARCSTORE, "export", large, "--format", "jsonl", "--fields", "body", "-o", "s3://out/a.jsonl.gz"]) as process:
+    with subprocess.Popen(
+        [WARCSTORE, "export", large, "--format", "jsonl", "--fields", "body", "-o", "s3://out/a.jsonl.gz"]
+    ) as process:
         while not bucket.list_multipart_uploads(Bucket="out").get("Uploads"):
             assert process.poll() is None
             time.sleep(0.01)

@@ -19,7 +19,14 @@ def test_the_wheel_stands_alone_in_a_clean_environment(tmp_path):
     ).split("\n", 1)
     assert count == "133"
     assert "rocksdb" not in libraries
-    command = [tmp_path / "clean/bin/warcstore", "query", "store", "archive.org", "--fields", "title,main_text"]
+    command = [
+        tmp_path / "clean/bin/warcstore",
+        "query",
+        "store",
+        "archive.org",
+        "--fields",
+        "title,main_text",
+    ]
     assert run(*command, cwd=tmp_path, env={"PATH": ""}) == warcstore(*command[1:], cwd=tmp_path)
 
 

@@ -75,7 +75,9 @@ def listing(captures, query, rows_in_page):
     rows = [row for row in rows if covers(row[0]) and asked.get("from", "") <= row[1] <= asked.get("to", "9")]
     for rule in query.get("filter", []):
         name, pattern = rule.lstrip("!").split(":", 1)
-        rows = [row for row in rows if bool(re.fullmatch(pattern, row[NAMES.index(name)])) != (rule[0] == "!")]
+        rows = [
+            row for row in rows if bool(re.fullmatch(pattern, row[NAMES.index(name)])) != (rule[0] == "!")
+        ]
     # As the real key does, this one skips the rest of its second.
     rows = [row for row in rows if " ".join(row[:2]) > asked.get("resumeKey", "")]
     if "showResumeKey" in asked and len(rows) >= rows_in_page:
@@ -93,7 +95,9 @@ def replay(captures, stamp, url):
     moment = format_datetime(datetime.strptime(stamp, "%Y%m%d%H%M%S").replace(tzinfo=UTC), usegmt=True)
     headers = {"Memento-Datetime": moment, "Link": f'<{best.url}>; rel="original"', "Content-Type": best.mime}
     for name, value in best.headers.items():
-        headers |= {name: f"/web/{stamp}id_/{value}"} if name == "Location" else {f"X-Archive-Orig-{name}": value}
+        headers |= (
+            {name: f"/web/{stamp}id_/{value}"} if name == "Location" else {f"X-Archive-Orig-{name}": value}
+        )
     return best.status, {**headers, "Content-Encoding": "gzip"}, gzip.compress(best.body)
 
 

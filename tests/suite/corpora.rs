@@ -7,13 +7,19 @@ use crate::harness::Scratch;
 fn prose(seed: u64, sentences: usize) -> String {
     let mut chance = fastrand::Rng::with_seed(seed);
     let mut word = move || (0..6).map(|_| chance.lowercase()).collect::<String>();
-    let sentence = |_| format!("The {} of {} {} and {} {} with {}. ", word(), word(), word(), word(), word(), word());
+    let sentence =
+        |_| format!("The {} of {} {} and {} {} with {}. ", word(), word(), word(), word(), word(), word());
     (0..sentences).map(sentence).collect()
 }
 
 fn article(name: &str, date: &str, text: &str) -> Record {
-    let menu: String = ["Home", "News", "Shop", "About"].map(|item| format!("<a href=/{item}>{item}</a> ")).concat();
-    Record::page(&format!("http://example.org/{name}"), date, format!("<meta charset=utf-8><nav>{menu}</nav><article><p>{text}</p></article>"))
+    let menu: String =
+        ["Home", "News", "Shop", "About"].map(|item| format!("<a href=/{item}>{item}</a> ")).concat();
+    Record::page(
+        &format!("http://example.org/{name}"),
+        date,
+        format!("<meta charset=utf-8><nav>{menu}</nav><article><p>{text}</p></article>"),
+    )
 }
 
 fn store_of(records: &[Record]) -> Scratch {
@@ -43,7 +49,9 @@ fn quality_names_the_first_rule_that_fails_in_the_pages_own_language() {
         (prose(1, 10) + &"marvellous offering ".repeat(9), "top_2_gram"),
         (prose(1, 10).repeat(2), "repeated_5_grams"),
     ];
-    let plain = |(number, (text, _)): (usize, &(String, &str))| Record::typed(&format!("http://example.org/{number:02}"), "2020", "text/plain; charset=utf-8", text);
+    let plain = |(number, (text, _)): (usize, &(String, &str))| {
+        Record::typed(&format!("http://example.org/{number:02}"), "2020", "text/plain; charset=utf-8", text)
+    };
     let scratch = store_of(&cases.iter().enumerate().map(plain).collect::<Vec<_>>());
     assert_eq!(scratch.rows("", "quality"), cases.iter().map(|(_, name)| *name).collect::<Vec<_>>());
     let counts = scratch.rows("--limit 3", "word_count");
@@ -63,7 +71,13 @@ fn markdown_keeps_the_structure_of_the_main_text() {
     let rows = scratch.run("query store --fields markdown --format jsonl").quietly().json();
     let markdown = rows[0]["markdown"].as_str().unwrap();
     assert!(markdown.starts_with("# Pressing apples\n\nThe ") && !markdown.contains("Home"), "{markdown}");
-    for part in ["[our press](http://example.org/a/press)", "\n## Steps\n", "1. Wash\n", "| Russet | High |", "```\nyield = 0.6\n"] {
+    for part in [
+        "[our press](http://example.org/a/press)",
+        "\n## Steps\n",
+        "1. Wash\n",
+        "| Russet | High |",
+        "```\nyield = 0.6\n",
+    ] {
         assert!(markdown.contains(part), "{part} in {markdown}");
     }
 }
@@ -84,7 +98,11 @@ fn distinct_keeps_the_earliest_of_each_text_on_every_source() {
         let listing = scratch.agreed_listing(&format!("{options} --format csv --fields url"));
         listing.lines().skip(1).map(|url| &url[19..20]).collect::<String>()
     };
-    assert_eq!(["exact", "near", "near --reverse", "near --from 2002", "near --limit 1", "near --sample 9"].map(|how| kept(&format!("--distinct {how}"))), ["bcdef", "bdef", "fedb", "cdef", "b", "bdef"]);
+    assert_eq!(
+        ["exact", "near", "near --reverse", "near --from 2002", "near --limit 1", "near --sample 9"]
+            .map(|how| kept(&format!("--distinct {how}"))),
+        ["bcdef", "bdef", "fedb", "cdef", "b", "bdef"]
+    );
     scratch.run("rules store add block example.org/b-first").exits(0);
     scratch.run("rules store add exclude example.org/c-dated").exits(0);
     assert_eq!(scratch.rows("--as public --distinct near --to 2003", "url"), ["http://example.org/a-copy"]);
@@ -93,9 +111,13 @@ fn distinct_keeps_the_earliest_of_each_text_on_every_source() {
 #[test]
 fn similarity_ranks_how_much_pages_changed() {
     let versions = [("a", prose(1, 20)), ("b", prose(1, 20) + &prose(2, 2)), ("c", prose(3, 20))];
-    let mut records: Vec<Record> = versions.iter().flat_map(|(name, text)| [article(name, "2001", &prose(1, 20)), article(name, "2002", text)]).collect();
+    let mut records: Vec<Record> = versions
+        .iter()
+        .flat_map(|(name, text)| [article(name, "2001", &prose(1, 20)), article(name, "2002", text)])
+        .collect();
     records.push(article("d", "2002", "New"));
-    let rows = store_of(&records).run("diff store 2001 2002 --fields similarity --format jsonl").quietly().json();
+    let rows =
+        store_of(&records).run("diff store 2001 2002 --fields similarity --format jsonl").quietly().json();
     let shares: Vec<_> = rows.iter().map(|row| row["similarity"].as_f64()).collect();
     assert!(matches!(shares[..], [Some(1.0), Some(0.9..0.99), Some(..0.1), None]), "{shares:?}");
 }
