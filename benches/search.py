@@ -72,7 +72,7 @@ def compare(store: Path, peer: tantivy.Index, work: Path, runs: int) -> None:
     ]
     variants = [[], [f"*.{largest.split(',')[0]}"], ["--from", "2015", "--to", "2015"], ["--as", "public"]]
 
-    matching = searcher.search(peer.parse_query("w5", ["title", "body"]), 1).count
+    matching = searcher.search(peer.parse_query("w5", ["title", "body"]), 1).count  # type: ignore[attr-defined]
     assert int(run(WARCSTORE, "query", store, "--text", "w5", "--count").output) == matching
 
     print(f"A whole `get` takes {start * 1000:.0f} ms. Each ratio is our time ÷ (tantivy's + that).\n")

@@ -6,6 +6,7 @@
 mod address;
 mod answer;
 pub mod cdx_server;
+mod credentials;
 mod index;
 mod input;
 mod inputs;

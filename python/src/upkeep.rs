@@ -6,7 +6,7 @@ use std::sync::Arc;
 use pyo3::prelude::*;
 use serde_json::json;
 use warcstore::{
-    Backup, Compact, Fields, Finding, Merge, Problem, Removal, Store, Value, Verify, Warning, tables,
+    Backup, Compact, Fields, Finding, Merge, Problem, Pull, Removal, Store, Value, Verify, Warning, tables,
 };
 
 use crate::convert::to_python;
@@ -100,6 +100,7 @@ pub fn remove<'py>(
 ) -> PyResult<Bound<'py, PyAny>> {
     let query = query.map(|query| query.inner.clone());
     reported(py, move |watch| {
+        Pull::finish_killed(&store)?;
         let mut removal = match &query {
             Some(query) => Removal::of_captures(store, query, |_| Ok(()))?,
             None => Removal::of_files(store, &files)?,

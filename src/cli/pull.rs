@@ -48,6 +48,12 @@ pub fn pull(arguments: &PullArguments, console: &Console) -> Result<Outcome> {
         .on_progress(|done, planned| console.fetches(done, planned))
         .run(&arguments.store, &source, &query)?;
     console.finish();
+    if report.restricted > 0 {
+        console.say(format_args!(
+            "note: the store gets {} without the source's access rules; --as public obeys them",
+            counted(report.restricted, "restricted capture", "restricted captures")
+        ));
+    }
     let seconds = if arguments.dry_run { report.duration } else { started.elapsed() }.as_secs_f64();
     if arguments.json {
         let PullReport { captures, repeats, needed, known, withheld, failed, missing_embeds, bytes, .. } =

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use clap::Args;
-use warcstore::{Belonging, Error, Removal, Result, Source, Store};
+use warcstore::{Belonging, Error, Pull, Removal, Result, Source, Store};
 
 use crate::cli::Outcome;
 use crate::cli::console::{self, Console, counted};
@@ -96,6 +96,7 @@ pub fn remove(arguments: &RemoveArguments, console: &Console) -> Result<Outcome>
 }
 
 fn plan_removal(arguments: &RemoveArguments, console: &Console) -> Result<Removal> {
+    Pull::finish_killed(&arguments.store)?;
     match (arguments.file.is_empty(), arguments.selection == Selection::default()) {
         (false, true) => Removal::of_files(&arguments.store, &arguments.file),
         (true, false) => {

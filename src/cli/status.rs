@@ -78,6 +78,9 @@ fn next_step(command: &str, store: &Path) -> String {
         "ingest" => format!(
             "run `warcstore ingest` again for the files that `warcstore files {store}` calls unfinished"
         ),
+        "pull" => {
+            "a pull is unfinished; unless it still runs, run the same `warcstore pull` again".to_owned()
+        }
         _ => format!("warcstore {command} {store}"),
     }
 }

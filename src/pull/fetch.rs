@@ -5,7 +5,7 @@ use std::io::Write;
 use warcstore_export::write_records_of;
 use warcstore_format::Dialect;
 use warcstore_format::new_record::{NewRecord, framed};
-use warcstore_query::CaptureRecords;
+use warcstore_query::{CaptureRecords, CaptureResponse};
 
 use super::plan::Task;
 use super::spool::Spool;
@@ -16,6 +16,8 @@ pub(super) struct Outcome {
     pub captures: u64,
     pub repeats: u64,
     pub problems: Vec<Problem>,
+    /// The listed size of the captures that could not be had.
+    pub missed_bytes: u64,
     /// Why the server gave no answer, if it gave none.
     pub unreached: Option<Error>,
 }
@@ -68,6 +70,21 @@ impl Original {
     }
 }
 
+/// Gives the spool a capture's records, if the source has all of them.
+fn copy(capture: &Capture, name: &str, spool: &Spool) -> Result<()> {
+    let lacking = |reason| Error::Damaged(Problem::new(name, None, reason));
+    let record = capture.record().map_err(|error| match error {
+        Error::InvalidArgument(_) if capture.filename().is_empty() => {
+            lacking("the index gives no file and offset for it")
+        }
+        other => other,
+    })?;
+    if record.head.number("warc-segment-number") == Some(1) && capture.body_stream()?.is_none() {
+        return Err(lacking("it is in segments, and the source does not give them all"));
+    }
+    spool.add(record.head.dialect, |output| write_records_of(capture, output))
+}
+
 pub(super) fn run(task: Task, is_replayed: bool, spool: &Spool) -> Result<Outcome> {
     let mut outcome = Outcome::default();
     let mut original = task.original.as_ref().map(Original::of).transpose()?.flatten();
@@ -82,10 +99,11 @@ pub(super) fn run(task: Task, is_replayed: bool, spool: &Spool) -> Result<Outcom
         }
         let capture = if is_replayed { listed.as_response() } else { listed };
         let name = format!("{} at {}", capture.url(), capture.time());
-        match capture
-            .record()
-            .and_then(|record| spool.add(record.head.dialect, |output| write_records_of(&capture, output)))
-        {
+        let copied = copy(&capture, &name, spool);
+        if copied.is_err() {
+            outcome.missed_bytes += capture.length();
+        }
+        match copied {
             Ok(()) => {
                 outcome.captures += 1;
                 if is_replayed && original.is_none() {

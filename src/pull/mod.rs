@@ -15,8 +15,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use warcstore_common::{OrderedJobs, Workers, check_local};
+use warcstore_query::RuledSource;
 use warcstore_query::parts::CaptureQueue;
+use warcstore_rules::{Gate, PUBLIC};
 
+use crate::upkeep::{has_unfinished_pull, stores_at};
 use crate::{Capture, Error, Problem, Query, Result, Source};
 use holdings::Holdings;
 use plan::Plan;
@@ -52,11 +55,13 @@ pub struct PullReport {
     pub known: u64,
     /// The captures that a takedown or an access rule keeps out.
     pub withheld: u64,
+    /// The selected captures that the source's access rules keep from the public. The rules do not come with them.
+    pub restricted: u64,
     /// The captures that could not be had.
     pub failed: u64,
     /// The embeds of which the archive has no capture.
     pub missing_embeds: u64,
-    /// The size of what was to be fetched, as the archive lists it.
+    /// The size of what was fetched, as the archive lists it.
     pub bytes: u64,
     /// The least time that fetching that takes at the archive's pace.
     pub duration: Duration,
@@ -97,6 +102,17 @@ impl<'a> Pull<'a> {
     /// Reports how many fetches are done, and how many are planned so far. Returning `Break` ends the run with [`Error::Interrupted`].
     pub fn on_progress(self, report: impl FnMut(u64, u64) -> ControlFlow<()> + Send + 'a) -> Pull<'a> {
         Pull { on_progress: Box::new(report), ..self }
+    }
+
+    /// Ingests what killed pulls have left in a store, or in a folder of stores. A [`Removal`](crate::Removal) needs that done first, so
+    /// that it covers those records. It fails with [`Error::Locked`] while such a pull still runs.
+    pub fn finish_killed(path: impl AsRef<Path>) -> Result<()> {
+        for store in stores_at(path.as_ref())? {
+            if has_unfinished_pull(&store) {
+                Spool::resume(&store, String::new())?;
+            }
+        }
+        Ok(())
     }
 
     /// Copies into `store`, which is created if need be. A capture that cannot be had is not an error: see [`PullReport::failed`].
@@ -144,11 +160,23 @@ impl Run<'_, '_> {
     fn take_all(&mut self, captures: impl Iterator<Item = Result<Capture>>) -> Result<()> {
         let mut selected = CaptureQueue::default();
         let mut count = 0u64;
+        let mut restricted = 0;
+        let public = if self.source.gate().is_none() {
+            Gate::read(&self.source.rule_books(), &[], PUBLIC)?
+        } else {
+            None
+        };
         self.take(captures, &mut |capture| {
             count += 1;
+            if let Some(public) = &public
+                && !public.allows(capture.url().as_bytes(), capture.urlkey(), capture.time())
+            {
+                restricted += 1;
+            }
             selected.push(count.to_be_bytes().into(), capture)
         })?;
         self.save()?;
+        self.report.restricted = restricted;
         let own = self.report.captures;
         let mut needs = self.pull.takes_embeds.then(embeds::Needs::default);
         self.take_originals(selected.finish()?.map(|item| item.map(|(_, capture)| capture)), needs.as_mut())?;
@@ -248,6 +276,7 @@ impl Run<'_, '_> {
             self.fetched += fetches;
             self.report.captures += outcome.captures;
             self.report.repeats += outcome.repeats;
+            self.report.bytes = self.report.bytes.saturating_sub(outcome.missed_bytes);
             outcome.problems.iter().for_each(|problem| self.fail(problem));
             failures_in_a_row = if outcome.unreached.is_some() { failures_in_a_row + 1 } else { 0 };
             if let Some(error) = outcome.unreached.filter(|_| failures_in_a_row == MOST_FAILURES_IN_A_ROW) {

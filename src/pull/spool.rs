@@ -13,9 +13,9 @@ use warcstore_format::scan::Archive;
 use warcstore_format::{Dialect, LocalFile};
 use warcstore_query::parts::SourceParts;
 
+use crate::upkeep::PULL_FOLDER;
 use crate::{Error, Ingest, Result, Source, Timestamp};
 
-const FOLDER: &str = ".pulling";
 /// At this size the files are ingested, and become input files of the store.
 const FULL_BYTES: u64 = 256 << 20;
 /// A larger record waits on disk until it is whole.
@@ -44,12 +44,17 @@ impl Spool {
         if !is_store(store) {
             Ingest::new(Vec::<PathBuf>::new()).run(store)?;
         }
-        let folder = store.join(FOLDER);
+        let source = source.cdx_server().map_or("archives on a disk".to_owned(), ToString::to_string);
+        Spool::resume(store, source)
+    }
+
+    /// Opens that of an existing store.
+    pub fn resume(store: &Path, source: String) -> Result<Spool> {
+        let folder = store.join(PULL_FOLDER);
         let locked = fs::create_dir_all(&folder)
             .and_then(|()| File::open(&folder))
             .map_err(|error| Error::io(folder.display(), error))?;
         locked.try_lock().map_err(|_| Error::Locked(store.to_owned()))?;
-        let source = source.cdx_server().map_or("archives on a disk".to_owned(), ToString::to_string);
         let spool =
             Spool { source, store: store.to_owned(), folder, _locked: locked, files: Mutex::default() };
         spool

@@ -7,6 +7,7 @@ mod labels;
 mod merge;
 mod pack;
 mod piece_jobs;
+mod pulled;
 mod relocate;
 mod remove;
 mod restore;
@@ -29,6 +30,7 @@ pub use compact::Compact;
 pub use files::{Checksum, FileState, LoggedRemoval, StoredFile};
 pub use merge::{Merge, MergeReport};
 pub use pack::{DiskUse, Pack, PackReport};
+pub(crate) use pulled::{PULL_FOLDER, has_unfinished_pull};
 pub use relocate::Relocation;
 pub(crate) use remove::covers;
 pub use remove::{Belonging, Removal};
@@ -52,7 +54,7 @@ pub struct Store {
 /// The store at a path, or else the stores in that folder. Any other path is returned as it is, and then fails to open.
 ///
 /// A folder notes its stores here, and it is an error if one that it has noted before has vanished.
-fn stores_at(path: &Path) -> Result<Vec<PathBuf>> {
+pub(crate) fn stores_at(path: &Path) -> Result<Vec<PathBuf>> {
     Members::of(path)?.note()?;
     let stores = store_paths(path);
     Ok(if stores.is_empty() { vec![path.to_owned()] } else { stores })

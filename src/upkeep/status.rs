@@ -10,7 +10,7 @@ use warcstore_store::FORMAT_VERSION;
 
 use super::remove::pending_takedowns;
 use super::verified::Verified;
-use super::{FileState, Store};
+use super::{FileState, Store, has_unfinished_pull};
 use crate::{Age, Query, Result, Timestamp};
 
 /// Up to this many rows can be read in a moment, to count each capture once even if all of them have copies.
@@ -42,6 +42,8 @@ pub struct Status {
     pub shows_corruption: bool,
     /// The files whose ingest was interrupted.
     pub unfinished_files: u64,
+    /// Whether a pull has fetched records that are not yet in a store.
+    pub has_unfinished_pull: bool,
     /// The removals whose bytes are still on disk.
     pub unerased_removals: u64,
     /// How many captures the text indexes may lack, if any store has one.
@@ -80,6 +82,7 @@ impl Status {
         let commands = [
             ("verify", self.shows_corruption || self.faults_at_last_verify > 0),
             ("ingest", self.unfinished_files > 0),
+            ("pull", self.has_unfinished_pull),
             ("compact", self.unerased_removals > 0),
             ("index-text", self.text_index_lag.is_some_and(|lag| lag > 0)),
         ];
@@ -111,6 +114,7 @@ impl Store {
         }
         let mut unerased = BTreeSet::new();
         for shard in self.shards() {
+            status.has_unfinished_pull |= has_unfinished_pull(shard.path());
             status.format = status.format.min(shard.format()?);
             status.shows_corruption |= shard.shows_corruption(Verified::found_sound(shard.path()));
             if let Some(lag) = text_index_lag(shard)? {

@@ -1,5 +1,6 @@
 """CDX servers as sources, `pull`, WASAPI, and crawlers that ask what we hold."""
 
+import gzip
 import hashlib
 import itertools
 import json
@@ -183,6 +184,45 @@ def test_a_killed_pull_goes_on(tmp_path):
         spool.write_bytes(spool.read_bytes() + record("http://example.org/torn", "2008", b"x" * 99)[:60])
         archive.log.clear()
         assert (pull(tmp_path, archive)["known"], len(replays(archive)), len(rows(tmp_path))) == (10, 20, 30)
+
+
+def test_a_takedown_covers_what_a_killed_pull_has_left(tmp_path):
+    (tmp_path / "a.warc.gz").write_bytes(record("http://example.org/", "2008", b"open"))
+    store = tmp_path / "store"
+    warcstore("ingest", store, tmp_path / "a.warc.gz")
+    (store / ".pulling").mkdir()
+    (store / ".pulling/pulled.warc.gz").write_bytes(record("http://example.org/gone", "2008", b"secret"))
+    assert json.loads(warcstore("status", store, "--json"))["needs"] == ["pull"]
+    assert "Removed 1 capture" in warcstore("remove", store, "example.org/gone", "--yes")
+    assert (len(rows(store)), (store / ".pulling").exists()) == (1, False)
+
+
+def test_coverage_counts_what_a_server_has_below_a_seed(tmp_path):
+    (tmp_path / "seeds").write_text("example.org\n")
+    held = [Held(f"http://example.org/{name}", "20080101000000", name.encode()) for name in ["", "a", "b/c"]]
+    with wayback(held) as archive:
+        options = ["--urls", tmp_path / "seeds", "--format", "jsonl", *FAST]
+        assert json.loads(warcstore("coverage", f"wayback+{archive.url}", *options))["pages"] == 3
+
+
+def test_a_pull_names_what_an_index_cannot_give_and_notes_what_is_restricted(tmp_path):
+    # Records that share a gzip member have no offsets of their own.
+    shared = b"".join(gzip.decompress(record(f"http://example.org/{name}", "2008", b"x")) for name in "ab")
+    (tmp_path / "shared.warc.gz").write_bytes(gzip.compress(shared))
+    first = gzip.decompress(record("http://example.org/long", "2008", b"start"))
+    segment = b"WARC/1.0\r\nWARC-Record-ID: <urn:x:1>\r\nWARC-Segment-Number: 1\r\n" + first[10:]
+    (tmp_path / "own.warc.gz").write_bytes(
+        gzip.compress(segment) + record("http://example.org/z", "2008", b"x")
+    )
+    store = tmp_path / "store"
+    attempt("ingest", store, tmp_path / "shared.warc.gz", tmp_path / "own.warc.gz")
+    with serving(store) as ours:
+        source = [f"cdx+{ours}/store/cdx", "example.org/*", "--archives", f"{ours}/store/warcs/", *FAST]
+        outcome = attempt("pull", tmp_path / "copy", *source)
+    assert outcome.returncode == 3 and "segments" in outcome.stderr, outcome.stderr
+    assert rows(tmp_path / "copy")[-1]["url"] == "http://example.org/z"
+    warcstore("rules", store, "add", "exclude", "example.org/z")
+    assert "1 restricted capture" in attempt("pull", tmp_path / "other", store, "example.org/z").stderr
 
 
 def test_records_come_unchanged_from_our_server_and_from_pywb(sample, store, tmp_path):

@@ -57,7 +57,7 @@ fn a_diff_judges_by_status_target_and_decoded_body() {
         format!("/store/compare{}", quoted(&history, "href=\"/store/compare")[1].replace("&amp;", "&"));
     served.get(&path).shows(&[
         "2 changes",
-        ">two</p></td><td class=\"added\"><p dir=\"auto\">2<",
+        "<mark>two</mark></p></td><td class=\"added\"><p dir=\"auto\"><mark>2</mark>",
         "&lt;four&gt;",
     ]);
 }

@@ -202,11 +202,13 @@ fn a_closed_pipe_ends_quietly() {
 fn every_command_has_an_example_a_completion_and_a_place_in_the_manual() {
     let scratch = Scratch::new();
     let help = scratch.run("--help").quietly().text();
-    let listed = help.split("Commands:\n").nth(1).unwrap().lines().take_while(|line| !line.is_empty());
+    let listed = help
+        .lines()
+        .skip_while(|line| !line.starts_with("Usage:"))
+        .take_while(|line| !line.starts_with("Options:"));
     let commands: Vec<&str> = listed
-        .filter(|line| !line.starts_with("   "))
-        .filter_map(|line| line.split_whitespace().next())
-        .filter(|&name| name != "help")
+        .filter_map(|line| line.strip_prefix("  ")?.split(' ').next())
+        .filter(|name| !["", "help", "warcstore"].contains(name))
         .collect();
     let (completions, manual) =
         (scratch.run("completions bash").quietly().text(), include_str!("../../docs/command-line.md"));

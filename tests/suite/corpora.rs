@@ -46,7 +46,7 @@ fn quality_names_the_first_rule_that_fails_in_the_pages_own_language() {
         (prose(1, 20).replace(" of ", " of 1234 5678 9012 "), "few_letters"),
         ("Cheap watches, buy cheap watches online today from your shop where people find every good thing ".repeat(9), "few_stop_words"),
         (lines(&|seed| prose(seed % 10, 1)), "repeated_lines"),
-        (prose(1, 10) + &"marvellous offering ".repeat(9), "top_2_gram"),
+        (prose(1, 10) + &"marvellous offering ".repeat(15), "top_2_gram"),
         (prose(1, 10).repeat(2), "repeated_5_grams"),
     ];
     let plain = |(number, (text, _)): (usize, &(String, &str))| {
@@ -90,8 +90,8 @@ fn distinct_keeps_the_earliest_of_each_text_on_every_source() {
         article("b-first", "2001", &text),
         article("c-dated", "2002", &format!("{text} Printed on 3 May 2002 by the village press.")),
         article("d-other", "2004", &(prose(2, 50) + &prose(1, 10))),
-        article("e-short", "2004", "Page 1"),
-        article("f-short", "2004", "Page 2"),
+        article("e-short", "2004", "Closed"),
+        article("f-short", "2004", "Open"),
         Record::typed("http://example.org/g.png", "2000", "image/png", b"\x89PNG\r\n\x1a\n"),
     ]);
     let kept = |options: &str| {

@@ -396,7 +396,10 @@ fn the_browser_charts_the_crawl_and_says_why_a_url_is_missing() {
     served.get("/store/").shows(&["/store/crawl"]);
     served.get("/store/crawl").shows(&["8 attempts", "crawl?outcome=robots", "Nothing looks endless"]);
     let failed = served.text("/store/crawl?host=a.org&outcome=failed");
-    assert!(failed.contains("/x/private") && failed.contains("&lt;b&gt;") && !failed.contains("/lost"));
+    assert!(
+        !failed.contains("/x/private") && failed.contains("&lt;b&gt;") && !failed.contains("/lost"),
+        "{failed}"
+    );
     served.get("/store/crawl?url=https://a.org/x/private").shows(&["redirected", "forbidden by robots.txt"]);
     served
         .navigate("/store/2020/https://a.org/x/private")

@@ -169,7 +169,11 @@ fn outputs_are_complete_or_absent_and_never_replace_without_force() {
         let outcome =
             stopped.run(&scratch.sources()[0], &warcstore::Query::all(), scratch.path("stopped/out"));
         assert!(matches!(outcome, Err(warcstore::Error::Interrupted)), "{name}");
-        assert_eq!(std::fs::read_dir(scratch.path("stopped")).unwrap().count(), 0);
+        assert!(!scratch.path("stopped/out").exists(), "{name}");
+        // A corpus keeps its hidden draft, from which it goes on.
+        let drafts = std::fs::read_dir(scratch.path("stopped")).unwrap().count();
+        assert_eq!(drafts, usize::from(*name == "corpus"), "{name}");
+        std::fs::remove_dir_all(scratch.path("stopped")).unwrap();
     }
     scratch.run("export store --format files -o in --force").exits(1).says("not replaced");
     scratch.run("export store --format warc --fields url -o x").exits(2).says("no fields");
@@ -219,4 +223,13 @@ fn names_and_statuses_are_respected() {
     );
     scratch.run("export store --format dataset -o set").quietly();
     assert_eq!(scratch.read("set/crawl-data/CRAWL/segments/00000/warc/моя копия.warc"), plain_warc(&records));
+}
+
+#[test]
+fn a_site_leaves_out_the_look_ups_of_names() {
+    let look_up = |host: &str| Record::typed(&format!("dns:{host}"), "2008", "text/dns", "A 192.0.2.1");
+    let records = [look_up("a.org"), look_up("www.a.org"), Record::page("http://a.org/", "2008", "Hello")];
+    let scratch = Scratch::with_store(&[("a.warc.gz", gzip_warc(&records))]);
+    scratch.run("export store --format site -o site").exits(0);
+    assert!(scratch.path("site/a.org/index.html").exists() && !scratch.path("site/_").exists());
 }

@@ -31,7 +31,7 @@ fn words_of(scratch: &Scratch) -> Vec<String> {
     let mut words = TextIndex::open(&scratch.path("store")).unwrap().unwrap().words().unwrap();
     // A stem stands behind the name of its language, and must go when its word does.
     let (stems, spelt): (Vec<_>, Vec<_>) = words.into_iter().partition(|word| word.contains(':'));
-    for stem in stems.iter().map(|term| term.split(':').nth(1).unwrap()) {
+    for stem in stems.iter().map(|term| term.split(':').nth(1).unwrap()).filter(|stem| !stem.is_empty()) {
         assert!(spelt.iter().any(|word| word.starts_with(&stem[..stem.len() - 1])), "{stem} is left");
     }
     words = spelt;

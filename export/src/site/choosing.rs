@@ -26,8 +26,9 @@ pub(super) fn choose(job: &mut Job<'_, '_>) -> Result<(SiteMap, CaptureQueue)> {
     for capture in job.source.query(job.query)? {
         let capture = capture?;
         capture.check_has_record()?;
-        if let Some(url) =
-            browser_url(&capture.url()).filter(|_| capture.host().is_some() && !capture.is_blocked())
+        // A crawler's own records and its `dns:` look-ups are no part of a site.
+        if let Some(url) = browser_url(&capture.url())
+            .filter(|url| url.has_host() && capture.host().is_some() && !capture.is_blocked())
         {
             let name = format!("{}\0{}\0", capture.urlkey(), spelling_of(&url));
             let rank = [distance(&capture), capture.time().unix_seconds() as u64].map(u64::to_be_bytes);

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use url::{Position, Url};
 use warcstore_content::markup::Role;
 use warcstore_format::browser_url;
@@ -12,16 +11,8 @@ use warcstore_format::surt::surt;
 use warcstore_query::Capture;
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::pages;
+use super::pages::{self, escaped};
 use crate::rewrite::{Place, Sandbox};
-
-/// What is left can stand in any attribute, in a `srcset` and in CSS.
-const ESCAPED: &AsciiSet =
-    &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~').remove(b'%');
-
-pub(super) fn escaped(text: &str) -> String {
-    utf8_percent_encode(text, ESCAPED).to_string()
-}
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Kind {

@@ -13,6 +13,7 @@ use std::sync::Arc;
 
 use warcstore_common::output_failed;
 use warcstore_content::encoding_of;
+use warcstore_content::markup::Role;
 use warcstore_format::text::header_text;
 use warcstore_format::{Result, browser_url};
 use warcstore_input::output::{OutputFolder, delete_file};
@@ -20,7 +21,7 @@ use warcstore_query::{Capture, CaptureRecords, CaptureResponse};
 
 use crate::job::Job;
 use crate::output::{Sink, close, create, write_file};
-use crate::rewrite::{Addresses, Rewriting, with_end_tags};
+use crate::rewrite::{Addresses, Place, Rewriting, with_end_tags};
 use map::{InSite, Kind, SiteMap};
 
 /// A style sheet is rewritten in memory, and so is cut off here.
@@ -59,7 +60,7 @@ fn save(capture: &Capture, map: &Arc<SiteMap>, root: &Path) -> Result<Option<Str
     };
     if let Some(target) = entry.target.as_ref().filter(|_| !map.shows_itself(&url)) {
         if entry.path.ends_with(".html") {
-            write_text(&path, pages::redirect(&place, target))?;
+            write_text(&path, pages::redirect(&place.path_of(target, Role::Link), target.as_str()))?;
         }
         return Ok(None);
     }

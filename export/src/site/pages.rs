@@ -2,14 +2,10 @@
 
 use std::sync::LazyLock;
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use regex::Regex;
-use url::Url;
-use warcstore_content::markup::Role;
 use warcstore_format::text::escape_html;
 use warcstore_query::Capture;
-
-use super::map::{InSite, escaped};
-use crate::rewrite::Place;
 
 pub(super) const INDEX: &str = "index.html";
 pub(super) const NOT_HELD: &str = "not-held.html";
@@ -17,6 +13,14 @@ pub(super) const NOT_HELD: &str = "not-held.html";
 /// It stops scripts, and whatever URL has escaped the rewriter.
 const POLICY: &str = "default-src 'self' file: data: 'unsafe-inline'; script-src 'none'; object-src 'none'; form-action 'none'; base-uri 'none'";
 const STYLE: &str = "body{font:16px/1.5 system-ui,sans-serif;max-width:60em;margin:2em auto;padding:0 1em;overflow-wrap:anywhere}time{color:#666}";
+
+/// What is left can stand in any attribute, in a `srcset` and in CSS.
+const ESCAPED: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~').remove(b'%');
+
+pub(super) fn escaped(text: &str) -> String {
+    utf8_percent_encode(text, ESCAPED).to_string()
+}
 
 fn start_of_page(title: &str) -> String {
     format!(
@@ -58,13 +62,9 @@ pub(super) fn not_held() -> String {
            <script>url.textContent = decodeURIComponent(location.hash.slice(1))</script>\n"
 }
 
-pub(super) fn redirect(from: &InSite, target: &Url) -> String {
-    let path = from.path_of(target, Role::Link);
+pub(super) fn redirect(path: &str, url: &str) -> String {
     start_of_page("Redirect")
-        + &format!(
-            "<meta http-equiv=refresh content=\"0; url={path}\">{}\n",
-            notice_of_refresh(&path, target.as_str())
-        )
+        + &format!("<meta http-equiv=refresh content=\"0; url={path}\">{}\n", notice_of_refresh(path, url))
 }
 
 pub(super) fn notice_of_refresh(path: &str, url: &str) -> String {

@@ -111,7 +111,7 @@ pub fn upload_folder(folder: &Path, target: &Path) -> Result<()> {
         Error::AlreadyExists(path) => Error::wrong_kind(path, "a new or an empty folder"),
         other => other,
     })?;
-    for (name, _) in files.iter().filter(|(_, size)| *size > 0) {
+    for (name, _) in &files {
         let path = folder.join(name);
         let mut copy = OutputFile::create(&target.join(name), true)?;
         File::open(&path)

@@ -139,7 +139,10 @@ impl RemoteUrl {
             match &location.0 {
                 Service::Http(_) => Ok(Vec::new()),
                 Service::WebHdfs(_) => webhdfs::list(&location).await,
-                Service::S3(prefix) => s3::list(prefix).await,
+                // Empty objects are left out, since S3 consoles create them to stand for folders.
+                Service::S3(prefix) => {
+                    Ok(s3::list(prefix).await?.into_iter().filter(|(_, size)| *size > 0).collect())
+                }
             }
         })?;
         files.sort_by_cached_key(|(file, _)| file.to_string());

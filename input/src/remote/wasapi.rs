@@ -9,7 +9,7 @@ use warcstore_format::{Error, Result};
 
 use super::retry::{Failure, retrying};
 use super::{RemoteUrl, Service, http};
-use crate::address::has_credentials;
+use crate::credentials::has_credentials;
 
 pub(crate) const PREFIX: &str = "wasapi+";
 

@@ -18,6 +18,8 @@ pub struct Prepared {
     keys: SurtRange,
     context: Arc<Context>,
     text: Option<Arc<TextTest>>,
+    /// The source, if it is a CDX server. What has been listed of one says nothing of other keys.
+    server: Option<Source>,
 }
 
 /// The captures of at least those URLs whose words reach a [`Floor`].
@@ -33,7 +35,7 @@ pub struct AboveFloor {
 impl Prepared {
     fn new(source: &Source, query: Query, keys: SurtRange, is_ranked: bool) -> Result<Prepared> {
         let (context, text) = source.prepare(&query, &keys, is_ranked)?;
-        Ok(Prepared { query, keys, context, text })
+        Ok(Prepared { query, keys, context, text, server: source.server().map(|_| source.clone()) })
     }
 
     /// Prepares a query for [`Prepared::captures_in`], where other keys take the place of its list.
@@ -85,6 +87,12 @@ impl Prepared {
     pub fn captures_in(&self, keys: SurtRange, is_reversed: bool) -> Result<Captures> {
         let mut query = self.query.clone();
         query.is_reversed = is_reversed;
+        if let Some(server) = &self.server
+            && !matches!(keys, SurtRange::Key(_))
+        {
+            let listed = Prepared::new(server, query.clone(), keys.clone(), false)?;
+            return Captures::new(listed.plan(query, keys, Floor::NONE)?);
+        }
         Captures::new(self.plan(query, keys, Floor::NONE)?)
     }
 

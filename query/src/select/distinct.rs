@@ -11,7 +11,6 @@ use warcstore_format::{Error, Result};
 use warcstore_text::band_hashes;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
-use super::stages::Stage;
 use crate::capture::Capture;
 use crate::field::Field;
 use crate::source::Row;
@@ -93,10 +92,10 @@ impl Groups {
 
 /// The rows of the captures that lead their groups, in their order. With `keeps_texts`, each comes with its main text.
 pub(super) fn earliest_of_each_text(
-    captures: Stage<Capture>,
+    captures: Box<dyn Iterator<Item = Result<Capture>> + Send>,
     distinct: Distinct,
     keeps_texts: bool,
-) -> Result<Stage<(Row, Option<String>)>> {
+) -> Result<impl Iterator<Item = Result<(Row, Option<String>)>> + Send + use<>> {
     let mut groups = Groups::default();
     let mut rows = Sorter::default();
     let mut hashes = Sorter::default();

@@ -33,8 +33,8 @@ use warcstore_format::digest::Digest;
 use warcstore_format::{Bytes, Data, Problem, RecordId, Result, Segment, Timestamp};
 use warcstore_store::{CaptureRow, Direction, KeyRange, Location, Store, StoredPiece, UrlsInTime};
 
-use catalog::Holding;
 use counters::Counters;
+use row::Holding;
 
 /// A quick test of a stored row, and of its Unix second. It may let through rows that are not wanted, but must pass all that are.
 pub(crate) type RowTest = dyn Fn(i64, &CaptureRow<'_>) -> bool + Send + Sync;

@@ -162,3 +162,14 @@ impl Row {
         }
     }
 }
+
+/// How a source holds a record, the soundest way first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Holding {
+    Own,
+    InPlace,
+    /// It has only the record's line in an index.
+    Listed,
+    /// The file that it was left in is gone.
+    Unavailable,
+}

@@ -12,9 +12,8 @@ use warcstore_store::{
 };
 
 use super::archive_files::KnownNeighbours;
-use super::catalog::Holding;
 use super::counters::Counters;
-use super::row::Row;
+use super::row::{Holding, Row};
 use super::{FileLabel, Neighbour, RecordReader, RowIndex, RowRequest, listed};
 
 /// Of the rows that fail a request's test, one in this many is returned anyway, so that no page takes long to fill.

@@ -13,9 +13,8 @@ use std::sync::Arc;
 use warcstore_format::{CaptureType, Result};
 use warcstore_store::{Group, GroupHeader, KeyRange, Run, Series, Store, StoredCapture, key_prefix};
 use warcstore_text::{Holding, Language, TextIndex};
-use xxhash_rust::xxh3::Xxh3Default;
 
-use super::holder::Holder;
+use super::holder::{Holder, state_of};
 use super::indexed::Indexed;
 use super::rendered::{self, Rendered};
 use crate::capture::{Capture, Context, may_have_prose};
@@ -26,14 +25,6 @@ use crate::source::{Catalog, Row};
 const OF_REVISIT: u32 = 1 << 31;
 /// A run with less than one in so many of its store's rows has them looked up key by key.
 const SPARSE_RUN: u64 = 8;
-
-/// A hash of all the rows that a store shows.
-pub(super) fn state_of(store: &Store, runs: &[Run]) -> u64 {
-    let mut hasher = Xxh3Default::new();
-    runs.iter().flat_map(|run| &run.groups).for_each(|group| hasher.update(&group.hash.to_be_bytes()));
-    store.hidden_files().iter().for_each(|file| hasher.update(&file.to_be_bytes()));
-    hasher.digest()
-}
 
 /// How many bytes the chunk of a group has.
 fn length_of(header: &GroupHeader) -> usize {

@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 use warcstore_format::{Result, Timestamp};
-use warcstore_store::{FileId, FileRecord, Store, StoredCapture};
+use warcstore_store::{FileId, FileRecord, Run, Store, StoredCapture};
 use warcstore_text::TextIndex;
+use xxhash_rust::xxh3::Xxh3Default;
 
 /// Identifies a capture for as long as its store has it. A row key will not do: for a row from an index line, that
 /// changes when the store is mended.
@@ -64,4 +65,12 @@ pub fn lagging_files(store: &Store, index: &TextIndex) -> Result<Vec<FileRecord>
     let lags =
         |file: &FileRecord| file.counts.captures > 0 && index.coverage().get(&file.id) != Some(&extent(file));
     store.files().filter(|file| file.as_ref().map_or(true, lags)).collect()
+}
+
+/// A hash of all the rows that a store shows.
+pub(super) fn state_of(store: &Store, runs: &[Run]) -> u64 {
+    let mut hasher = Xxh3Default::new();
+    runs.iter().flat_map(|run| &run.groups).for_each(|group| hasher.update(&group.hash.to_be_bytes()));
+    store.hidden_files().iter().for_each(|file| hasher.update(&file.to_be_bytes()));
+    hasher.digest()
 }

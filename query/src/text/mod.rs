@@ -1,5 +1,6 @@
 //! Testing the words of captures: with a store's text index where that knows a capture, and otherwise by reading it.
 
+mod answers;
 mod column;
 mod holder;
 mod indexed;

@@ -10,8 +10,9 @@ use warcstore_format::{Problem, Result};
 use warcstore_store::GroupHeader;
 use warcstore_text::{Corpus, Evidence, Holding, Language, Question, Scores, Snippet};
 
+use super::answers::Answers;
 use super::holder::Holder;
-use super::indexed::{Answers, Indexed};
+use super::indexed::Indexed;
 use super::rendered::Rendered;
 use crate::capture::{Capture, CaptureProse, CaptureRecords, may_have_prose};
 use crate::columns::RowText;

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use axum::http::header::{CONTENT_SECURITY_POLICY, X_CONTENT_TYPE_OPTIONS};
 use axum::http::{HeaderName, HeaderValue, Response, StatusCode};
 use axum::response::IntoResponse;
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use warcstore_format::Error;
 
 pub(crate) type HttpResult<T = Reply> = Result<T, HttpError>;
@@ -32,7 +33,9 @@ impl Reply {
     }
 
     pub fn redirect(location: &str) -> Reply {
-        Reply::text("text/plain", String::new()).status(StatusCode::FOUND).with("location", location)
+        const ESCAPED: &AsciiSet = &CONTROLS.add(b' ');
+        let location = utf8_percent_encode(location, ESCAPED).to_string();
+        Reply::text("text/plain", String::new()).status(StatusCode::FOUND).with("location", &location)
     }
 
     pub fn status(mut self, status: StatusCode) -> Reply {

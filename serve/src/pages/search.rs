@@ -207,6 +207,11 @@ fn withheld_from(view: &View, query: &Query) -> Result<Option<String>> {
 
 pub(crate) fn download(view: View, request: &Request) -> HttpResult {
     view.check_download()?;
+    if Selection::of(request).get("images").is_some() {
+        return Err(HttpError::bad(
+            "a search for pictures has no download; leave out images to get the pages",
+        ));
+    }
     let (format, content_type, name) = match request.get("format") {
         Some("csv") => (ExportFormat::Csv, "text/csv; charset=utf-8", "captures.csv"),
         Some("warc") => (ExportFormat::Warc, "application/gzip", "captures.warc.gz"),

@@ -27,8 +27,8 @@ use warcstore_store::{
 };
 
 use self::plan::ShardRemoval;
-use super::{Store, stores_at};
-use crate::{Capture, Problem, Progress, Query, Relative, RemovalKind, Result, Source, Timestamp};
+use super::{Store, has_unfinished_pull, stores_at};
+use crate::{Capture, Error, Problem, Progress, Query, Relative, RemovalKind, Result, Source, Timestamp};
 use list::check_list;
 
 /// A removal that is planned but not yet made. It holds the store's lock, so the plan stays true.
@@ -98,8 +98,14 @@ impl Removal {
     }
 
     fn new(path: &Path, query: Option<Query>) -> Result<Removal> {
-        let locks =
-            stores_at(path)?.iter().map(|path| Lock::take(path).map(Arc::new)).collect::<Result<Vec<_>>>()?;
+        let stores = stores_at(path)?;
+        if let Some(store) = stores.iter().find(|store| has_unfinished_pull(store)) {
+            return Err(Error::wrong_kind(
+                store,
+                "ready for a removal: a pull into it has to be finished first",
+            ));
+        }
+        let locks = stores.iter().map(|path| Lock::take(path).map(Arc::new)).collect::<Result<Vec<_>>>()?;
         let source = Source::of_stores(locks.iter().map(|lock| lock.read()).collect::<Result<_>>()?);
         // What a folder's earlier takedown only hides in a new store can be removed like anything else.
         let source = source.found_at(path)?.hiding(|_, _| false);

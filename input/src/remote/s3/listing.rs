@@ -85,6 +85,5 @@ pub(crate) async fn list(prefix: &Object) -> Result<Vec<(RemoteUrl, u64)>, Failu
         }
     }
     let file = |key| RemoteUrl(Service::S3(Object { bucket: prefix.bucket.clone(), key, is_listed: true }));
-    // Empty objects are left out, since S3 consoles create them to stand for folders.
-    Ok(sizes.into_iter().filter(|(_, size)| *size > 0).map(|(key, size)| (file(key), size)).collect())
+    Ok(sizes.into_iter().map(|(key, size)| (file(key), size)).collect())
 }

@@ -234,8 +234,11 @@ pub(crate) fn list(path: &Path) -> Result<Vec<(String, u64)>> {
     let (location, prefix) = object_at(path)?;
     let start = prefix.prefix();
     let below = |(file, size): (RemoteUrl, u64)| match file.0 {
-        Service::S3(object) => Some((object.key.strip_prefix(&start)?.to_owned(), size)),
+        Service::S3(object) if !object.key.ends_with('/') => {
+            Some((object.key.strip_prefix(&start)?.to_owned(), size))
+        }
         _ => None,
     };
-    Ok(location.list()?.into_iter().filter_map(below).collect())
+    let objects = location.run(async move { super::list(&prefix).await })?;
+    Ok(objects.into_iter().filter_map(below).collect())
 }

@@ -12,18 +12,7 @@ use warcstore_format::digest::{Algorithm, Digest, Hasher};
 use warcstore_format::{Error, Record, RecordId, Result};
 
 use super::Catalog;
-use crate::source::row::Row;
-
-/// How a source holds a record, the soundest way first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Holding {
-    Own,
-    InPlace,
-    /// It has only the record's line in an index.
-    Listed,
-    /// The file that it was left in is gone.
-    Unavailable,
-}
+use crate::source::row::{Holding, Row};
 
 /// What counts against a copy, the gravest first. All but how it is held are the same on every source, and so is the choice.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]

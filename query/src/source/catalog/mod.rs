@@ -6,7 +6,7 @@
 mod copies;
 mod pages;
 
-pub(crate) use copies::{Holding, folded};
+pub(crate) use copies::folded;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
