@@ -1,5 +1,8 @@
 //! `warcstore serve`
 
+// These comments are the help, where a URL is plain text.
+#![allow(rustdoc::bare_urls)]
+
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 use std::time::Duration;

@@ -215,7 +215,8 @@ fn every_command_has_an_example_a_completion_and_a_place_in_the_manual() {
     assert!(commands.contains(&"ingest"));
     for command in commands {
         let help = scratch.run(&format!("{command} --help")).quietly().text();
-        assert!(help.contains(&format!("  warcstore {command} ")), "{command} has no example");
+        let examples = help.split("\nExample").nth(1).unwrap_or_default();
+        assert!(examples.contains(&format!("warcstore {command} ")), "{command} has no example");
         assert!(
             completions.contains(command) && manual.contains(&format!("warcstore {command} ")),
             "{command}"

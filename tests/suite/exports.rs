@@ -169,10 +169,12 @@ fn outputs_are_complete_or_absent_and_never_replace_without_force() {
         let outcome =
             stopped.run(&scratch.sources()[0], &warcstore::Query::all(), scratch.path("stopped/out"));
         assert!(matches!(outcome, Err(warcstore::Error::Interrupted)), "{name}");
-        assert!(!scratch.path("stopped/out").exists(), "{name}");
-        // A corpus keeps its hidden draft, from which it goes on.
-        let drafts = std::fs::read_dir(scratch.path("stopped")).unwrap().count();
-        assert_eq!(drafts, usize::from(*name == "corpus"), "{name}");
+        if *name == "corpus" {
+            // It stays, so that the next run can go on. Its README says that it is finished.
+            assert!(!scratch.path("stopped/out/README.md").exists());
+        } else {
+            assert_eq!(std::fs::read_dir(scratch.path("stopped")).unwrap().count(), 0, "{name}");
+        }
         std::fs::remove_dir_all(scratch.path("stopped")).unwrap();
     }
     scratch.run("export store --format files -o in --force").exits(1).says("not replaced");

@@ -44,9 +44,8 @@ impl Progress {
         }
         let is_ours = has(NOTE)
             || (is_finished && read_small_file(&folder.join(README))?.contains(super::readme::SIGNATURE));
-        if !files.is_empty()
-            && !(is_ours && files.iter().all(|name| is_shard(name) || [README, NOTE].contains(&&**name)))
-        {
+        let has_others = files.iter().any(|name| !is_shard(name) && ![README, NOTE].contains(&&**name));
+        if has_others || (!files.is_empty() && !is_ours) {
             return Err(Error::wrong_kind(folder, "just an earlier corpus, so it is not replaced"));
         }
         drafts.iter().try_for_each(|name| delete_file(&folder.join(name)))?;

@@ -93,7 +93,7 @@ pub struct Question {
     pub filters: Vec<(Facet, Test)>,
     /// Decides about rows by their texts. A row whose content the rules withhold is then never selected.
     pub texts: Option<Texts>,
-    /// Whether [`Narrow::texts`] is wanted.
+    /// Whether the texts of the rows are wanted.
     pub lists_texts: bool,
     /// Reads the rows that the columns cannot decide about.
     pub ask: Ask,
