@@ -90,7 +90,9 @@ def test_a_pull_rebuilds_each_capture_and_fetches_nothing_twice(tmp_path):
         report = pull(store, archive)
         assert (report["captures"], report["repeats"], len(replays(archive))) == (8, 2, 6)
         assert all(request.headers["User-Agent"].startswith("warcstore/") for request in archive.log)
-        assert rows(store, *FIELDS) == rows(f"wayback+{archive.url}", "*.example.org", *FAST, *FIELDS)
+        # Captures of one key and second come in the order of their records, which for a pull is the order of arrival.
+        listed = rows(f"wayback+{archive.url}", "*.example.org", *FAST, *FIELDS)
+        assert sorted(rows(store, *FIELDS), key=str) == sorted(listed, key=str)
 
         archive.log.clear()
         captures += [

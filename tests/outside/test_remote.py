@@ -320,7 +320,7 @@ def test_a_listing_that_cannot_be_completed_is_a_failure(here, web):
         (iter([start, "<Error><Code>InternalError</Code></Error>"]), "not an S3 listing"),
         (iter([start, bucket_page(b, False).removesuffix("</ListBucketResult>")]), "not an S3 listing"),
     ]:
-        web.override = lambda _, pages=pages: (200, next(pages), {})
+        web.override = lambda request, pages=pages: "list-type" in request.query and (200, next(pages), {})
         assert message in here.run("ingest", "store", "s3://bucket/crawl/", status=1)
 
 

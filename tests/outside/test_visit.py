@@ -151,6 +151,8 @@ def test_a_buttons_own_method_and_action_and_the_next_answer(tmp_path, browser):
 
 @pytest.mark.parametrize("modifier", ["", "sc_"])
 def test_all_of_a_long_page_is_printed_with_its_url_and_date(tmp_path, browser, modifier):
+    if browser.driver.name == "firefox":
+        pytest.skip("Firefox does not break a frame across sheets")
     with with_scripts(store_of(tmp_path, page("long", LONG))) as ours:
         browser.open(f"{ours}/demo/2020{modifier}/{SITE}long")
         browser.shows((SHOWN if modifier else "iframe >> ") + "body", "Line 299.")
