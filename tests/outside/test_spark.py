@@ -1,5 +1,6 @@
 """Real Spark, with two executors in processes of their own."""
 
+import json
 import os
 import random
 import shutil
@@ -13,7 +14,7 @@ import pytest
 import warcstore.spark
 from origin import origin
 from pyspark.sql import SparkSession, functions
-from support import record, rows, serving
+from support import record, rows, run, serving
 from support import warcstore as command
 from test_clients import fetch
 
@@ -209,24 +210,34 @@ def test_a_duplicated_task_adds_nothing(archives, tmp_path):
 
     inputs = [(str(path), examine(str(path), False)) for path in sorted(archives.iterdir())[:2]]
     options = Options(threads=1, in_place=False, archives=[])
-    twins = [threading.Thread(target=build, args=[tmp_path, inputs, options]) for _ in range(3)]
+    twins = [threading.Thread(target=build, args=[str(tmp_path), inputs, options]) for _ in range(3)]
     for step in threading.Thread.start, threading.Thread.join:
         list(map(step, twins))
     with pytest.raises(warcstore.Error, match="another ingest"):
-        build(tmp_path, inputs[:1], options)
+        build(str(tmp_path), inputs[:1], options)
     assert command("query", tmp_path, "--count") == "1000\n"
 
 
-def test_shards_go_to_s3_and_are_read_through_local_disks(spark, archives, bucket):
-    # Spark gives these variables to the Python processes of its tasks.
-    settings = {name: value for name, value in os.environ.items() if name.startswith("AWS_")}
-    spark.sparkContext.environment.update(settings)
-    report = warcstore.spark.ingest(spark, "s3://out/shards", archives, shards=2)
-    assert (len(report.shards), warcstore.spark.ingest(spark, "s3://out/shards", archives).files) == (2, 0)
+THROUGH_S3 = """
+import json, sys, warcstore.spark
+from pyspark.sql import SparkSession
+
+spark = SparkSession.builder.master("local[2]").config("spark.ui.enabled", False).getOrCreate()
+first, second = (warcstore.spark.ingest(spark, "s3://out/shards", sys.argv[1], shards=2) for _ in range(2))
+found = spark.read.format("warcstore").option("fields", "id,body_length").load("s3://out/shards").collect()
+print(json.dumps([len(first.shards), second.files, found]))
+"""
+
+
+def test_shards_go_to_s3_and_are_read_through_local_disks(archives, bucket, tmp_path):
     bucket.put_object(Bucket="out", Key="shards/shard-0.unfinished/WARCSTORE", Body=b"3")
-    found = (
-        spark.read.format("warcstore").option("fields", "id,body_length").load("s3://out/shards").collect()
-    )
-    assert sorted(map(tuple, found)) == sorted(
-        tuple(row.values()) for row in rows(archives, "--fields", "id,body_length")
-    )
+    # Spark starts anew, since all of its processes must inherit the address of this test's S3 server.
+    settings = {
+        "SPARK_LOCAL_IP": "127.0.0.1",
+        "PYSPARK_PYTHON": sys.executable,
+        "SPARK_LOCAL_DIRS": str(tmp_path),
+    }
+    output = run(sys.executable, "-c", THROUGH_S3, archives, cwd=tmp_path, env=os.environ | settings)
+    shards, files_again, found = json.loads(output.splitlines()[-1])
+    assert (shards, files_again) == (2, 0)
+    assert sorted(found) == sorted(list(row.values()) for row in rows(archives, "--fields", "id,body_length"))
