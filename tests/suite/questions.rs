@@ -105,6 +105,7 @@ fn only_a_list_for_people_goes_on_with_any_word() {
     ]);
     assert!(page.text().contains("<mark>apples</mark>"));
     assert!(served.text("/store/download?text=apple+zebra&any=1&format=csv").contains("example.org/a"));
+    served.get("/store/download?text=apple&images=1&format=csv").has_status(400);
 }
 
 #[test]

@@ -71,6 +71,8 @@ fn a_password_opens_what_its_user_may_see_with_all_that_it_embeds() {
     served.get(PAGE).has_status(451).shows(&["/?sign-in=1"]);
     assert!(served.get("/?sign-in=1").has_status(401).header("Www-Authenticate").is_some());
     served.get_with("/?sign-in=1", &ada).has_status(302);
+    let back = served.get_with("/?sign-in=1&next=/store/search%3Ftext=%C3%A9%20a", &ada);
+    assert_eq!(back.header("Location"), Some("/store/search?text=%C3%A9%20a"));
 
     let image = image_path(&served, &ada);
     assert_eq!(served.text(&image), "pixels");
