@@ -54,6 +54,11 @@ fn quality_names_the_first_rule_that_fails_in_the_pages_own_language() {
     };
     let scratch = store_of(&cases.iter().enumerate().map(plain).collect::<Vec<_>>());
     assert_eq!(scratch.rows("", "quality"), cases.iter().map(|(_, name)| *name).collect::<Vec<_>>());
+    for (_, name) in &cases {
+        let found = scratch.rows(&format!("--filter quality={} --limit 1", name.to_uppercase()), "quality");
+        assert_eq!(found, [*name]);
+    }
+    scratch.run("query store --filter quality=good").exits(2).says("names no quality");
     let counts = scratch.rows("--limit 3", "word_count");
     assert_eq!(counts[..2], ["200", "59"]);
     assert!((55..80).contains(&counts[2].parse().unwrap()), "{counts:?}");

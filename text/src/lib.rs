@@ -21,7 +21,7 @@ pub use index::{
     check_index, copy_index, has_index, is_outdated,
 };
 pub use likeness::{band_hashes, similarity};
-pub use quality::{quality_of, word_count};
+pub use quality::{QUALITIES, quality_of, word_count};
 pub use question::Question;
 pub use reading::Evidence;
 pub use score::Corpus;

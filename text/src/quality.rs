@@ -25,6 +25,15 @@ const REPEATED_RUN_LIMITS: [(usize, f64, &str); 6] = [
     (10, 0.10, "repeated_10_grams"),
 ];
 
+/// All that [`quality_of`] can say.
+#[rustfmt::skip]
+pub const QUALITIES: [&str; 24] = [
+    "ok", "too_few_words", "too_many_words", "short_words", "long_words", "hashes", "ellipses", "bullet_lines", "ellipsis_lines",
+    "few_letters", "few_stop_words", "repeated_paragraphs", "repeated_paragraph_text", "repeated_lines", "repeated_line_text",
+    "top_2_gram", "top_3_gram", "top_4_gram", "repeated_5_grams", "repeated_6_grams", "repeated_7_grams", "repeated_8_grams",
+    "repeated_9_grams", "repeated_10_grams",
+];
+
 /// About how many letters a word has, if this letter is of a script without spaces.
 fn usual_word_length(letter: char) -> Option<usize> {
     match letter {

@@ -5,6 +5,7 @@ use warcstore_content::language_code_for;
 use warcstore_format::digest::Digest;
 use warcstore_format::host;
 use warcstore_format::surt::has_scheme;
+use warcstore_text::QUALITIES;
 
 use crate::capture::domain_of;
 use crate::field::{Field, FieldType};
@@ -43,6 +44,9 @@ pub(super) fn spelt_for(field: &Field, value: &str) -> Result<String, String> {
         Field::Type if !["response", "resource", "revisit"].contains(&&*lower) => {
             Err("names no type: use response, resource or revisit".to_owned())
         }
+        Field::Quality if !QUALITIES.contains(&&*lower) => {
+            Err(format!("names no quality: use one of {}", QUALITIES.join(", ")))
+        }
         Field::Language => language_code_for(value)
             .map(str::to_owned)
             .ok_or_else(|| "names no language: use a code of three letters, such as language=eng".to_owned()),
@@ -51,9 +55,13 @@ pub(super) fn spelt_for(field: &Field, value: &str) -> Result<String, String> {
         }
         Field::Method => Ok(value.to_ascii_uppercase()),
         Field::Extension => Ok(value.trim_start_matches(['*', '.']).to_lowercase()),
-        Field::Id | Field::Mime | Field::Type | Field::BodySha1 | Field::BodyMd5 | Field::BodySha256 => {
-            Ok(lower)
-        }
+        Field::Id
+        | Field::Mime
+        | Field::Type
+        | Field::Quality
+        | Field::BodySha1
+        | Field::BodyMd5
+        | Field::BodySha256 => Ok(lower),
         _ if field.field_type() == FieldType::Boolean => match &*lower {
             "true" | "yes" | "1" => Ok("true".to_owned()),
             "false" | "no" | "0" => Ok("false".to_owned()),
