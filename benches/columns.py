@@ -6,7 +6,6 @@ Ours is the whole process, and DuckDB runs in this one. Both must give the same 
 import argparse
 import csv
 import shutil
-import statistics
 import tempfile
 import time
 from collections.abc import Callable
@@ -16,7 +15,7 @@ from pathlib import Path
 from urllib.request import urlopen
 
 import duckdb
-from measure import WARCSTORE, run, size_of
+from measure import WARCSTORE, median_seconds, run, size_of
 from servers import started
 
 RULES = 1000
@@ -80,15 +79,6 @@ def ask(store: Path, question: Question, options: list[str]) -> list[list[str]]:
         csv.reader(run(WARCSTORE, command, store, *rest, *options, "--format=csv").output.splitlines())
     )
     return [row[:6] for row in rows[1:]]
-
-
-def median_seconds(work: Callable[[], object], runs: int) -> float:
-    times = []
-    for _ in range(runs):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
 
 
 def load(store: Path, index: Path) -> None:

@@ -1,9 +1,11 @@
 """Running commands, and measuring their time and memory."""
 
 import os
+import statistics
 import subprocess
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -38,3 +40,12 @@ def run(*command: object, keeps_output: bool = True) -> Run:
 def size_of(*paths: Path) -> int:
     """The bytes in some files and folders."""
     return sum(file.stat().st_size for path in paths for file in [path, *path.rglob("*")] if file.is_file())
+
+
+def median_seconds(work: Callable[[], object], runs: int) -> float:
+    times = []
+    for _ in range(runs):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)

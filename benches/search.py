@@ -8,13 +8,12 @@ import argparse
 import statistics
 import tempfile
 import time
-from collections.abc import Callable
 from pathlib import Path
 from urllib.request import urlopen
 
 import tantivy
 from fastwarc import ArchiveIterator
-from measure import WARCSTORE, run, size_of
+from measure import WARCSTORE, median_seconds, run, size_of
 from resiliparse.extract.html2text import extract_plain_text
 from resiliparse.parse.html import HTMLTree
 from servers import started
@@ -22,15 +21,6 @@ from servers import started
 SEARCHES = ["w50000", "w500", "w5", '"w0 w1"']
 RULES = 1000
 HEAP_BYTES = 192 << 20
-
-
-def median_of(work: Callable[[], object], runs: int) -> float:
-    seconds = []
-    for _ in range(runs):
-        start = time.perf_counter()
-        work()
-        seconds.append(time.perf_counter() - start)
-    return statistics.median(seconds)
 
 
 def peer_index(pages: Path, folder: Path) -> float:
@@ -55,7 +45,7 @@ def compare(store: Path, peer: tantivy.Index, work: Path, runs: int) -> None:
 
     def theirs(words: str) -> float:
         query = peer.parse_query(words, ["title", "body"])
-        return median_of(lambda: searcher.search(query, 20), runs)
+        return median_seconds(lambda: searcher.search(query, 20), runs)
 
     def ours(*arguments: object) -> float:
         return statistics.median(run(WARCSTORE, *arguments).seconds for _ in range(runs))
@@ -96,7 +86,7 @@ def compare(store: Path, peer: tantivy.Index, work: Path, runs: int) -> None:
 def search_page(store: Path, runs: int) -> float:
     with started(store.parent, WARCSTORE, "serve", store, "--listen", "127.0.0.1:") as (port, _):
         address = f"http://127.0.0.1:{port}/{store.name}/search?text=w5"
-        return median_of(lambda: urlopen(address).read(), runs)
+        return median_seconds(lambda: urlopen(address).read(), runs)
 
 
 def main() -> None:

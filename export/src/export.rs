@@ -9,7 +9,6 @@ use warcstore_format::text::has_extension;
 use warcstore_format::{Error, Result, Timestamp};
 use warcstore_input::output::{write_output, write_uncompressed};
 use warcstore_query::{Field, Query, RuledSource, Source};
-use warcstore_rules::{Gate, PUBLIC};
 
 use crate::archive::ZstdFrames;
 use crate::files::safe_name;
@@ -186,9 +185,7 @@ impl<'a> Export<'a> {
         query.check().and_then(|()| self.check())?;
         self.settings.filename = filename;
         let mut job = Job::new(&self.settings, source, query, &mut self.on_progress);
-        if source.gate().is_none() {
-            job.public = Gate::read(&source.rule_books(), &[], PUBLIC)?;
-        }
+        job.public = source.unobeyed_gate()?;
         write(&mut job)?;
         let originals = job.selected.map_or(0, |selected| job.done.saturating_sub(selected));
         Ok(ExportReport { captures: job.done, originals, restricted: job.restricted })

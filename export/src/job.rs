@@ -156,7 +156,8 @@ impl<'a, 'b> Job<'a, 'b> {
     }
 }
 
-pub(crate) fn is_restricted(public: Option<&Gate>, capture: &Capture) -> bool {
+/// Whether the rules for the public, if there are any, keep a capture back.
+pub fn is_restricted(public: Option<&Gate>, capture: &Capture) -> bool {
     public.is_some_and(|public| !public.allows(capture.url().as_bytes(), capture.urlkey(), capture.time()))
 }
 

@@ -33,6 +33,7 @@ pub use index::{
     Index, IndexFormat, IndexReport, index_line, post_index_line, push_ascii_object, push_words,
     write_index_lines,
 };
+pub use job::is_restricted;
 pub use link_kind::LinkKind;
 pub use stats::{Group, Stats, Tally};
 pub use table::links::{Link, links};

@@ -15,9 +15,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use warcstore_common::{OrderedJobs, Workers, check_local};
+use warcstore_export::is_restricted;
 use warcstore_query::RuledSource;
 use warcstore_query::parts::CaptureQueue;
-use warcstore_rules::{Gate, PUBLIC};
 
 use crate::upkeep::{has_unfinished_pull, stores_at};
 use crate::{Capture, Error, Problem, Query, Result, Source};
@@ -161,18 +161,10 @@ impl Run<'_, '_> {
         let mut selected = CaptureQueue::default();
         let mut count = 0u64;
         let mut restricted = 0;
-        let public = if self.source.gate().is_none() {
-            Gate::read(&self.source.rule_books(), &[], PUBLIC)?
-        } else {
-            None
-        };
+        let public = self.source.unobeyed_gate()?;
         self.take(captures, &mut |capture| {
             count += 1;
-            if let Some(public) = &public
-                && !public.allows(capture.url().as_bytes(), capture.urlkey(), capture.time())
-            {
-                restricted += 1;
-            }
+            restricted += u64::from(is_restricted(public.as_ref(), capture));
             selected.push(count.to_be_bytes().into(), capture)
         })?;
         self.save()?;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use warcstore_format::post::names_method;
 use warcstore_format::{Error, Result, Timestamp, is_crawlers_own};
-use warcstore_rules::{Access, EXACT, Gate, Rule, books_over};
+use warcstore_rules::{Access, EXACT, Gate, PUBLIC, Rule, books_over};
 use warcstore_store::Store;
 
 use super::recognise::SourceKind;
@@ -66,6 +66,8 @@ pub trait RuledSource {
     fn within(self, budget: Option<Arc<dyn MemoryBudget>>) -> Source;
     /// The gate that it is behind.
     fn gate(&self) -> Option<&Gate>;
+    /// If it obeys no rules, those for the public, by which to count the restricted captures that leave it.
+    fn unobeyed_gate(&self) -> Result<Option<Gate>>;
 }
 
 impl RuledSource for Source {
@@ -85,6 +87,13 @@ impl RuledSource for Source {
 
     fn gate(&self) -> Option<&Gate> {
         self.visibility.gate.as_ref()
+    }
+
+    fn unobeyed_gate(&self) -> Result<Option<Gate>> {
+        if self.gate().is_some() {
+            return Ok(None);
+        }
+        Gate::read(&self.rule_books(), &[], PUBLIC)
     }
 }
 
