@@ -126,3 +126,22 @@ fn similarity_ranks_how_much_pages_changed() {
     let shares: Vec<_> = rows.iter().map(|row| row["similarity"].as_f64()).collect();
     assert!(matches!(shares[..], [Some(1.0), Some(0.9..0.99), Some(..0.1), None]), "{shares:?}");
 }
+
+#[test]
+fn a_corpus_does_not_go_on_once_a_capture_has_taken_anothers_place() {
+    use warcstore::{Error, Export, ExportFormat, Query, Source};
+
+    let scratch = store_of(&[article("a", "2001", &prose(1, 9)), article("b", "2001", &prose(2, 9))]);
+    let run = |export: Export<'_>| {
+        export.run(&Source::open(scratch.path("store")).unwrap(), &Query::all(), scratch.path("corpus"))
+    };
+    let stopping = || Export::new(ExportFormat::Corpus).on_progress(|_| std::ops::ControlFlow::Break(()));
+    for _ in 0..2 {
+        assert!(matches!(run(stopping()), Err(Error::Interrupted)));
+    }
+    scratch.run("remove store example.org/a --yes").exits(0);
+    scratch.write("more.warc.gz", gzip_warc(&[article("c", "2001", &prose(3, 9))]));
+    scratch.run("ingest store more.warc.gz").exits(0);
+    let refusal = run(Export::new(ExportFormat::Corpus)).unwrap_err().to_string();
+    assert!(refusal.contains("--force starts it anew"), "{refusal}");
+}

@@ -17,6 +17,7 @@ use warcstore_input::output::{OutputFile, write_uncompressed};
 use warcstore_query::parts::{QueryParts, SourceParts};
 use warcstore_query::{Capture, Captures, Field, Partition};
 use warcstore_table::{Heading, ParquetFile, array, arrow_failed, schema_of, text_of};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::job::Job;
 use progress::{Progress, README, shard_name};
@@ -42,12 +43,17 @@ pub(crate) fn write(job: &mut Job<'_, '_>, folder: &Path) -> Result<()> {
     }
     let query = job.query.clone().for_texts();
     let quiet = job.source.for_another_pass();
-    let selected = quiet.count(&query.by_index_alone())?;
+    // A count would not do to know the selection again: one capture may have been removed, and another ingested.
+    let mut selected = 0;
+    let mut ids = 0;
+    for capture in quiet.query(&query.by_index_alone())? {
+        ids = xxh3_64_with_seed(capture?.id().as_bytes(), ids);
+        selected += 1;
+    }
     let latest = query.latest_by_index_alone().map(|query| quiet.count(&query)).transpose()?;
     let names: Vec<&str> = fields.iter().map(Field::name).collect();
     let plan = quiet.query(&query.clone().limit(0))?.explain();
-    let identity =
-        format!("{} {} {names:?} {selected} {plan}", env!("CARGO_PKG_VERSION"), job.settings.selection);
+    let identity = format!("{} {} {names:?} {ids} {plan}", env!("CARGO_PKG_VERSION"), job.settings.selection);
     let mut progress = Progress::at(folder, &identity, job.settings.overwrites)?;
 
     // If no step compares captures of different URLs, those that are done need not be read again.
