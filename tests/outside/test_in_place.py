@@ -232,8 +232,20 @@ def test_a_remote_zipnum_finds_the_one_odd_key_of_a_large_host(run, web, written
     assert fetched < sum(len(content) for name, content in web.files.items() if name.endswith(".gz")) / 4
 
 
-def test_a_remote_zipnum_with_keys_that_cannot_be_foreseen_says_so(run, web):
-    lines = [line_for(f"example,a)/x/../page-{n}", f"http://a.example/x/../page-{n}") for n in range(500)]
-    web.files |= zipnum(sorted(lines))
-    source = f"http://{web.address}/data/indexes/cluster.idx"
-    assert "may lack lines" in run("query", source, "a.example/page-7", status=3)
+def zipnum_with_parents(web, plain, with_parents):
+    paths = [f"/page-{n}" for n in range(plain)] + [f"/x/../old-{n}" for n in range(with_parents)]
+    web.files |= zipnum(sorted(line_for(f"example,a){path}", f"http://a.example{path}") for path in paths))
+    return f"http://{web.address}/data/indexes/cluster.idx"
+
+
+@pytest.mark.parametrize("plain", [0, 1000])
+def test_a_remote_zipnum_that_keeps_parent_folders_is_searched_in_the_whole_host(run, web, plain):
+    source = zipnum_with_parents(web, plain, 500)
+    for _ in ("with the summary checked", "with the check remembered"):
+        assert run("query", source, "a.example/old-7", "--count") == "1\n"
+    assert run("query", source, "a.example/old-7*", "--count") == "11\n"
+
+
+def test_a_remote_zipnum_that_keeps_parent_folders_says_so_for_a_host_too_large_to_read(run, web):
+    source = zipnum_with_parents(web, 30_000, 500)
+    assert "may lack lines" in run("query", source, "a.example/old-7", status=3)

@@ -31,6 +31,8 @@ const KEPT_SPELLINGS: usize = 1024;
 /// A host is read whole if it lies in this many blocks, and any other place if it lies in that many.
 const BLOCKS_OF_HOST: usize = 4;
 const BLOCKS_OF_PLACE: usize = 16;
+/// Where the index's maker is seen to spell paths in a way that we cannot foresee, a host is read whole up to this size.
+const BLOCKS_OF_DOUBTED_HOST: usize = 256;
 
 const ADVICE: &str = "so it cannot be searched where it is; load it into a store with `warcstore ingest`";
 
@@ -45,6 +47,16 @@ impl Stray {
     fn position(&self) -> Vec<u8> {
         position_of(&self.line)
     }
+
+    fn is_under_other_host(&self) -> bool {
+        self.written.split(')').next() != self.line.entry.urlkey.split(')').next()
+    }
+
+    fn described(&self) -> String {
+        let written = excerpt(self.written.as_bytes());
+        let ours = excerpt(self.line.entry.urlkey.as_bytes());
+        format!("it has the key {written} where warcstore has {ours}")
+    }
 }
 
 fn position_of(line: &IndexLine) -> Vec<u8> {
@@ -53,6 +65,10 @@ fn position_of(line: &IndexLine) -> Vec<u8> {
 
 fn has_key_with(prefix: &str, key: &str) -> bool {
     prefix.strip_suffix('\0').map_or_else(|| key.starts_with(prefix), |whole| key == whole)
+}
+
+fn is_whole_host(prefix: &str) -> bool {
+    prefix.ends_with(')') || prefix.ends_with(")/")
 }
 
 struct Block {
@@ -71,15 +87,23 @@ struct Survey {
     is_wide: bool,
     /// Whether nothing of the prefix can lie elsewhere, however it is spelt.
     is_certain: bool,
-    /// Whether some other spelling has too many lines to read.
-    is_incomplete: bool,
+    /// Why some strays may not have been found.
+    doubt: Option<String>,
+}
+
+/// What the check of an index has found.
+struct Checked {
+    columns: Columns,
+    /// A sample of the index's lines.
+    first_block: Option<Arc<Block>>,
+    /// A key of the summary that has a `..` left in its path.
+    key_with_parent: Option<String>,
 }
 
 pub(super) struct RemoteLines {
     summary: Summary,
     verdict: Verdict,
-    /// The index's columns, and its first block as a sample of its keys.
-    start: OnceCell<(Columns, Option<Arc<Block>>)>,
+    checked: OnceCell<Checked>,
     /// Blocks by their lines in the summary.
     blocks: Cache<Vec<u8>, Arc<Block>>,
     surveys: Cache<String, Arc<Survey>>,
@@ -93,7 +117,7 @@ impl RemoteLines {
         RemoteLines {
             summary: Summary::new(zipnum),
             verdict,
-            start: OnceCell::new(),
+            checked: OnceCell::new(),
             blocks: Cache::new(KEPT_BLOCKS),
             surveys: Cache::new(KEPT_SURVEYS),
             typed: Cache::new(KEPT_SPELLINGS),
@@ -118,21 +142,20 @@ impl RemoteLines {
     }
 
     pub fn visit(&self, range: &KeyRange, direction: Direction, visit: Visitor<'_>) -> io::Result<()> {
-        let (columns, first_block) = self.start.get_or_try_init(|| self.check())?;
+        let checked = self.checked.get_or_try_init(|| self.check())?;
+        let columns = &checked.columns;
         let prefix = prefix_of(range);
         let survey =
-            self.surveys.get_or_insert_with(&prefix, || self.survey(&prefix, columns).map(Arc::new))?;
+            self.surveys.get_or_insert_with(&prefix, || self.survey(&prefix, checked).map(Arc::new))?;
         let doubt_at = |block: &Block| {
-            if !survey.is_certain {
-                self.look_for_unusual_keys(&prefix, block);
+            if !survey.is_certain
+                && let Some(stray) = self.unusual_stray(&prefix, block)
+            {
+                self.doubt_because(&stray.described());
             }
         };
-        if let Some(block) = first_block {
-            doubt_at(block);
-        }
-        if survey.is_incomplete {
-            let key = excerpt(prefix.trim_end_matches('\0').as_bytes());
-            self.doubt_because(&format!("it has too many lines under other spellings of {key}"));
+        if let Some(reason) = &survey.doubt {
+            self.doubt_because(reason);
         }
 
         // The strays that are yet to be given, the next one last.
@@ -170,11 +193,12 @@ impl RemoteLines {
         Ok(())
     }
 
-    fn survey(&self, prefix: &str, columns: &Columns) -> io::Result<Survey> {
+    fn survey(&self, prefix: &str, checked: &Checked) -> io::Result<Survey> {
+        let columns = &checked.columns;
         let mut survey = Survey::default();
         let mut blocks = BTreeMap::new();
-        let is_whole_host = self.gather(&whole_host(prefix), BLOCKS_OF_HOST, &mut blocks)?;
-        if !is_whole_host {
+        let is_small_host = self.gather(&whole_host(prefix), BLOCKS_OF_HOST, &mut blocks)?;
+        if !is_small_host {
             let own = KeyRange::with_prefix(prefix.as_bytes());
             survey.is_wide = !self.gather(std::slice::from_ref(&own), BLOCKS_OF_PLACE, &mut blocks)?;
             each_place(prefix, &mut |place| match place {
@@ -182,7 +206,10 @@ impl RemoteLines {
                 // The search itself reads those.
                 Place::Final(range) if own.start <= range.start && range.end <= own.end => Ok(false),
                 Place::Final(range) => {
-                    survey.is_incomplete |= !self.gather(&[range], BLOCKS_OF_PLACE, &mut blocks)?;
+                    if !self.gather(&[range], BLOCKS_OF_PLACE, &mut blocks)? {
+                        let key = excerpt(prefix.trim_end_matches('\0').as_bytes());
+                        survey.doubt = Some(format!("it has too many lines under other spellings of {key}"));
+                    }
                     Ok(false)
                 }
             })?;
@@ -195,7 +222,10 @@ impl RemoteLines {
                 "it has too many lines under the URL's own spelling, {ADVICE}"
             )));
         }
-        survey.is_certain = is_whole_host || !prefix.contains(')');
+        survey.is_certain = is_small_host || !prefix.contains(')');
+        if !survey.is_certain {
+            self.widen_if_in_doubt(prefix, checked, &mut survey, &mut blocks)?;
+        }
         for entry in blocks.values() {
             let block = self.block(entry, columns)?;
             let is_wanted = |stray: &&Arc<Stray>| {
@@ -207,6 +237,38 @@ impl RemoteLines {
         }
         survey.strays.sort_by_cached_key(|stray| stray.position());
         Ok(survey)
+    }
+
+    /// Adds the rest of the host to a survey's blocks, if they or the index's sample show that strays may lie anywhere in it.
+    fn widen_if_in_doubt(
+        &self,
+        prefix: &str,
+        checked: &Checked,
+        survey: &mut Survey,
+        blocks: &mut BTreeMap<Vec<u8>, BlockEntry>,
+    ) -> io::Result<()> {
+        let mut unusual = Vec::new();
+        unusual.extend(checked.first_block.as_ref().and_then(|block| self.unusual_stray(prefix, block)));
+        for entry in blocks.values() {
+            unusual.extend(self.unusual_stray(prefix, &*self.block(entry, &checked.columns)?));
+        }
+        // Reading the host does not find a line that was filed under another.
+        if let Some(stray) = unusual.iter().find(|stray| stray.is_under_other_host()) {
+            survey.doubt = Some(stray.described());
+            return Ok(());
+        }
+        if let Some(stray) = unusual.first() {
+            survey.doubt = Some(stray.described());
+        } else if let Some(key) = &checked.key_with_parent
+            && !is_whole_host(prefix)
+        {
+            survey.doubt = Some(format!("it has the key {key}, with a .. in its path"));
+        }
+        if survey.doubt.is_some() && self.gather(&whole_host(prefix), BLOCKS_OF_DOUBTED_HOST, blocks)? {
+            survey.doubt = None;
+            survey.is_certain = true;
+        }
+        Ok(())
     }
 
     /// Adds the blocks of some places, unless they are more than `most`. It says whether it has.
@@ -231,7 +293,7 @@ impl RemoteLines {
     }
 
     /// A stray in an unusual place shows that the index's maker may have put some of this prefix's lines in such a place too.
-    fn look_for_unusual_keys(&self, prefix: &str, block: &Block) {
+    fn unusual_stray(&self, prefix: &str, block: &Block) -> Option<Arc<Stray>> {
         let unforeseen = block.unforeseen.get_or_init(|| {
             let mut strays = block.strays.clone();
             strays.retain(|stray| !is_foreseen(&stray.line.entry.urlkey, &stray.written));
@@ -240,20 +302,15 @@ impl RemoteLines {
         let is_telling = |stray: &&Arc<Stray>| {
             prefix.contains('%') || !differ_in_escapes(&stray.line.entry.urlkey, &stray.written)
         };
-        let is_whole_host = prefix.ends_with(')') || prefix.ends_with(")/");
-        let may_leave_prefix = |stray: &&Arc<Stray>| {
-            !is_whole_host || stray.written.split(')').next() != stray.line.entry.urlkey.split(')').next()
-        };
+        let may_leave_prefix = |stray: &&Arc<Stray>| !is_whole_host(prefix) || stray.is_under_other_host();
         let is_found = |stray: &&Arc<Stray>| {
             has_key_with(prefix, &stray.line.entry.urlkey) && self.typed.get(prefix).is_some()
         };
-        if let Some(stray) =
-            unforeseen.iter().filter(|stray| may_leave_prefix(stray) && !is_found(stray)).find(is_telling)
-        {
-            let [written, ours] =
-                [&stray.written, &stray.line.entry.urlkey].map(|key| excerpt(key.as_bytes()));
-            self.doubt_because(&format!("it has the key {written} where warcstore has {ours}"));
-        }
+        unforeseen
+            .iter()
+            .filter(|stray| may_leave_prefix(stray) && !is_found(stray))
+            .find(is_telling)
+            .cloned()
     }
 
     fn doubt_because(&self, reason: &str) {
@@ -266,17 +323,23 @@ impl RemoteLines {
     }
 
     /// Checks the summary's order, and refuses an index with keys of another kind, in which no search would find anything.
-    fn check(&self) -> io::Result<(Columns, Option<Arc<Block>>)> {
-        if self.verdict.recall().is_none() {
-            self.summary.check_order()?;
-            self.verdict.remember("");
-        }
+    fn check(&self) -> io::Result<Checked> {
+        let key_with_parent = match self.verdict.recall() {
+            Some(note) => Some(note).filter(|key| !key.is_empty()),
+            None => {
+                let key = self.summary.check()?;
+                self.verdict.remember(key.as_deref().unwrap_or_default());
+                key
+            }
+        };
         let mut first = None;
         self.summary.each_block(&KeyRange::with_prefix(&[]), Direction::Forward, &mut |entry| {
             first = Some(entry);
             Ok(false)
         })?;
-        let Some(entry) = first else { return Ok((Columns::default(), None)) };
+        let Some(entry) = first else {
+            return Ok(Checked { columns: Columns::default(), first_block: None, key_with_parent });
+        };
         let text = self.summary.read(&entry)?;
         let columns =
             text.split(|&byte| byte == b'\n').map(cdx::trim).find_map(Columns::of).unwrap_or_default();
@@ -290,7 +353,7 @@ impl RemoteLines {
             return Err(io::Error::other(format!("its keys are not in SURT form, {ADVICE}")));
         }
         self.blocks.insert(entry.line, Arc::clone(&block));
-        Ok((columns, Some(block)))
+        Ok(Checked { columns, first_block: Some(block), key_with_parent })
     }
 }
 

@@ -214,3 +214,13 @@ pub(super) fn keys_as_typed(url: &str, prefix: &str) -> Vec<String> {
         .filter(|key| !key.starts_with(prefix))
         .collect()
 }
+
+/// Whether a key's path goes into a folder and out again, as `/a/../b` does. Such a key can lie anywhere under its host.
+/// Our own keys keep a `..` only at the start of the path.
+pub(super) fn names_parent_folder(key: &str) -> bool {
+    let Some((_, rest)) = key.split_once(')') else { return false };
+    let (path, _) = split_key(rest);
+    path.split('/')
+        .skip_while(|segment| segment.is_empty() || *segment == "..")
+        .any(|segment| segment == "..")
+}

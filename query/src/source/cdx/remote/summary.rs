@@ -10,6 +10,7 @@ use warcstore_input::RemoteZipNum;
 use warcstore_store::{Direction, KeyRange};
 
 use super::ADVICE;
+use super::spellings::names_parent_folder;
 use crate::source::cdx::search::{first_block_from, is_before, lines_of};
 
 /// A stretch of the summary has 8 KiB.
@@ -36,8 +37,11 @@ impl Summary {
     }
 
     /// Reads all of it. One line out of order, anywhere, would hide its block from a bisection.
-    pub fn check_order(&self) -> io::Result<()> {
+    ///
+    /// The summary is also a sample of the keys of the whole index. This returns one that has a `..` left in its path.
+    pub fn check(&self) -> io::Result<Option<String>> {
         let mut last = Vec::new();
+        let mut with_parent = None;
         self.zipnum.whole_summary()?.each_line(&mut |_, line| {
             let line = cdx::trim(line);
             if !cdx::is_preamble(line) {
@@ -45,10 +49,16 @@ impl Summary {
                 if position.is_none() || position < cdx::key_and_time(&last) {
                     return Err(out_of_order(line));
                 }
+                if let Some((key, _)) = position
+                    && names_parent_folder(key)
+                {
+                    with_parent = Some(excerpt(key.as_bytes()).to_string());
+                }
                 line.clone_into(&mut last);
             }
             Ok(true)
-        })
+        })?;
+        Ok(with_parent)
     }
 
     /// Passes on the blocks that may have lines within a range, for as long as `visit` wants another.
