@@ -165,12 +165,10 @@ fn host_parts(host: &str) -> Vec<Value> {
     let last = |count: usize| {
         labels.get(..count).map(|labels| labels.iter().rev().copied().collect::<Vec<_>>().join("."))
     };
-    let count_of = |suffix: &psl::Suffix<'_>| suffix.as_bytes().split(|&byte| byte == b'.').count();
-    let private = psl::suffix(host.as_bytes()).map_or(1, |suffix| count_of(&suffix));
+    let private = warcstore_format::public_suffix(host).map_or(1, |suffix| suffix.labels);
     let by_registry = |count: usize| {
-        let name = last(count)?;
-        let suffix = psl::suffix(name.as_bytes())?;
-        (suffix.typ() != Some(psl::Type::Private)).then(|| count_of(&suffix))
+        let suffix = warcstore_format::public_suffix(&last(count)?)?;
+        (!suffix.is_private).then_some(suffix.labels)
     };
     let registry = (1..=labels.len()).rev().find_map(by_registry).unwrap_or(1);
     let mut parts: Vec<Value> = (0..5).map(|index| labels.get(index).copied().into()).collect();

@@ -60,7 +60,8 @@ impl Account {
     /// The password is for the listing's own server, for others of its domain over TLS, and for those that the user names.
     fn is_for(&self, url: &Url) -> bool {
         let is_secure = url.scheme() == "https";
-        let domain = |url: &Url| url.domain().and_then(psl::domain_str).map(str::to_owned);
+        let domain =
+            |url: &Url| url.domain().and_then(warcstore_format::registered_domain).map(str::to_owned);
         let is_sibling = is_secure && domain(url).is_some() && domain(url) == domain(&self.listing);
         let authority = &url[url::Position::BeforeHost..url::Position::AfterPort];
         let named = std::env::var("WASAPI_HOSTS").unwrap_or_default();

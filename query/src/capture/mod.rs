@@ -418,7 +418,7 @@ impl fmt::Debug for Capture {
 /// The registered domain of a host, or the host if it has none.
 pub fn domain_of(host: String) -> String {
     let is_address = host.parse::<std::net::IpAddr>().is_ok();
-    psl::domain_str(&host).filter(|_| !is_address).map(str::to_owned).unwrap_or(host)
+    warcstore_format::registered_domain(&host).filter(|_| !is_address).map(str::to_owned).unwrap_or(host)
 }
 
 /// A stream whose errors name the record.
