@@ -21,7 +21,12 @@ impl Fields {
     pub fn named(lists: impl IntoIterator<Item = impl AsRef<str>>) -> Fields {
         let mut names = Vec::new();
         for list in lists {
-            names.extend(split_fields(list.as_ref()).map(|name| name.trim().to_owned()));
+            for name in split_fields(list.as_ref()).map(|name| name.trim().to_owned()) {
+                // Neither JSON nor Parquet can have two columns of one name.
+                if !names.contains(&name) {
+                    names.push(name);
+                }
+            }
         }
         Fields { names, is_for_people: false }
     }

@@ -5,6 +5,8 @@
 
 #[cfg(feature = "parquet")]
 mod arrow;
+#[cfg(feature = "parquet")]
+mod builder;
 mod columns;
 mod format;
 mod groups;
@@ -17,7 +19,9 @@ mod value;
 mod write;
 
 #[cfg(feature = "parquet")]
-pub use arrow::{Batches, array, arrow_failed, schema_of};
+pub use arrow::{Batches, arrow_failed, schema_of};
+#[cfg(feature = "parquet")]
+pub use builder::array;
 pub use columns::{Chosen, Column, Columns, Fields, find_outside_brackets, split_fields};
 pub use format::Format;
 pub use groups::{Counted, GroupBy, Groups};

@@ -14,7 +14,9 @@ use crate::arrow::{Batches, arrow_failed};
 
 /// A row group is held in memory until it is complete.
 const ROW_GROUP_BYTES: usize = 64 << 20;
-const WAITING_BATCHES: usize = 4;
+/// Batches go to the writing thread in bundles of about this size, so that their maker need not wait while a row group is written out.
+const BUNDLE_BYTES: usize = 8 << 20;
+const WAITING_BUNDLES: usize = 3;
 
 /// A Parquet file that is being written.
 pub struct ParquetFile<'a>(ArrowWriter<&'a mut (dyn Write + Send)>);
@@ -52,14 +54,23 @@ impl Batches {
     ) -> Result<()> {
         let mut file = ParquetFile::new(self.schema(), output)?;
         std::thread::scope(|scope| {
-            let (sender, receiver) = sync_channel::<RecordBatch>(WAITING_BATCHES);
-            let writing =
-                scope.spawn(move || receiver.iter().try_for_each(|batch| file.add(&batch)).map(|()| file));
-            for batch in self {
-                let batch = batch?;
+            let (sender, receiver) = sync_channel::<Vec<RecordBatch>>(WAITING_BUNDLES);
+            let writing = scope.spawn(move || {
+                receiver.iter().flatten().try_for_each(|batch| file.add(&batch)).map(|()| file)
+            });
+            let mut bundle = Vec::new();
+            let mut bytes = 0;
+            let mut batches = self.peekable();
+            while let Some(batch) = batches.next().transpose()? {
                 on_rows(batch.num_rows() as u64)?;
+                bytes += batch.get_array_memory_size();
+                bundle.push(batch);
+                if bytes < BUNDLE_BYTES && batches.peek().is_some() {
+                    continue;
+                }
+                bytes = 0;
                 // The thread has ended only if it has failed, and then it has the error.
-                if sender.send(batch).is_err() {
+                if sender.send(std::mem::take(&mut bundle)).is_err() {
                     break;
                 }
             }

@@ -18,8 +18,8 @@ pub struct Heading {
 }
 
 pub(crate) type Rows = Vec<Result<Vec<Value>>>;
-/// Rows whose values are yet to be worked out, by any thread.
-type Job = Box<dyn FnOnce() -> Rows + Send>;
+/// Rows whose values are worked out as they are taken, by any thread.
+pub(crate) type Job = Box<dyn Iterator<Item = Result<Vec<Value>>> + Send>;
 
 /// Rows that are found as they are read. Write them with [`Table::write`], or iterate over [`Table::rows`].
 pub struct Table {
@@ -48,7 +48,7 @@ impl Table {
                 return None;
             }
             let values = Arc::clone(&values);
-            Some(Box::new(move || taken.into_iter().map(|item| values(&item?)).collect()) as Job)
+            Some(Box::new(taken.into_iter().map(move |item| values(&item?))) as Job)
         });
         Table { headings, jobs: Box::new(jobs), has_large_jobs: items_in_job > 1 }
     }
@@ -60,13 +60,13 @@ impl Table {
 
     /// Its rows, each with a value for each column.
     pub fn rows(self) -> impl Iterator<Item = Result<Vec<Value>>> + Send {
-        self.map_jobs(|rows| rows).flatten()
+        self.map_jobs(Rows::from_iter).flatten()
     }
 
     /// Applies `work` to the rows of each job, and gives the results in order.
     pub(crate) fn map_jobs<R: Send + 'static>(
         self,
-        work: impl Fn(Rows) -> R + Send + Sync + 'static,
+        work: impl Fn(Job) -> R + Send + Sync + 'static,
     ) -> impl Iterator<Item = R> + Send {
         let work = Arc::new(work);
         let mut jobs = self.jobs;
@@ -75,11 +75,11 @@ impl Table {
         let mut is_first = true;
         std::iter::from_fn(move || {
             if !self.has_large_jobs || std::mem::take(&mut is_first) {
-                return jobs.next().map(|job| work(job()));
+                return jobs.next().map(&*work);
             }
             for job in jobs.by_ref() {
                 let work = Arc::clone(&work);
-                running.push(move || work(job()));
+                running.push(move || work(job));
                 if running.is_full() {
                     break;
                 }
