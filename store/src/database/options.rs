@@ -169,6 +169,11 @@ fn of_family(family: Family, purpose: Purpose, cache: &BlockCache) -> Result<Opt
     if (is_scattered && purpose == Purpose::Write) || (family.holds_bytes() && purpose == Purpose::Pack) {
         options = options.get_options_from_string(TIERED)?;
     }
+    if purpose == Purpose::Write && (family.holds_bytes() || family == Family::Lookup) {
+        // Every query reads each run of `captures`. These have filters or are seldom read, so more runs cost less than merging does.
+        options = options
+            .get_options_from_string("compaction_options_universal={min_merge_width=12;max_read_amp=24}")?;
+    }
     let mut table = BlockBasedOptions::default();
     table.set_block_cache(&cache.tables);
     // A partitioned index is read as needed, which keeps opening quick and memory flat in a large store.
