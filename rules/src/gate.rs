@@ -59,12 +59,16 @@ fn subject_of(urlkey: &str) -> Option<String> {
     }
 }
 
+/// Parts of the keys under which crawlers keep their logs, reports, seeds and arguments.
+const LOG_NAMES: [&str; 6] = [".log", ":log", "/logs/", "/reports/", "seeds", "_arguments"];
+
 /// Whether a record is a log that the crawler put among its captures. It may name any URL.
 fn is_log(url: &[u8], urlkey: &str) -> bool {
     let is_from_web = [&b"http"[..], b"ftp"]
         .iter()
         .any(|scheme| url.get(..scheme.len()).is_some_and(|start| start.eq_ignore_ascii_case(scheme)));
-    !url.is_empty() && !is_from_web && urlkey.contains(".log") && subject_of(urlkey).is_none()
+    let is_named_so = || LOG_NAMES.iter().any(|name| urlkey.contains(name));
+    !url.is_empty() && !is_from_web && is_named_so() && subject_of(urlkey).is_none()
 }
 
 impl Gate {
@@ -149,6 +153,15 @@ impl Gate {
             }
         }
         prefixes
+    }
+
+    /// Some of those prefixes, under which every capture by HTTP is so restricted, whatever its time.
+    pub fn closed_prefixes(&self, least: Access) -> BTreeSet<&str> {
+        let binds = |rule: &Rule| rule.binds(&self.user, self.now);
+        let closes =
+            |rule: &Rule| rule.access >= least && binds(rule) && rule.bounds(self.now).next().is_none();
+        let opens = |rule: &Rule| rule.access < least && binds(rule);
+        self.policy.sets.iter().flat_map(|set| set.closed_prefixes(closes, opens)).collect()
     }
 
     /// The last Unix second that is under no embargo.

@@ -95,6 +95,26 @@ impl RuleSet {
         deciding
     }
 
+    /// The keys under which a rule that `closes` covers every key, and no rule that `opens` could come before it.
+    pub fn closed_prefixes(
+        &self,
+        closes: impl Fn(&Rule) -> bool,
+        opens: impl Fn(&Rule) -> bool,
+    ) -> Vec<&str> {
+        let mut prefixes = Vec::new();
+        for (place, node) in self.nodes.iter().enumerate() {
+            let is_closed =
+                node.rules.iter().any(|&(number, is_exact)| !is_exact && closes(&self.rules[number]));
+            let below = self.nodes[place..].iter().take_while(|other| other.key.starts_with(&*node.key));
+            if is_closed
+                && !below.flat_map(|other| &other.rules).any(|&(number, _)| opens(&self.rules[number]))
+            {
+                prefixes.push(&*node.key);
+            }
+        }
+        prefixes
+    }
+
     /// The rules about a key, the most specific first. Those about hosts pass over a crawler's own record.
     pub fn matching<'a>(&'a self, urlkey: &str, is_own_record: bool) -> impl Iterator<Item = &'a Rule> {
         self.matching_keys(urlkey, is_own_record).map(|(_, rule)| rule)

@@ -44,6 +44,25 @@ pub struct Typed {
     pub takes_any: bool,
 }
 
+impl Typed {
+    /// A question in one's own words may have a mark that pairs with none, as in `12" records` or `1) why`. That is just punctuation.
+    fn without_stray_marks(&self) -> Typed {
+        if !self.takes_any {
+            return self.clone();
+        }
+        let mut words = self.words.clone();
+        if words.matches(QUOTES).count() % 2 == 1
+            && let Some(last) = words.rfind(QUOTES)
+        {
+            words.remove(last);
+        }
+        if !words.contains('(') {
+            words = words.replace(')', " ");
+        }
+        Typed { words, takes_any: true }
+    }
+}
+
 struct Parser<'a> {
     typed: &'a str,
     rest: &'a str,
@@ -55,10 +74,11 @@ struct Parser<'a> {
 impl Question {
     /// The question that asks for all of these searches at once.
     pub fn parse(searches: &[Typed]) -> Result<Question> {
+        let searches: Vec<Typed> = searches.iter().map(Typed::without_stray_marks).collect();
         let question = Question::anything();
         let mut parser = Parser { typed: "", rest: "", takes_any: false, plain: Vec::new(), question };
         let mut all = Vec::new();
-        for Typed { words, takes_any } in searches {
+        for Typed { words, takes_any } in &searches {
             if words.len() > MAX_QUESTION_BYTES {
                 return Err(Error::InvalidArgument(format!(
                     "a search may have at most {MAX_QUESTION_BYTES} bytes"

@@ -23,8 +23,14 @@ pub(super) struct Judge {
     /// Whether a row's origin or its rule is looked at. Neither can be told for an odd URL.
     needs_plain_urls: bool,
     /// The keys that rules may exclude, in order.
-    in_doubt: Vec<KeyRange>,
+    in_doubt: Vec<RuledKeys>,
     turning_seconds: Vec<i64>,
+}
+
+struct RuledKeys {
+    range: KeyRange,
+    /// Whether the rules exclude them all, so that none need be asked about.
+    are_closed: bool,
 }
 
 /// A group, and what has been decided about each of its rows.
@@ -84,9 +90,14 @@ impl Judge {
             .unwrap_or_default();
         prefixes.sort_unstable();
         prefixes.dedup_by(|longer, shorter| longer.starts_with(shorter.as_str()));
+        let closed = question.gate.as_ref().map(|gate| gate.closed_prefixes(question.least_restriction()));
+        let ruled = |prefix: &String| RuledKeys {
+            range: KeyRange::with_prefix(prefix.as_bytes()),
+            are_closed: closed.as_ref().is_some_and(|closed| closed.contains(prefix.as_str())),
+        };
         Judge {
             needs_plain_urls,
-            in_doubt: prefixes.iter().map(|prefix| KeyRange::with_prefix(prefix.as_bytes())).collect(),
+            in_doubt: prefixes.iter().map(ruled).collect(),
             turning_seconds: question.gate.as_ref().map(Gate::turning_seconds).unwrap_or_default(),
             catalog: Arc::clone(catalog),
             question,
@@ -170,7 +181,7 @@ impl Judge {
         verdicts: &mut [Verdict],
     ) -> Result<()> {
         let first =
-            self.in_doubt.partition_point(|range| range.end.as_slice() <= header.first_key.as_bytes());
+            self.in_doubt.partition_point(|keys| keys.range.end.as_slice() <= header.first_key.as_bytes());
         let last_free = gate.last_free_second();
         let apply_embargo = |rows: Range<usize>, verdicts: &mut [Verdict]| -> Result<()> {
             if header.last_second > last_free {
@@ -180,7 +191,9 @@ impl Judge {
             Ok(())
         };
         let mut done = 0;
-        for range in self.in_doubt[first..].iter().take_while(|range| header.meets(range)) {
+        for RuledKeys { range, are_closed } in
+            self.in_doubt[first..].iter().take_while(|keys| header.meets(&keys.range))
+        {
             let keys = group.keys()?;
             let numbers = keys.count_before(range.least_urlkey())..keys.count_before(&range.end);
             if numbers.is_empty() {
@@ -189,6 +202,12 @@ impl Judge {
             let rows = group.rows_of(numbers.clone())?;
             apply_embargo(done..rows.start.max(done), verdicts)?;
             done = done.max(rows.end);
+            if *are_closed {
+                for verdict in verdicts[rows].iter_mut().filter(|verdict| **verdict == Verdict::Take) {
+                    *verdict = Verdict::Drop;
+                }
+                continue;
+            }
             for number in numbers {
                 self.decide_about_key(gate, group, header, number, verdicts)?;
             }

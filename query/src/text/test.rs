@@ -229,14 +229,16 @@ impl TextTest {
         for (shard, scores) in self.answers.scores.iter().enumerate() {
             let Some(scores) = scores else { continue };
             let visible = self.answers.visible.get(shard);
-            for number in scores.matching().ones() {
-                let score = scores.of(number).unwrap_or(0.0);
-                if score > least && visible.is_none_or(|visible| visible.contains(number)) {
-                    best.push(score);
-                    if best.len() / 2 >= count {
-                        keep_best(&mut best);
-                        least = best.last().copied().unwrap_or(0.0);
-                    }
+            let is_visible = |number: &usize| visible.is_none_or(|visible| visible.contains(*number));
+            for (numbers, highest) in scores.stretches() {
+                if highest <= least {
+                    continue;
+                }
+                let matching = numbers.filter(is_visible).filter_map(|number| scores.of(number));
+                best.extend(matching.filter(|&score| score > least));
+                if best.len() / 2 >= count {
+                    keep_best(&mut best);
+                    least = best.last().copied().unwrap_or(0.0);
                 }
             }
         }

@@ -2,6 +2,7 @@
 
 use fixedbitset::FixedBitSet;
 use rayon::prelude::*;
+use tantivy::columnar::ColumnValues;
 use tantivy::schema::Field;
 use tantivy::{DocId, TERMINATED, Term};
 use warcstore_common::{Error, Result};
@@ -19,6 +20,7 @@ use crate::score::Corpus;
 const DOCUMENTS_BETWEEN_CHECKS: usize = 1024;
 /// With fewer documents in all, starting threads takes longer than the work.
 const DOCUMENTS_FOR_THREADS: u64 = 100_000;
+const VALUES_AT_ONCE: usize = 1024;
 
 type ShouldStop<'a> = &'a (dyn Fn() -> bool + Sync);
 
@@ -114,6 +116,22 @@ impl TextIndex {
     }
 }
 
+/// Shows each of some documents with its value in a column. To read many values at once is far quicker than one by one.
+fn each_value(column: &dyn ColumnValues, documents: &FixedBitSet, mut visit: impl FnMut(usize, u64)) {
+    let mut documents = documents.ones().map(|document| document as DocId);
+    let mut values = [0; VALUES_AT_ONCE];
+    loop {
+        let some: Vec<DocId> = documents.by_ref().take(VALUES_AT_ONCE).collect();
+        if some.is_empty() {
+            return;
+        }
+        column.get_vals(&some, &mut values[..some.len()]);
+        for (&document, &value) in some.iter().zip(&values) {
+            visit(document as usize, value);
+        }
+    }
+}
+
 /// What one segment adds to a corpus.
 struct Census {
     texts: u64,
@@ -135,13 +153,13 @@ impl Census {
         let mut counted = None;
         if let Some(visible) = visible {
             let mut documents = segment.no_documents();
-            let is_visible =
-                |&document: &usize| visible.contains(segment.numbers.get_val(document as DocId) as usize);
-            documents.extend(segment.documents_with(&prose)?.ones().filter(is_visible));
+            each_value(&*segment.numbers, &segment.documents_with(&prose)?, |document, number| {
+                documents.set(document, visible.contains(number as usize));
+            });
             census.texts = documents.count_ones(..) as u64;
             for (sum, name) in census.lengths.iter_mut().zip(LENGTHS) {
                 let lengths = reader.fast_fields().u64(name)?.values;
-                *sum = documents.ones().map(|document| lengths.get_val(document as DocId)).sum();
+                each_value(&*lengths, &documents, |_, length| *sum += length);
             }
             counted = Some(documents);
         } else {
@@ -224,15 +242,17 @@ impl Answer<'_> {
         if self.corpus.is_some() {
             found.scores.reserve(scored.count_ones(..));
         }
-        for document in scored.ones().filter(|&document| !segment.reader.is_deleted(document as DocId)) {
-            let number = number_of(document);
+        each_value(&*segment.numbers, &scored, |document, number| {
+            if segment.reader.is_deleted(document as DocId) {
+                return;
+            }
             if matching.contains(document) {
                 found.matching.insert(number as usize);
             }
             if self.corpus.is_some() {
-                found.scores.push((number, self.scores.get(document)));
+                found.scores.push((number as u32, self.scores.get(document)));
             }
-        }
+        });
         Ok(found)
     }
 

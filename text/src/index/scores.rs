@@ -1,5 +1,7 @@
 //! What an index says of each of its texts, by their numbers.
 
+use std::ops::Range;
+
 use fixedbitset::FixedBitSet;
 
 use super::sparse::SparseScores;
@@ -46,7 +48,16 @@ impl Scores {
 
     /// All such texts.
     pub fn reaching(&self, floor: f32) -> impl Iterator<Item = usize> {
-        self.promising.ones().filter(move |&number| self.at_most(number) >= floor)
+        let stretches = self.stretches().filter(move |(_, highest)| *highest >= floor);
+        stretches.flat_map(|(numbers, _)| numbers).filter(move |&number| self.may_reach(number, floor))
+    }
+
+    /// The stretches of numbers that have such texts, each with a score that none of them passes.
+    pub fn stretches(&self) -> impl Iterator<Item = (Range<usize>, f32)> {
+        self.of_texts.stretches().filter_map(|(numbers, highest)| {
+            let numbers = numbers.start..numbers.end.min(self.promising.len());
+            self.promising.contains_any_in_range(numbers.clone()).then_some((numbers, LEAST_SCORE + highest))
+        })
     }
 
     /// The best score among some texts, if they match when they are taken as one. Each may be of another index.

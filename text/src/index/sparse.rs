@@ -1,5 +1,7 @@
 //! A score for each of many numbers, which takes memory only near those that have one. A rare word has few.
 
+use std::ops::Range;
+
 const PAGE_SCORES: usize = 64;
 
 #[derive(Default)]
@@ -21,6 +23,16 @@ impl SparseScores {
             None | Some(0) => 0.0,
             Some(&place) => self.pages[place as usize - 1][number % PAGE_SCORES],
         }
+    }
+
+    /// Each stretch of numbers, with the highest score in it.
+    pub fn stretches(&self) -> impl Iterator<Item = (Range<usize>, f32)> {
+        self.places.iter().enumerate().map(|(stretch, &place)| {
+            let page = place.checked_sub(1).map_or(&[][..], |page| &self.pages[page as usize]);
+            // No score is negative, so their bits sort as they do, and whole numbers are quicker to compare.
+            let highest = page.iter().map(|score| score.to_bits()).max().unwrap_or(0);
+            (stretch * PAGE_SCORES..(stretch + 1) * PAGE_SCORES, f32::from_bits(highest))
+        })
     }
 
     #[inline]
