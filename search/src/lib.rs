@@ -7,6 +7,7 @@ mod indexing;
 mod pages;
 mod pictures;
 mod search;
+mod shown;
 
 pub use hits::{Hit, Hits, ShowingPage};
 pub use indexing::{

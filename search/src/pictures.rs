@@ -3,6 +3,7 @@
 //! The text index finds the pages that may show a matching picture. Those are read, best first, and what they say of each picture is
 //! sorted by its key. That is then joined with the pictures that the query selects, whose own names count too.
 
+use std::cmp::{Ordering, Reverse};
 use std::iter::Peekable;
 use std::sync::Arc;
 
@@ -18,6 +19,7 @@ use warcstore_store::key_prefix;
 use warcstore_text::{Corpus, Evidence, Question, Snippet, Typed};
 
 use crate::hits::{Finding, Hits, Ranking, SORT_BYTES, ShowingPage, Wanted, decoded};
+use crate::shown::{Version, is_picture, shown_at};
 
 /// At least this many of the best pages are read.
 const FIRST_PAGES: usize = 1000;
@@ -30,6 +32,16 @@ struct Mention {
     evidence: Evidence,
     caption: Snippet,
     page: ShowingPage,
+    version: Version,
+}
+
+/// What the pages say of one key.
+#[derive(Default)]
+struct Said {
+    /// For each version of its picture, the best mention with its score.
+    best: Vec<(f32, Mention)>,
+    /// Whether some page shows it with a caption that does not match.
+    has_other_caption: bool,
 }
 
 /// What has been read of the pages.
@@ -42,13 +54,14 @@ struct Mentions {
 pub(crate) fn rank(source: &Source, query: &Query, typed: Typed, wanted: Wanted) -> Result<Hits> {
     let question = Question::parse(&[typed])?.for_a_picture();
     let selection = Prepared::for_ranking(&source.for_another_pass(), &query.clone().for_pictures())?;
+    let all = Prepared::for_other_keys(&source.for_another_pass(), &Query::all())?;
     let of_pages = Query::all().with_question(question.for_pages_with_pictures());
     let pages = Prepared::for_ranking(source, &of_pages)?;
     let test = Arc::clone(pages.text_test().ok_or(Error::Interrupted)?);
     let mut count = FIRST_PAGES;
     loop {
         let floor = test.score_at(count);
-        let mentions = Mentions::in_pages_above(floor, &pages, &test, &question)?;
+        let mentions = Mentions::in_pages_above(floor, &pages, &all, &test, &question)?;
         let mut joining = Joining {
             mentions: mentions.sorter.finish().map_err(Error::temporary)?.peekable(),
             corpus: mentions.corpus,
@@ -68,6 +81,7 @@ impl Mentions {
     fn in_pages_above(
         floor: f32,
         pages: &Prepared,
+        all: &Prepared,
         test: &TextTest,
         question: &Question,
     ) -> Result<Mentions> {
@@ -85,16 +99,20 @@ impl Mentions {
                     let evidence =
                         question.evidence_in(prose.title.unwrap_or_default(), &picture.caption, &stemming);
                     mentions.lock().corpus.add(&evidence);
-                    let mut item = key_prefix(&surt(picture.url.as_bytes()));
-                    let mention = question.is_matched_by(&evidence).then(|| {
-                        let title = prose.title.map(str::to_owned);
+                    let mut urlkey = surt(picture.url.as_bytes());
+                    let mut mention = None;
+                    if question.is_matched_by(&evidence) {
+                        let Some((shown, version)) = shown_at(all, urlkey, page.time())? else { continue };
+                        urlkey = shown;
+                        let caption = question.snippet_of(&picture.caption, &stemming);
                         let page = ShowingPage {
                             url: page.url().into_owned(),
-                            title,
+                            title: prose.title.map(str::to_owned),
                             second: page.time().unix_seconds(),
                         };
-                        Mention { evidence, caption: question.snippet_of(&picture.caption, &stemming), page }
-                    });
+                        mention = Some(Mention { evidence, caption, page, version });
+                    }
+                    let mut item = key_prefix(&urlkey);
                     warcstore_store::encode(&mention, &mut item);
                     mentions.lock().sorter.push(item).map_err(Error::temporary)?;
                 }
@@ -114,39 +132,41 @@ struct Joining<'a> {
     shown: u64,
 }
 
-/// Whether a capture holds a picture that its reader may see.
-fn is_picture(capture: &Capture) -> bool {
-    capture.mime().is_some_and(|mime| mime.starts_with("image/"))
-        && capture.status().is_none_or(|status| (200..300).contains(&status) || status == 304)
-        && !capture.is_blocked()
+/// Of two findings for a key, the greater is given: the better, then that of the later page, then the capture nearer to its page.
+/// Without a page, that is the latest.
+fn merit(picture: &Capture, finding: &Finding) -> impl PartialOrd + use<> {
+    let page_second = finding.page.as_ref().map(|page| page.second);
+    let distance = picture.time().unix_seconds().abs_diff(page_second.unwrap_or(i64::MAX));
+    (page_second.is_some(), finding.score, page_second, Reverse(distance))
 }
 
 impl Joining<'_> {
     fn add_all(&mut self, selection: &Prepared, wanted: Wanted) -> Result<()> {
         let captures = selection.captures_above(Floor::NONE)?.captures;
         let mut pictures = captures.filter(|capture| capture.as_ref().map_or(true, is_picture)).peekable();
-        while let Some(mut nearest) = pictures.next().transpose()? {
-            let urlkey = nearest.urlkey().to_owned();
-            let mut found = self.best_finding_of(&nearest)?;
-            while let Some(next) =
+        while let Some(first) = pictures.next().transpose()? {
+            let urlkey = first.urlkey().to_owned();
+            let said = self.said_of(&urlkey)?;
+            let others = std::iter::from_fn(|| {
                 pictures.next_if(|next| next.as_ref().is_ok_and(|next| next.urlkey() == urlkey))
-            {
-                let next = next?;
-                let Some(finding) = &mut found else { continue };
+            });
+            let mut best: Option<(Capture, Finding)> = None;
+            let mut matching = 0;
+            for picture in std::iter::once(Ok(first)).chain(others) {
+                let picture = picture?;
+                let Some(finding) = self.finding_of(&picture, &said) else { continue };
+                matching += 1;
                 if wanted.gives_every_capture {
-                    self.push(&std::mem::replace(&mut nearest, next), finding)?;
-                    continue;
-                }
-                finding.captures += 1;
-                // Without a page, the latest is taken.
-                let second = finding.page.as_ref().map_or(i64::MAX, |page| page.second);
-                let distance = |capture: &Capture| capture.time().unix_seconds().abs_diff(second);
-                if distance(&next) <= distance(&nearest) {
-                    nearest = next;
+                    self.push(&picture, &finding)?;
+                } else if best
+                    .as_ref()
+                    .is_none_or(|best| merit(&picture, &finding) >= merit(&best.0, &best.1))
+                {
+                    best = Some((picture, finding));
                 }
             }
-            if let Some(finding) = found {
-                self.push(&nearest, &finding)?;
+            if let Some((picture, finding)) = best {
+                self.push(&picture, &Finding { captures: matching, ..finding })?;
             }
         }
         Ok(())
@@ -157,42 +177,58 @@ impl Joining<'_> {
         self.ranking.push(picture, finding)
     }
 
-    /// The best that any page says of a picture, and of equally good ones the latest. Failing that, its name may match.
-    fn best_finding_of(&mut self, picture: &Capture) -> Result<Option<Finding>> {
-        let start = key_prefix(picture.urlkey());
-        let mut best: Option<(f32, Mention)> = None;
-        let mut is_mentioned = false;
+    /// Keys must be asked about in order.
+    fn said_of(&mut self, urlkey: &str) -> Result<Said> {
+        let start = key_prefix(urlkey);
+        let mut said = Said::default();
         let is_due = |item: &std::io::Result<Vec<u8>>| {
             item.as_ref().map_or(true, |item| *item < start || item.starts_with(&start))
         };
         while let Some(item) = self.mentions.next_if(is_due) {
             let item = item.map_err(Error::temporary)?;
             let Some(rest) = item.strip_prefix(&start[..]) else { continue };
-            is_mentioned = true;
-            let Some(mention) = decoded::<Option<Mention>>(Some(rest))? else { continue };
-            let score = self.corpus.score(self.question, &mention.evidence);
-            if best
-                .as_ref()
-                .is_none_or(|(other, best)| (score, mention.page.second) > (*other, best.page.second))
-            {
-                best = Some((score, mention));
+            let Some(mention) = decoded::<Option<Mention>>(Some(rest))? else {
+                said.has_other_caption = true;
+                continue;
+            };
+            let scored = (self.corpus.score(self.question, &mention.evidence), mention);
+            match said.best.iter_mut().find(|(_, known)| known.version == scored.1.version) {
+                Some(known) if by_score_and_time(&scored, known).is_gt() => *known = scored,
+                Some(_) => {}
+                None => said.best.push(scored),
             }
         }
-        if let Some((score, Mention { caption, page, .. })) = best {
-            return Ok(Some(Finding { score, captures: 1, page: Some(page), caption: Some(caption) }));
+        Ok(said)
+    }
+
+    /// The best that any page says of a picture, and of equally good ones the latest. Failing that, its name may match.
+    fn finding_of(&self, picture: &Capture, said: &Said) -> Option<Finding> {
+        let fitting = said.best.iter().filter(|(_, mention)| mention.version.may_be(picture));
+        if let Some((score, mention)) = fitting.max_by(|one, other| by_score_and_time(one, other)) {
+            let page = Some(mention.page.clone());
+            return Some(Finding {
+                score: *score,
+                captures: 1,
+                page,
+                caption: Some(mention.caption.clone()),
+            });
         }
-        // Its caption has its name, and also some word that the search rules out.
-        if is_mentioned {
-            return Ok(None);
+        // A caption has the picture's name in it. So if the name matches, that caption has some word that the search rules out.
+        if said.has_other_caption {
+            return None;
         }
         let name = name_of_picture(&picture.url());
         let stemming = warcstore_text::Stemming::of(None);
         let evidence = self.question.evidence_in("", &name, &stemming);
-        Ok(self.question.is_matched_by(&evidence).then(|| Finding {
+        self.question.is_matched_by(&evidence).then(|| Finding {
             score: self.corpus.score(self.question, &evidence),
             captures: 1,
             page: None,
             caption: Some(self.question.snippet_of(&name, &stemming)),
-        }))
+        })
     }
+}
+
+fn by_score_and_time((score, one): &(f32, Mention), (other_score, other): &(f32, Mention)) -> Ordering {
+    score.total_cmp(other_score).then(one.page.second.cmp(&other.page.second))
 }

@@ -177,6 +177,45 @@ fn pictures_are_found_by_alt_text_name_and_the_title_of_their_page() {
     assert_eq!(shown.lines().collect::<Vec<_>>(), ["url", "http://example.org/i/3.png"]);
 }
 
+#[test]
+fn a_question_may_have_a_mark_that_pairs_with_none() {
+    let scratch = both(&[page("records", "old records"), page("other", "nothing")]);
+    for words in ["who made 12\" records?", "1) which records"] {
+        assert_eq!(names(&scratch, &Search::new(words).any(true)), ["records"]);
+    }
+    assert_eq!(
+        scratch.run("search store old --fields url,url --format csv").text().lines().next(),
+        Some("url")
+    );
+}
+
+#[test]
+fn a_caption_belongs_to_the_picture_that_its_page_showed() {
+    let later = "2024-01-01T00:00:00Z";
+    let redirect = |from: &str, to: &str| {
+        Record::http(&format!("http://example.org/{from}"), DATE, &format!("302 Found\r\nLocation: {to}"), "")
+    };
+    let scratch = both(&[
+        page("zoo", "<img src=moved alt=fox><img src=today.png alt=owl><img src=loop alt=fox>"),
+        redirect("moved", "/again"),
+        redirect("again", "http://cdn.example/7.png"),
+        redirect("loop", "/pool"),
+        redirect("pool", "/loop"),
+        Record::typed("http://cdn.example/7.png", DATE, "image/png", "a fox"),
+        Record::typed("http://example.org/today.png", DATE, "image/png", "an owl"),
+        Record::typed("http://example.org/today.png", later, "image/png", "a badger"),
+    ]);
+    assert_eq!(names(&scratch, &Search::new("fox").images(true)), ["7.png"]);
+    for source in ["store", "plain", "in"] {
+        let hits =
+            |rest: &str| scratch.run(&format!("search {source} --images --format jsonl {rest}")).json();
+        assert_eq!(hits("fox")[0]["page"], "http://example.org/zoo");
+        assert_eq!(hits("owl")[0]["captures"], 1);
+        assert!(hits("owl --latest").is_empty() && hits("owl --from 2024").is_empty());
+        assert_eq!(hits("today --latest")[0]["timestamp"], "20240101000000");
+    }
+}
+
 fn random_crawl(rng: &mut Rng, count: usize) -> Vec<Record> {
     let mut records: Vec<Record> = Vec::new();
     for _ in 0..count {

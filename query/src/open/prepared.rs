@@ -3,11 +3,11 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use warcstore_format::{Error, Result};
+use warcstore_format::{Error, Result, Timestamp};
 
 use super::Source;
 use crate::capture::{Capture, Context};
-use crate::select::{Captures, Plan, Query, SurtRange};
+use crate::select::{Captures, MAX_CANDIDATES, Plan, Query, SurtRange};
 use crate::source::Row;
 use crate::text::{Floor, TextTest};
 
@@ -94,6 +94,12 @@ impl Prepared {
             return Captures::new(listed.plan(query, keys, Floor::NONE)?);
         }
         Captures::new(self.plan(query, keys, Floor::NONE)?)
+    }
+
+    /// The captures that it selects of one key, the nearest to a time first.
+    pub fn captures_around(&self, urlkey: &str, time: Timestamp) -> Result<Captures> {
+        let query = self.query.clone().closest(time).limit(MAX_CANDIDATES as u64);
+        Captures::new(self.plan(query, SurtRange::Key(urlkey.to_owned()), Floor::NONE)?)
     }
 
     /// The captures that reach a floor, and perhaps others.
