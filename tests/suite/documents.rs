@@ -294,6 +294,7 @@ fn the_formats_from_before_2007_have_their_words() {
     for text in texts_of(&["report.doc", "report.xls", "report.ppt"].map(document)) {
         assert!(text.contains("Crème of quince") && text.contains("Груша"), "{text}");
     }
+    assert!(texts_of(&[document("report.doc")])[0].contains("の東京で"));
 }
 
 #[test]

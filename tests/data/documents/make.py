@@ -11,8 +11,9 @@ SPACES = " ".join(
 LINES = ["<text:p>Crème of quince</text:p>", "<text:p>Груша</text:p>"]
 CELLS = "".join(f"<table:table-cell>{line}</table:table-cell>" for line in LINES)
 BOX = f"<drawing:frame><drawing:text-box>{''.join(LINES)}</drawing:text-box></drawing:frame>"
+RUBY = "<text:ruby-base>東京</text:ruby-base><text:ruby-text>とうきょう</text:ruby-text>"
 BODIES = {
-    "doc": ("text", "".join(LINES)),
+    "doc": ("text", "".join(LINES) + f"<text:p>春の<text:ruby>{RUBY}</text:ruby>で</text:p>"),
     "xls": ("spreadsheet", f"<table:table><table:table-row>{CELLS}</table:table-row></table:table>"),
     "ppt": ("presentation", f"<drawing:page>{BOX}</drawing:page>"),
 }
