@@ -88,7 +88,7 @@ impl Store {
     }
 }
 
-fn has_missed_takedown(shard: &Shard) -> Result<bool> {
+pub(super) fn has_missed_takedown(shard: &Shard) -> Result<bool> {
     Ok(!FolderTakedowns::around(shard.path()).unknown_to(shard)?.is_empty())
 }
 

@@ -13,6 +13,7 @@ use warcstore_input::finished_name;
 use warcstore_input::output::{COMPLETE, OutputFile, delete_file, files_below, mark_complete};
 use warcstore_store::{Flag, Layout, Location, PieceKind, PrefixHasher};
 
+use super::backup::has_missed_takedown;
 use super::files::StoredInput;
 use super::piece_jobs::for_pieces;
 use super::{Shard, Store};
@@ -43,6 +44,12 @@ impl Store {
         mut on_file: impl FnMut(&RestoredFile),
     ) -> Result<()> {
         let folder = folder.as_ref();
+        for shard in self.shards() {
+            if has_missed_takedown(shard)? {
+                let advice = "it has not had all the takedowns of its folder, so nothing was restored; run compact first";
+                return Err(Error::storage(shard.path(), advice));
+            }
+        }
         let in_bucket = if is_remote(folder) {
             files_below(folder)?
         } else {

@@ -81,6 +81,18 @@ def test_a_killed_corpus_goes_on_from_its_last_whole_shard(texts, tmp_path, step
     assert sorted(path.name for path in tmp_path.iterdir()) == ["README.md", "data"]
 
 
+def test_a_killed_corpus_does_not_go_on_with_a_page_that_was_blocked_since(texts, tmp_path):
+    store = tmp_path / "store"
+    warcstore("ingest", store, texts)
+    command = ["export", store, "--as=public", "--format=corpus", "--shard-size=0.01", "-o", tmp_path / "c"]
+    with subprocess.Popen([WARCSTORE, *command]) as process:
+        while not (tmp_path / "c/data/train-00002.parquet").exists():
+            time.sleep(0.001)
+        process.kill()
+    warcstore("rules", store, "add", "block", "example.org/1")
+    assert subprocess.run([WARCSTORE, *command], check=False).returncode == 1
+
+
 def test_vectors_are_those_of_scikit_learn(texts, tmp_path):
     warcstore(
         "export", texts, "--limit", "50", "--format", "vectors", "--fields", "main_text", "-o", tmp_path

@@ -230,6 +230,10 @@ fn a_folders_takedown_binds_the_stores_that_come_later() {
 
     fs::rename(scratch.path("elsewhere"), scratch.path("shards/third")).unwrap();
     assert_eq!(urls(&scratch, "shards"), ["http://a.org/kept"]);
+    assert_eq!(urls(&scratch, "shards/third"), ["http://a.org/kept"]);
+    for source in ["shards", "shards/third"] {
+        scratch.run(&format!("restore {source} -o early")).exits(1).says("run compact first");
+    }
     let served = Served::start(&scratch, "shards");
     assert!(!holds(&served.get("/shards/warcs/third/a.warc").body, b"said-secret"));
     drop(served);
@@ -238,6 +242,40 @@ fn a_folders_takedown_binds_the_stores_that_come_later() {
         assert_eq!(scratch.run(&format!("status {folder} --json")).json()[0]["needs"][0], "compact");
         scratch.run(&format!("compact {folder}")).quietly();
         assert_eq!(restored(&scratch, folder, "secret"), 0);
+    }
+}
+
+#[test]
+fn what_was_derived_from_a_revisit_goes_with_its_body() {
+    let original = page("secret");
+    let revisit = Record::revisit(SECRET, "2021-01-01T00:00:00Z")
+        .with("WARC-Payload-Digest", original.get("WARC-Payload-Digest"));
+    let text = Record::new("conversion", SECRET, "2024-01-01T00:00:00Z", "said-secret")
+        .with("WARC-Refers-To", revisit.id());
+    let scratch = Scratch::with_store(&[("a.warc", plain_warc(&[original, revisit, text]))]);
+    scratch.run("remove store a.org/secret --to 2020 --yes").exits(0);
+    assert_eq!(urls(&scratch, "store"), [SECRET]);
+    assert_eq!(restored(&scratch, "store", "said-secret"), 0);
+}
+
+#[test]
+fn an_option_that_selects_nothing_removes_nothing() {
+    let scratch = Scratch::with_store(&[("a.warc", plain_warc(&["secret", "kept"].map(page)))]);
+    for options in ["--closest 2020", "--reverse", "--every-copy", "a.org/secret --closest 2020"] {
+        scratch.run(&format!("remove store {options} --yes")).exits(2);
+    }
+    scratch.run("remove store a.org/secret --closest 2020 --limit 1 --yes").exits(0);
+    assert_eq!(urls(&scratch, "store"), ["http://a.org/kept"]);
+}
+
+#[test]
+fn any_crawlers_log_is_blocked_while_something_is_restricted() {
+    let logs = ["urn:X-wpull:log", "metadata://gnu.org/software/wget/warc/wget_arguments.txt"];
+    let records = logs.map(|url| Record::new("resource", url, DATE, SECRET));
+    let scratch = Scratch::with_store(&[("a.warc", plain_warc(&records))]);
+    scratch.run("rules store add exclude a.org/secret").exits(0);
+    for url in logs {
+        scratch.run(&format!("get store {url} --as public")).exits(1).says("blocks");
     }
 }
 

@@ -44,10 +44,13 @@ pub(crate) fn write(job: &mut Job<'_, '_>, folder: &Path) -> Result<()> {
     let query = job.query.clone().for_texts();
     let quiet = job.source.for_another_pass();
     // A count would not do to know the selection again: one capture may have been removed, and another ingested.
+    // A capture that a rule has blocked since is still listed, so that counts too.
     let mut selected = 0;
     let mut ids = 0;
     for capture in quiet.query(&query.by_index_alone())? {
-        ids = xxh3_64_with_seed(capture?.id().as_bytes(), ids);
+        let capture = capture?;
+        ids = xxh3_64_with_seed(capture.id().as_bytes(), ids);
+        ids = xxh3_64_with_seed(&[capture.is_blocked().into()], ids);
         selected += 1;
     }
     let latest = query.latest_by_index_alone().map(|query| quiet.count(&query)).transpose()?;

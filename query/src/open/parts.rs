@@ -145,6 +145,8 @@ pub trait QueryParts {
     fn bare_list(&self) -> Option<&Arc<UrlList>>;
     /// How it was told to match URLs.
     fn given_match(&self) -> Option<Match>;
+    /// Whether it gives each copy of a capture.
+    fn lists_every_copy(&self) -> bool;
     /// Its limit.
     fn given_limit(&self) -> Option<u64>;
     /// Like [`Query::text`], for a search that may take any of its words.
@@ -177,6 +179,10 @@ impl QueryParts for Query {
 
     fn given_match(&self) -> Option<Match> {
         self.matching
+    }
+
+    fn lists_every_copy(&self) -> bool {
+        self.lists_every_copy
     }
 
     fn given_limit(&self) -> Option<u64> {

@@ -19,8 +19,8 @@ use crate::source::{Row, Visibility};
 pub trait StoreSource {
     /// These stores as one source.
     fn of_stores(stores: Vec<Store>) -> Source;
-    /// The same source, which was found at this path and keeps its subsets there. If that is a folder, its takedowns hide
-    /// their captures in the stores that have come since.
+    /// The same source, which was found at this path and keeps its subsets there. A folder's takedowns hide their captures
+    /// in the stores that have come since, also in one that is named by itself.
     fn found_at(self, path: &Path) -> Result<Source>;
     /// Whether its stores hold captures that it does not give.
     fn hides_captures(&self) -> bool;
@@ -64,10 +64,8 @@ impl StoreSource for Source {
     fn found_at(mut self, path: &Path) -> Result<Source> {
         self.opened_at = Some(path.into());
         self.visibility.is_gone = None;
-        if is_store(path) {
-            return Ok(self);
-        }
-        let takedowns = FolderTakedowns::of(path);
+        let takedowns =
+            if is_store(path) { FolderTakedowns::around(path) } else { FolderTakedowns::of(path) };
         let mut unbound = HashMap::new();
         for (shard, store) in self.stores().iter().enumerate() {
             let mut missed = takedowns.unknown_to(store)?;

@@ -1,6 +1,6 @@
 //! Finding what goes with a capture: the records that say what it said, wherever they lie.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use warcstore_format::attachments::SECONDS_FROM_PAGE;
 use warcstore_format::digest::{Algorithm, Digest};
@@ -318,6 +318,39 @@ impl Removal {
             }) {
                 let marks = self.add_record(shard_id, location, &record.head)?;
                 self.barred.extend(marks);
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds the conversions and descriptions of the revisits that lose their body. They were made from that body.
+    pub(super) fn add_descriptions_of_orphans(&mut self, indexes: &Indexes) -> Result<()> {
+        let mut orphans: BTreeMap<String, Vec<Entry>> = BTreeMap::new();
+        for orphan in self.orphaned_revisits()? {
+            let entry = orphan?.stored().entry.clone();
+            orphans.entry(entry.urlkey.clone()).or_default().push(entry);
+        }
+        for (urlkey, revisits) in orphans {
+            let ids: HashSet<RecordId> = revisits.iter().filter_map(|revisit| revisit.facts.id).collect();
+            let seconds: HashSet<i64> = revisits.iter().map(|revisit| revisit.time.unix_seconds()).collect();
+            for (shard_id, index) in indexes.0.iter().enumerate() {
+                for location in index.records_with(Fingerprint::of_page(&urlkey))? {
+                    if self.plans[shard_id].takes(location) {
+                        continue;
+                    }
+                    let Some(record) = self.store.shards()[shard_id].other_record(location)? else {
+                        continue;
+                    };
+                    let Some(described) = OtherRecord::of(&record.head).page else { continue };
+                    let is_of_orphan = match described.refers_to {
+                        Some(id) => ids.contains(&id),
+                        None => seconds.contains(&described.time.unix_seconds()),
+                    };
+                    if is_of_orphan {
+                        let marks = self.add_record(shard_id, location, &record.head)?;
+                        self.barred.extend(marks);
+                    }
+                }
             }
         }
         Ok(())

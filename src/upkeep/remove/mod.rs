@@ -21,6 +21,7 @@ use std::sync::Arc;
 use warcstore_common::is_store;
 use warcstore_format::Fingerprint;
 use warcstore_format::text::url_text;
+use warcstore_query::parts::QueryParts;
 use warcstore_query::{StoreSource, migrate_subsets};
 use warcstore_store::{
     Clue, FolderTakedowns, HiddenLinks, Lock, Mark, Members, RemovalRecord, Takedown, Writer,
@@ -91,6 +92,7 @@ impl Removal {
         query: &Query,
         mut on_capture: impl FnMut(&Capture) -> Result<()>,
     ) -> Result<Removal> {
+        check_options(query)?;
         let mut removal = Removal::new(store.as_ref(), Some(query.clone()))?;
         check_list(&removal.store.source, query)?;
         removal.take_down(query, &mut on_capture)?;
@@ -258,4 +260,16 @@ impl Removal {
         }
         Takedown { marks, record }
     }
+}
+
+/// Refuses the options that look as if they chose among captures, but leave them all selected.
+fn check_options(query: &Query) -> Result<()> {
+    let mistake = if query.lists_every_copy() {
+        "a removal always takes every copy, so leave out every-copy"
+    } else if !query.is_in_key_order() && !query.thins_out() {
+        "closest and reverse only order the captures, so all would be removed; add a limit, or leave them out"
+    } else {
+        return Ok(());
+    };
+    Err(Error::InvalidArgument(mistake.to_owned()))
 }

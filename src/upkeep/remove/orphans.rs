@@ -11,7 +11,7 @@ use crate::{Capture, Error, Query, Result, Source};
 
 impl Removal {
     /// The revisits that stay, but will lose the capture that holds their body.
-    pub fn orphaned_revisits(&self) -> Result<impl Iterator<Item = Result<Capture>>> {
+    pub fn orphaned_revisits(&self) -> Result<impl Iterator<Item = Result<Capture>> + use<>> {
         let taken: Vec<_> = self.plans.iter().map(ShardRemoval::taken).collect();
         let afterwards = self.store.source().hiding(move |shard, capture| taken[shard](capture.location));
         let before = self.store.source();

@@ -78,6 +78,7 @@ impl Removal {
         }
         self.add_copies_under(&indexes, whole_prefixes)?;
         self.add_copies_around(&indexes, &all_seconds)?;
+        self.add_descriptions_of_orphans(&indexes)?;
         if !self.hidden_links.is_empty() || !self.hidden_prefixes.is_empty() {
             self.add_loose_lines(&Withheld::of(self.takedown().marks.into_iter().map(Ok))?)?;
         }
