@@ -437,6 +437,8 @@ impl<Summary: Send + 'static> Run<'_, Summary> {
         } else {
             let is_sound = draft.counts.problems == 0 && draft.input.faults().next().is_none();
             if let Some(failed) = registry.failed_namesake(&draft.input).filter(|_| is_sound) {
+                let inherited = registry.get(failed).map(|file| file.labels.clone()).unwrap_or_default();
+                draft.labels = inherited.into_iter().chain(draft.labels).collect();
                 registry.set_aside(failed, writer)?;
             }
             draft.input = registry.name(draft.input, earlier);

@@ -54,10 +54,14 @@ fn facts(status: &Status) -> [(&'static str, String); 9] {
         Some(0) => "up to date".to_owned(),
         Some(lag) => format!("lacks up to {}", counted(lag, "capture", "captures")),
     };
+    let failed = match status.failed_files {
+        0 => String::new(),
+        files => format!(", {files} with a wrong checksum"),
+    };
     let embargo = status.embargo.map(|age| format!(", and an embargo of {age}")).unwrap_or_default();
     [
         ("captures", format!("{bound}{}", status.captures)),
-        ("files", format!("{}, {} unfinished", status.files, status.unfinished_files)),
+        ("files", format!("{}, {} unfinished{failed}", status.files, status.unfinished_files)),
         (
             "size",
             format!("{} in {}", DecimalBytes(status.disk_bytes), counted(status.stores, "store", "stores")),
@@ -77,6 +81,9 @@ fn next_step(command: &str, store: &Path) -> String {
     match command {
         "ingest" => format!(
             "run `warcstore ingest` again for the files that `warcstore files {store}` calls unfinished"
+        ),
+        "files" => format!(
+            "`warcstore files {store}` names the files with a wrong checksum; ingest a sound copy of each, and remove the bad one"
         ),
         "pull" => {
             "a pull is unfinished; unless it still runs, run the same `warcstore pull` again".to_owned()

@@ -72,7 +72,7 @@ pub struct StoredFile {
     pub state: FileState,
     /// Its labels, by their keys.
     pub labels: BTreeMap<String, String>,
-    faults: Vec<String>,
+    pub(super) faults: Vec<String>,
     pub(super) shard_id: usize,
     pub(super) id: FileId,
 }

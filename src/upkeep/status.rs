@@ -42,6 +42,8 @@ pub struct Status {
     pub shows_corruption: bool,
     /// The files whose ingest was interrupted.
     pub unfinished_files: u64,
+    /// The files that failed the checksums which came with them.
+    pub failed_files: u64,
     /// Whether a pull has fetched records that are not yet in a store.
     pub has_unfinished_pull: bool,
     /// The removals whose bytes are still on disk.
@@ -69,6 +71,7 @@ impl Status {
             "faults_at_last_verify": self.faults_at_last_verify,
             "shows_corruption": self.shows_corruption,
             "unfinished_files": self.unfinished_files,
+            "failed_files": self.failed_files,
             "unerased_removals": self.unerased_removals,
             "text_index_lag": self.text_index_lag,
             "rules": self.rules,
@@ -85,6 +88,7 @@ impl Status {
             ("pull", self.has_unfinished_pull),
             ("compact", self.unerased_removals > 0),
             ("index-text", self.text_index_lag.is_some_and(|lag| lag > 0)),
+            ("files", self.failed_files > 0),
         ];
         commands.into_iter().filter(|(_, is_needed)| *is_needed).map(|(name, _)| name).collect()
     }
@@ -109,6 +113,7 @@ impl Store {
             status.captures += file.captures;
             status.unfinished_files +=
                 u64::from(file.state == FileState::Unfinished && file.copy_of.is_none());
+            status.failed_files += u64::from(!file.faults.is_empty());
             status.last_ingest = status.last_ingest.max(file.ingested.last().copied());
             files_with_captures += u64::from(file.captures > 0);
         }

@@ -72,3 +72,21 @@ fn different_labels_never_share_a_segment() {
         );
     }
 }
+
+#[test]
+fn a_sound_delivery_takes_the_labels_of_the_one_that_failed_its_checksum() {
+    let sound = plain_warc(&crawl("Wget", "http://a.org/"));
+    let scratch = Scratch::new();
+    let sum = warcstore_format::digest::sha1_hex(&sound);
+    scratch.write("sums.sha1", format!("{sum}  a.warc\n"));
+    scratch.write("in/a.warc", plain_warc(&crawl("wget", "http://a.org/")));
+    scratch.run("ingest store in --manifest sums.sha1 --label donor=A").exits(3);
+    let status = || scratch.run("status store --json").json().remove(0);
+    assert_eq!((&status()["failed_files"], &status()["needs"][0]), (&1.into(), &"files".into()));
+
+    scratch.write("in/a.warc", sound);
+    scratch.run("ingest store in --manifest sums.sha1").exits(0);
+    scratch.run("remove store --file a~2.warc --yes").exits(0);
+    assert_eq!(scratch.run("query store --filter label(donor)=A --count").text(), "1\n");
+    assert_eq!(status()["failed_files"], 0);
+}
