@@ -95,6 +95,7 @@ pub fn pull<'py>(
         captures,
         repeats,
         needed,
+        altered,
         known,
         withheld,
         failed,
@@ -105,7 +106,7 @@ pub fn pull<'py>(
     } = watch.wait(py, move || pull.run(store, &source, &query))?;
     watch.finish(py)?;
     let summary = json!({
-        "captures": captures, "repeats": repeats, "needed": needed, "known": known, "withheld": withheld, "failed": failed,
+        "captures": captures, "repeats": repeats, "needed": needed, "altered": altered, "known": known, "withheld": withheld, "failed": failed,
         "missing_embeds": missing_embeds, "bytes": bytes, "seconds": duration.as_secs_f64(),
     });
     to_python(py, &summary)

@@ -17,6 +17,7 @@ class PullReport:
     captures: int
     repeats: int
     needed: int
+    altered: int
     known: int
     withheld: int
     failed: int

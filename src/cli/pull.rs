@@ -56,10 +56,20 @@ pub fn pull(arguments: &PullArguments, console: &Console) -> Result<Outcome> {
     }
     let seconds = if arguments.dry_run { report.duration } else { started.elapsed() }.as_secs_f64();
     if arguments.json {
-        let PullReport { captures, repeats, needed, known, withheld, failed, missing_embeds, bytes, .. } =
-            report;
+        let PullReport {
+            captures,
+            repeats,
+            needed,
+            altered,
+            known,
+            withheld,
+            failed,
+            missing_embeds,
+            bytes,
+            ..
+        } = report;
         console.print(json!({
-            "captures": captures, "repeats": repeats, "needed": needed, "known": known, "withheld": withheld, "failed": failed,
+            "captures": captures, "repeats": repeats, "needed": needed, "altered": altered, "known": known, "withheld": withheld, "failed": failed,
             "missing_embeds": missing_embeds, "bytes": bytes, "seconds": (seconds * 1000.0).round() / 1000.0,
         }));
         return Ok(Outcome::Done);
@@ -85,6 +95,11 @@ pub fn pull(arguments: &PullArguments, console: &Console) -> Result<Outcome> {
             report.needed,
             "of them is an embed or the original of a revisit",
             "of them are embeds or the originals of revisits",
+        ),
+        (
+            report.altered,
+            "of them has another body than the archive's index lists",
+            "of them have other bodies than the archive's index lists",
         ),
         (report.known, "capture is in the store already", "captures are in the store already"),
         (

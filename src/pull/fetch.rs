@@ -15,6 +15,7 @@ use crate::{Capture, Error, Problem, Result};
 pub(super) struct Outcome {
     pub captures: u64,
     pub repeats: u64,
+    pub altered: u64,
     pub problems: Vec<Problem>,
     /// The listed size of the captures that could not be had.
     pub missed_bytes: u64,
@@ -106,6 +107,9 @@ pub(super) fn run(task: Task, is_replayed: bool, spool: &Spool) -> Result<Outcom
         match copied {
             Ok(()) => {
                 outcome.captures += 1;
+                let is_altered =
+                    is_replayed && capture.record()?.head.headers.get("warcstore-listed-digest").is_some();
+                outcome.altered += u64::from(is_altered);
                 if is_replayed && original.is_none() {
                     original = Original::of(&capture)?;
                 }

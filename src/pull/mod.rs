@@ -51,6 +51,8 @@ pub struct PullReport {
     pub repeats: u64,
     /// Those of them that only the selected ones need: embeds, and the originals of revisits.
     pub needed: u64,
+    /// Those of them whose body came with another digest than the archive lists. Replay has changed it, or cut it short.
+    pub altered: u64,
     /// The captures that the store had already.
     pub known: u64,
     /// The captures that a takedown or an access rule keeps out.
@@ -268,6 +270,7 @@ impl Run<'_, '_> {
             self.fetched += fetches;
             self.report.captures += outcome.captures;
             self.report.repeats += outcome.repeats;
+            self.report.altered += outcome.altered;
             self.report.bytes = self.report.bytes.saturating_sub(outcome.missed_bytes);
             outcome.problems.iter().for_each(|problem| self.fail(problem));
             failures_in_a_row = if outcome.unreached.is_some() { failures_in_a_row + 1 } else { 0 };

@@ -125,6 +125,15 @@ def test_a_pull_rebuilds_each_capture_and_fetches_nothing_twice(tmp_path):
     ]
 
 
+def test_a_pull_counts_the_bodies_that_are_not_what_the_index_lists(tmp_path):
+    cut = Held("http://example.org/cut", "20080101000000", PAGE)
+    listed = cut.row()
+    cut.row, cut.body = lambda: listed, PAGE[:20]
+    with wayback([cut, Held("http://example.org/whole", "20080101000000", PAGE)]) as archive:
+        report = pull(tmp_path / "store", archive)
+    assert (report["captures"], report["altered"]) == (2, 1)
+
+
 def test_what_cannot_be_had_is_listed_and_takedowns_hold(tmp_path):
     captures = [
         Held("http://example.org/a", "20080101000000", b"one", is_replayed=False),
