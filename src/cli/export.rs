@@ -20,9 +20,9 @@ pub struct ExportArguments {
     #[command(flatten)]
     selection: Selection,
 
-    /// What to write
+    /// What to write [default: by the extension of OUT]
     #[arg(long, value_parser = PossibleValuesParser::new(ExportFormat::ALL.iter().map(|(name, _)| name)))]
-    format: String,
+    format: Option<String>,
 
     /// The file or folder to write, which may be s3://…, or - for standard output
     #[arg(short, long, value_name = "OUT")]
@@ -65,8 +65,21 @@ pub struct ExportArguments {
     force: bool,
 }
 
+fn format_of(arguments: &ExportArguments) -> Result<ExportFormat> {
+    if let Some(name) = &arguments.format {
+        return name.parse();
+    }
+    let name = arguments.output.to_string_lossy().to_ascii_lowercase();
+    let plain = name.trim_end_matches(".gz").trim_end_matches(".zst");
+    let by_extension = plain.rsplit_once('.').and_then(|(_, extension)| extension.parse().ok());
+    by_extension.ok_or_else(|| {
+        Error::InvalidArgument(format!("the name {name} shows no format; give one with --format"))
+    })
+}
+
 pub fn export(arguments: &ExportArguments, console: &Console) -> Result<Outcome> {
-    let mut export = Export::new(arguments.format.parse()?)
+    let format = format_of(arguments)?;
+    let mut export = Export::new(format)
         .fields(named_fields(&Fields::named(&arguments.fields))?)
         .crawl(&arguments.crawl)
         .overwrite(arguments.force)
@@ -90,7 +103,8 @@ pub fn export(arguments: &ExportArguments, console: &Console) -> Result<Outcome>
         let report = export.run(&source, &query, &arguments.output)?;
         console.finish();
         let captures = counted(report.captures, "capture", "captures");
-        let part = if ["links", "lga"].contains(&&*arguments.format) { "the links of " } else { "" };
+        let part =
+            if matches!(format, ExportFormat::Links | ExportFormat::Lga) { "the links of " } else { "" };
         console.print(format_args!("Exported {part}{captures} to {}.", arguments.output.display()));
         report
     } else if io::stdout().is_terminal() {

@@ -180,6 +180,9 @@ fn outputs_are_complete_or_absent_and_never_replace_without_force() {
     scratch.run("export store --format files -o in --force").exits(1).says("not replaced");
     scratch.run("export store --format warc --fields url -o x").exits(2).says("no fields");
     scratch.run("export store --format dataset --crawl ../x -o x").exits(2);
+    scratch.run("export store -o x").exits(2).says("--format");
+    scratch.run("export store -o named.CSV").quietly();
+    assert_eq!(scratch.read("named.CSV"), scratch.run("export store --format csv -o -").text().as_bytes());
 }
 
 #[test]
