@@ -48,7 +48,7 @@ ifeq ($(wildcard target/release/warcstore),)
 demo: prepare
 	cargo build --profile quick --locked --no-default-features --features cli --bins --example make_sample
 	scripts/demo quick "$(ARCHIVES)"
-	@echo "It has no server, Parquet or remote archives. Run 'make build' for the whole program, target/release/warcstore."
+	@echo "It is slow, and has no server, Parquet or remote archives. Run 'make build' for the whole program, target/release/warcstore."
 else
 demo: examples
 	scripts/demo release "$(ARCHIVES)"
