@@ -80,7 +80,7 @@ def f1(ours: Counter[str], theirs: Counter[str]) -> float:
 
 
 def compare_main_texts(store: Path, work: Path) -> None:
-    """Both sides get the same pages from each host, and one thread."""
+    """Both sides get the same pages from each host, and one thread. Ours is the wall time, which includes our helper process."""
     by_host = defaultdict(list)
     for row in rows(store, "--mime", "text/html", "--fields", "host,url"):
         by_host[row["host"]].append(row["url"])
@@ -103,7 +103,7 @@ def compare_main_texts(store: Path, work: Path) -> None:
         run(WARCSTORE, "ingest", work / host, work / "some.warc.gz")
         our_seconds += run(
             WARCSTORE, "query", work / host, "--fields", "main_text", "--format", "jsonl", "--threads", 1
-        ).cpu_seconds
+        ).seconds
         pages = rows(work / host, "--fields", "content,main_text")
         started = time.process_time()
         theirs = [trafilatura.extract(page["content"]) for page in pages]
