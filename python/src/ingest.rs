@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use pyo3::prelude::*;
 use serde_json::json;
-use warcstore::{Error, Ingest, Problem, Pull, PullReport, Store, Warning};
+use warcstore::{Error, Ingest, Problem, Pull, Store, Warning};
 use warcstore_format::RangeReader;
 use warcstore_format::digest::{Algorithm, Hasher};
 use warcstore_format::scan::Archive;
@@ -91,25 +91,9 @@ pub fn pull<'py>(
         .dry_run(dry_run)
         .on_problem(move |problem| listener.hear(&Warning::Damage(problem.clone())))
         .on_progress(move |_, _| asked.flow());
-    let PullReport {
-        captures,
-        repeats,
-        needed,
-        altered,
-        known,
-        withheld,
-        failed,
-        missing_embeds,
-        bytes,
-        duration,
-        ..
-    } = watch.wait(py, move || pull.run(store, &source, &query))?;
+    let report = watch.wait(py, move || pull.run(store, &source, &query))?;
     watch.finish(py)?;
-    let summary = json!({
-        "captures": captures, "repeats": repeats, "needed": needed, "altered": altered, "known": known, "withheld": withheld, "failed": failed,
-        "missing_embeds": missing_embeds, "bytes": bytes, "seconds": duration.as_secs_f64(),
-    });
-    to_python(py, &summary)
+    to_python(py, &report.to_json(report.duration.as_secs_f64()))
 }
 
 #[pyfunction]

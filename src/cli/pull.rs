@@ -5,8 +5,7 @@ use std::time::Instant;
 
 use clap::Args;
 use indicatif::{DecimalBytes, HumanDuration};
-use serde_json::json;
-use warcstore::{Pull, PullReport, Result};
+use warcstore::{Pull, Result};
 
 use crate::cli::Outcome;
 use crate::cli::console::{Console, counted};
@@ -56,22 +55,7 @@ pub fn pull(arguments: &PullArguments, console: &Console) -> Result<Outcome> {
     }
     let seconds = if arguments.dry_run { report.duration } else { started.elapsed() }.as_secs_f64();
     if arguments.json {
-        let PullReport {
-            captures,
-            repeats,
-            needed,
-            altered,
-            known,
-            withheld,
-            failed,
-            missing_embeds,
-            bytes,
-            ..
-        } = report;
-        console.print(json!({
-            "captures": captures, "repeats": repeats, "needed": needed, "altered": altered, "known": known, "withheld": withheld, "failed": failed,
-            "missing_embeds": missing_embeds, "bytes": bytes, "seconds": (seconds * 1000.0).round() / 1000.0,
-        }));
+        console.print(report.to_json((seconds * 1000.0).round() / 1000.0));
         return Ok(Outcome::Done);
     }
     let captures = counted(report.captures, "capture", "captures");

@@ -14,6 +14,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde_json::{Value, json};
 use warcstore_common::{OrderedJobs, Workers, check_local};
 use warcstore_export::is_restricted;
 use warcstore_query::RuledSource;
@@ -67,6 +68,24 @@ pub struct PullReport {
     pub bytes: u64,
     /// The least time that fetching that takes at the archive's pace.
     pub duration: Duration,
+}
+
+impl PullReport {
+    /// Its counts as JSON, with the `seconds` that the pull took or would take.
+    pub fn to_json(&self, seconds: f64) -> Value {
+        json!({
+            "captures": self.captures,
+            "repeats": self.repeats,
+            "needed": self.needed,
+            "altered": self.altered,
+            "known": self.known,
+            "withheld": self.withheld,
+            "failed": self.failed,
+            "missing_embeds": self.missing_embeds,
+            "bytes": self.bytes,
+            "seconds": seconds,
+        })
+    }
 }
 
 impl Default for Pull<'_> {
